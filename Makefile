@@ -2,13 +2,32 @@ PYTHON ?= python3
 BIN := .venv/bin
 GL_PACKAGES := libegl1 libegl-mesa0 libgl1-mesa-dri
 
-.PHONY: demo test lint gl
+ROS_PACKAGES := python3-rospy python3-rosmaster python3-geometry-msgs python3-sensor-msgs \
+  python3-std-msgs python3-tf2-msgs python3-trajectory-msgs python3-visualization-msgs
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test test-all lint gl ros
 
 demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
 
 test: lint .venv/.ready
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m 'not gazebo and not ros'
+
+# The ROS tests go one at a time: each already runs the robot, the bridge and the application.
+test-all: test ros .venv/python3.8
+	$(BIN)/python run_robot.py setup --gazebo
+	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 -m gazebo
+	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -m ros
+
+ros:
+	dpkg -s $(ROS_PACKAGES) >/dev/null 2>&1 || \
+	  { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(ROS_PACKAGES); }
+
+# Noetic's Python, which the bridge is tested under.
+.venv/python3.8: | .venv/.installed
+	$(firstword $(shell which micromamba mamba conda) micromamba) create -y -q -p $(CURDIR)/$@ \
+	  --override-channels -c conda-forge python=3.8 numpy pyyaml
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -119,7 +119,7 @@ def _lens_response(problem: Problem, arm: Arm, which: int, step: float = 1e-3) -
 
 def tightest_clearance(settings: Settings) -> float:
     """Of the object whose first grasp has the least room, in the hand that suits it best."""
-    grippers = [Gripper(getattr(settings.robot.fingers, arm)) for arm in ARMS]
+    grippers = [Gripper.of(settings.robot, arm) for arm in ARMS]
     usual = [grasps_of(known)[0] for known in known_objects().values()]
     rooms = [
         max((g.clearance(hand) for hand in grippers if g.fits(hand)), default=np.inf) for g in usual

@@ -53,6 +53,7 @@ def solve(samples: Samples, settings: Settings) -> Outcome:
     calibration = Calibration(
         format_version=1,
         source=samples.source,
+        robot=samples.robot,
         base_from_camera=PoseSection.of(geometry.base_from_camera),
         intrinsics=Lens.of(problem.waist_lens),
         arms={

@@ -34,6 +34,7 @@ class Samples:
     source: Source
     board: Board
     taken: list[Sample]
+    robot: str | None = None
 
     def save(self, folder: Path) -> None:
         views = [
@@ -45,6 +46,7 @@ class Samples:
         index = _Index(
             format_version=1,
             source=self.source,
+            robot=self.robot,
             board=self.board,
             lenses={sample.camera: Lens.of(sample.frame.intrinsics) for sample in self.taken},
             views={sample.name: view for sample, view in zip(self.taken, views, strict=True)},
@@ -63,6 +65,7 @@ class _Entry(Section):
 class _Index(Section):
     format_version: Literal[1]
     source: Source
+    robot: str | None = None
     board: Board
     lenses: dict[CameraName, Lens]
     views: dict[str, _Entry]
@@ -83,4 +86,4 @@ def read_samples(folder: Path) -> Samples:
         )
         for name, view in index.views.items()
     ]
-    return Samples(index.source, index.board, taken)
+    return Samples(index.source, index.board, taken, index.robot)

@@ -4,6 +4,8 @@ robot:
   fingers:
     left: [3, 3]   # 35 to 77 mm
     right: [3, 4]  # 45 to 86 mm
+  # Measured, closed and open, such as {left: [0.034, 0.076]}. Default: what the slots should give.
+  finger_gaps: {}
   # Where an arm waits: hand down, beside the camera's view. s0 s1 e0 e1 w0 w1 w2, radians.
   ready:
     left: [0.0, -1.1, -0.45, 1.55, 0.22, 1.17, 0.0]

@@ -45,6 +45,11 @@ def read_camera(file: Path | str, rectified: bool = False) -> Intrinsics:
     file = Path(file)
     content = read_bytes(file)
     data = _read_opencv(file, content) if b"opencv-matrix" in content else read_yaml(file)
+    return lens_from(data, file, rectified)
+
+
+def lens_from(data: dict[str, Any], file: Path | str, rectified: bool) -> Intrinsics:
+    """`file` names the data in messages."""
     found = validate(_CameraFile, data, file)
     fisheye = found.fisheye_model or found.distortion_model in ("equidistant", "fisheye")
     distortion = np.array(found.distortion or [0.0] * 4)
@@ -102,7 +107,7 @@ def _read_opencv(file: Path, content: bytes) -> dict[str, Any]:
         ) from error
 
 
-def _check_plausible(lens: Intrinsics, file: Path) -> None:
+def _check_plausible(lens: Intrinsics, file: Path | str) -> None:
     (fx, _, cx), (_, fy, cy), bottom = lens.matrix
     size = f"{lens.width}x{lens.height}"
     if not np.allclose(bottom, [0, 0, 1]):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from grasp_app.documents import NonNegative, Positive, Section, Size, Vector, read_yaml, validate
 from grasp_app.folders import CONFIG
@@ -39,6 +39,7 @@ class ReadyPoses(Section):
 
 class RobotSettings(Section):
     fingers: Fingers
+    finger_gaps: dict[Arm, Range]
     ready: ReadyPoses
 
 
@@ -159,6 +160,22 @@ class CalibrationSettings(Section):
     grasping_space: Workspace
 
 
+class BaxterSettings(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    master: Annotated[str, Field(pattern=r"^http://[\w.-]+:\d{1,5}/?$")] | None
+    serial: Annotated[str, Field(pattern=r"^[\w-]{1,40}$")] | None
+    python: str
+    bridge: list[str]
+    waist_camera: Annotated[str, Field(pattern=r"^(/[\w/]+|webcam:\d+)$")]
+    waist_intrinsics: str | None
+    planner: Literal["moveit", "built_in"]
+    tool_speed: Positive
+    joint_speed_ratio: Annotated[float, Field(gt=0, le=1)]
+    grip_force_percent: Annotated[float, Field(gt=0, le=100)]
+    force_frame: Literal["base", "hand", "base_reversed", "hand_reversed"]
+
+
 class SimulatedCamera(Section):
     width: Annotated[int, Field(ge=160, le=1920)]
     height: Annotated[int, Field(ge=120, le=1440)]
@@ -211,6 +228,7 @@ class Settings(Section):
     workcell: Workcell
     tasks: TaskSettings
     calibration: CalibrationSettings
+    baxter: BaxterSettings
     simulation: SimulationSettings
 
     def overlaid(self, changes: dict[str, Any], source: Path | str = "settings") -> "Settings":

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,6 +101,7 @@ class Webcam:
         self._device, self._name = device, name
         self._newest: Still | None = None
         self._arrived, self._running = threading.Condition(), True
+        self._reader = threading.Thread(target=self._read, daemon=True)
 
     @classmethod
     def open(cls, number: int, size: tuple[int, int] | None = None) -> "Webcam":
@@ -123,22 +125,28 @@ class Webcam:
             and self._device.set(cv2.CAP_PROP_EXPOSURE, exposure),
         }
 
+    def newest(self, after: Still | None = None) -> Still:
+        """Waits only for the first picture, or for one that is newer than `after`."""
+        with self._arrived:
+            if self._reader.ident is None:
+                self._reader.start()
+            self._arrived.wait_for(
+                lambda: self._newest is not after or not self._running, _WEBCAM_PATIENCE
+            )
+            if self._newest is None or self._newest is after:
+                raise InputError(f"{self._name} has stopped sending pictures.")
+            return self._newest
+
     def stills(self) -> Iterator[Still]:
-        reader = threading.Thread(target=self._read, daemon=True)
-        reader.start()
-        try:
+        still = None
+        with closing(self):
             while True:
-                with self._arrived:
-                    self._arrived.wait_for(
-                        lambda: self._newest or not self._running, _WEBCAM_PATIENCE
-                    )
-                    still, self._newest = self._newest, None
-                if still is None:
-                    raise InputError(f"{self._name} has stopped sending pictures.")
-                yield still
-        finally:
-            self._running = False
-            reader.join(_WEBCAM_PATIENCE)
+                yield (still := self.newest(still))
+
+    def close(self) -> None:
+        self._running = False
+        if self._reader.is_alive():
+            self._reader.join(_WEBCAM_PATIENCE)
 
     def _read(self) -> None:
         number = 0

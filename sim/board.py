@@ -1,6 +1,6 @@
 """A printed board in the simulated room."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 import cv2
@@ -33,11 +33,17 @@ def lay_board(picture: Array, size: Array, rig: Rig, settings: Settings, seed: i
     return _print(picture, size).moved(rig.base_from_table @ pose)
 
 
-def shown_to_camera(picture: Array, size: Array, rig: Rig, settings: Settings) -> Iterator[Frame]:
+def shown_to_camera(
+    picture: Array,
+    size: Array,
+    rig: Rig,
+    settings: Settings,
+    simulate: Callable[[World, bool], Simulation],
+) -> Iterator[Frame]:
     """The waist camera's pictures while someone holds the board up here and there."""
     rng, camera = np.random.default_rng(8), rig.cameras["waist"]
     with closing(
-        Simulation(World(settings, rig, 0, sheets=[_print(picture, size)]), shadows=False)
+        simulate(World(settings, rig, 0, sheets=[_print(picture, size)]), False)
     ) as simulation:
         for _ in range(_SHOWINGS):
             ray = camera.lens.rays(rng.uniform(0.25, 0.75, 2) * camera.lens.size)[0]

@@ -75,6 +75,13 @@ class SceneObject(Section):
             raise ValueError(f"{self.name} has a `pose`, so it cannot have `{extra[0]}`")
         return self
 
+    def in_words(self) -> str:
+        place = (
+            f"on the {self.on}" if self.on else "at x {:.2f}, y {:.2f} m".format(*self.xy or (0, 0))
+        )
+        lean = ", on its back" * self.lying + f", tilted {self.tilt_deg:.0f}°" * bool(self.tilt_deg)
+        return f"{self.name} {place}, turned {self.yaw_deg:.0f}°{lean}"
+
 
 class Scene(Section):
     format_version: Literal[1] = 1

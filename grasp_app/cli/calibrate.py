@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from grasp_app.cli.common import Backend, Config, Json, RigNumber, finish, print_json, stdout
+from grasp_app.cli.common import (
+    Backend,
+    Config,
+    Json,
+    RigNumber,
+    finish,
+    given_options,
+    load_lab,
+    print_json,
+    stdout,
+)
 from grasp_app.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,21 +76,12 @@ def calibrate(
     json: Json = False,
 ) -> None:
     """Calibrate the waist camera to the base, with the wrist cameras, joint offsets and table."""
+    given_options(context)
     if context.invoked_subcommand:
-        if given := [
-            p.opts[0]
-            for p in context.command.params
-            if p.name and context.params[p.name] != p.default
-        ]:
-            raise InputError(
-                f"Put {', '.join(given)} after `{context.invoked_subcommand}`, if it takes them."
-            )
         return
-    from grasp_app.settings import load_settings
     from grasp_app.workflows import calibrate as workflow
-    from grasp_app.workflows.backends import Lab
 
-    lab = Lab(load_settings(config), backend, rig)
+    lab = load_lab(config, backend, rig)
     if samples is None:
         summary = workflow.calibrate_robot(
             lab, workflow.configured_board(lab.settings, corners, square), out
@@ -106,18 +107,20 @@ def check(
 ) -> None:
     """Has the camera been bumped? Needs the board on the table."""
     from grasp_app.robot.calibration import read_calibration
-    from grasp_app.settings import load_settings
     from grasp_app.workflows import calibrate as workflow
-    from grasp_app.workflows.backends import Lab
 
-    lab = Lab(load_settings(config), backend, rig)
+    lab = load_lab(config, backend, rig)
     calibration = read_calibration(file) if file else workflow.default_calibration(lab)
-    _report(
-        workflow.check(
-            lab, workflow.configured_board(lab.settings, corners, square), calibration
-        ).to_json(),
-        json,
-    )
+    board = workflow.configured_board(lab.settings, corners, square)
+    summary = workflow.check(lab, board, calibration).to_json()
+    if (
+        file
+        and lab.is_real
+        and summary["passed"]
+        and calibration.robot != lab.settings.baxter.serial
+    ):
+        summary["file_for_this_robot"] = str(workflow.adopt(lab, file))
+    _report(summary, json)
 
 
 @app.command()

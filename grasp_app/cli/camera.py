@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from grasp_app.cli.calibrate import Charuco, Corners, Square, make_board
-from grasp_app.cli.common import Backend, Config, RigNumber, finish, stdout
+from grasp_app.cli.common import Backend, Config, RigNumber, finish, load_lab, stdout
 
 
 def camera(
@@ -24,6 +24,9 @@ def camera(
         Path | None,
         typer.Option(metavar="DIR", help="Keep board pictures for `calibrate intrinsics`."),
     ] = None,
+    empty_table: Annotated[
+        bool, typer.Option("--empty-table", help="Keep the picture that clutter is told from.")
+    ] = False,
     corners: Corners = None,
     square: Square = None,
     charuco: Charuco = None,
@@ -31,11 +34,12 @@ def camera(
 ) -> None:
     """Aim the waist camera, lock its focus and exposure, and take board pictures."""
     from grasp_app.camera_files import read_camera
-    from grasp_app.settings import load_settings
     from grasp_app.workflows import camera as workflow
-    from grasp_app.workflows.backends import Lab
 
-    lab = Lab(load_settings(config), backend, rig)
+    lab = load_lab(config, backend, rig)
+    if empty_table:
+        stdout.print(f"Wrote {workflow.photograph_empty_table(lab)}.")
+        return
     board = make_board(
         corners or lab.settings.calibration.board,
         square or lab.settings.calibration.square,

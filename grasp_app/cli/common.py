@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from rich.console import Console
@@ -17,13 +17,16 @@ from rich.progress import track
 
 from grasp_app.errors import InputError
 
+if TYPE_CHECKING:
+    from grasp_app.workflows.backends import Lab
+
 T = TypeVar("T")
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="YAML to lay over the default settings.")
 ]
-Backend = Annotated[str, typer.Option(help="The robot to drive.")]
+Backend = Annotated[str, typer.Option(help="mujoco, gazebo or baxter.")]
 RigNumber = Annotated[
     int, typer.Option("--rig", min=0, help="Picks the simulated robot's fixed errors.")
 ]
@@ -56,6 +59,33 @@ def with_progress(items: Iterable[T], what: str, total: int | None = None) -> It
         yield item
         if total and done * 10 // total > (done - 1) * 10 // total:
             stderr.print(f"{what}: {done} of {total}")
+
+
+def ask(question: str) -> str:
+    """Empty if nobody is there to answer."""
+    stderr.print(question, style="bold", end=" ")
+    return sys.stdin.readline()
+
+
+def load_lab(config: Path | None, backend: str, rig: int = 0) -> "Lab":
+    from grasp_app.workflows.backends import Lab
+
+    return Lab.load(config, backend, rig, ask)
+
+
+def given_options(context: typer.Context) -> dict[str, str]:
+    """By their parameters' names. Those before a subcommand would be ignored, and are refused."""
+    given = {
+        p.name: p.opts[0]
+        for p in context.command.params
+        if p.name and context.params[p.name] != p.default
+    }
+    if given and context.invoked_subcommand:
+        raise InputError(
+            f"Put {', '.join(given.values())} after `{context.invoked_subcommand}`, if it "
+            "takes them."
+        )
+    return given
 
 
 def require(extra: str, *modules: str) -> None:

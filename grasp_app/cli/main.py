@@ -13,7 +13,9 @@ from grasp_app.cli import (
     calibrate,
     camera,
     detect,
+    doctor,
     evaluate,
+    publish,
     replay,
     setup,
     task,
@@ -39,6 +41,8 @@ for command in (
     replay.replay,
     train.generate,
     train.train,
+    doctor.doctor,
+    publish.publish,
     bench.bench,
     setup.setup,
 ):

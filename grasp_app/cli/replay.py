@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from grasp_app.cli.common import Backend, Json, Weights, finish, print_json, stdout
+from grasp_app.cli.common import Backend, Json, Weights, finish, load_lab, print_json, stdout
 from grasp_app.errors import InputError
 
 
@@ -35,12 +35,12 @@ def replay(
     from grasp_app.record.reading import Record
     from grasp_app.record.result import verdict_of
     from grasp_app.record.run_folder import new_run_folder
-    from grasp_app.settings import load_settings
     from grasp_app.workflows import replay as workflow
-    from grasp_app.workflows.backends import Lab
-    from grasp_app.workflows.run import OUTPUTS
+    from grasp_app.workflows.performance import OUTPUTS
 
-    Lab(load_settings(config), backend)
+    if backend == "baxter":
+        raise InputError("A replay never drives the real robot. Use --backend mujoco or gazebo.")
+    simulator = load_lab(config, backend).backend
     if weights and not (reperceive or config):
         raise InputError(
             "--weights needs --reperceive or --config: a plain replay perceives nothing."
@@ -54,9 +54,9 @@ def replay(
     folder = new_run_folder("replay", out, OUTPUTS)
     with workflow.complete(record):
         summary = (
-            workflow.retry(record, folder, config, detector)
+            workflow.retry(record, folder, config, detector, simulator)
             if config and detector
-            else workflow.replay(record, folder, from_estimates, samples)
+            else workflow.replay(record, folder, from_estimates, samples, simulator)
         )
         if reperceive and detector:
             write_json(

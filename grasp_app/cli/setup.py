@@ -17,10 +17,29 @@ def setup(
     source: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Take the downloads from here.")
     ] = None,
+    gazebo: Annotated[
+        bool, typer.Option("--gazebo", help="Only install Gazebo from conda-forge (3 GB).")
+    ] = False,
+    bridge: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Only copy the ROS bridge and its launch files here."),
+    ] = None,
 ) -> None:
     """Fetch the models and do all first-time work now. Nothing needs the network afterwards."""
     from grasp_app import assets
 
+    if gazebo:
+        from sim.gazebo.installation import install
+
+        install()
+        stderr.print("Gazebo is ready.")
+    if bridge:
+        from grasp_app.robot.ros.baxter import copy_bridge
+
+        copy_bridge(bridge)
+        stderr.print(f"Copy {bridge} to the ROS workstation. See docs/baxter.md.")
+    if gazebo or bridge:
+        return
     if source:
         os.environ[assets.LOCAL_FOLDER_VARIABLE] = str(source)
     if save:

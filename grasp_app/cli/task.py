@@ -3,8 +3,9 @@
 import math
 import threading
 import webbrowser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,8 @@ from grasp_app.cli.common import (
     Seed,
     Weights,
     finish,
+    given_options,
+    load_lab,
     print_json,
     stderr,
     stdout,
@@ -87,17 +90,8 @@ def run_task(
     json: Json = False,
 ) -> None:
     """A Baxter that finds household objects with one camera, and picks them up."""
-    given = {
-        p.name: p.opts[0]
-        for p in context.command.params
-        if p.name and context.params[p.name] != p.default
-    }
+    given = given_options(context)
     if context.invoked_subcommand:
-        if given:
-            raise InputError(
-                f"Put {', '.join(given.values())} after `{context.invoked_subcommand}`, if "
-                "it takes them."
-            )
         return
     if task is None:
         raise InputError(f"Give --task ({', '.join(_TASK_OPTIONS)}) or a command. See --help.")
@@ -117,18 +111,20 @@ def run_task(
     from grasp_app.motion.recorded_path import read_path
     from grasp_app.objects import find_object
     from grasp_app.perception.detector import Detector
-    from grasp_app.record.result import verdict_of
+    from grasp_app.record.result import Result, verdict_of
     from grasp_app.record.run_folder import new_run_folder
-    from grasp_app.robot.calibration import read_calibration
-    from grasp_app.settings import load_settings
     from grasp_app.workflows import jobs
-    from grasp_app.workflows.backends import Lab
-    from grasp_app.workflows.calibrate import default_calibration
-    from grasp_app.workflows.run import OUTPUTS, Run
+    from grasp_app.workflows.calibrate import chosen_calibration
+    from grasp_app.workflows.performance import OUTPUTS
+    from grasp_app.workflows.real_run import RealRun
+    from grasp_app.workflows.run import Run
     from sim.scene import read_scene
 
-    settings = load_settings(config)
-    lab = Lab(settings, backend, rig)
+    lab = load_lab(config, backend, rig)
+    settings = lab.settings
+    if lab.is_real and (simulated := given.keys() & {"scene", "seed", "rig"}):
+        raise InputError(f"{given[min(simulated)]} is for a simulator, not for a real robot.")
+    lab.refuse_unmeasured()
     name = find_object(
         name or getattr(settings.tasks, "pick_place" if own_file else task).object
     ).name
@@ -153,14 +149,15 @@ def run_task(
             else find_object(leader or settings.tasks.follow.leader).name,
             saved=saved,
         )
-    run = Run(lab, job, seed, read_scene(scene) if scene else None, dry_run)
-    chosen = read_calibration(calibration) if calibration else None
-    world, detector = run.world, Detector(weights=weights)
-    chosen = chosen or default_calibration(lab)
-    chosen.refuse_unless_for(backend, world.rig.cameras["waist"].reported_lens)
+    execute: Callable[..., Result] = RealRun(lab, job, dry_run=dry_run).execute
+    if not lab.is_real:
+        run = Run(lab, job, seed, read_scene(scene) if scene else None, dry_run)
+        _ = run.world  # A scene that cannot be is refused before anything slow.
+        execute = partial(run.execute, video=video)
+    detector, chosen = Detector(weights=weights), chosen_calibration(lab, calibration)
     folder = new_run_folder(job.task, out, OUTPUTS)
     with _viewers(view) as viewers:
-        result = run.execute(chosen, detector, folder, [_show, *viewers], video)
+        result = execute(chosen, detector, folder, [_show, *viewers])
     if json:
         print_json(result.to_json())
     else:

@@ -1,5 +1,6 @@
 """`run_robot.py trials`"""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,7 @@ from grasp_app.cli.common import (
     Json,
     RigNumber,
     Weights,
+    load_lab,
     print_json,
     require,
     stdout,
@@ -49,9 +51,7 @@ def trials(
     """Run an experiment of many trials, and give its success rates."""
     from grasp_app.record.summary import summarise
     from grasp_app.robot.calibration import read_calibration
-    from grasp_app.settings import load_settings
     from grasp_app.workflows import workers
-    from grasp_app.workflows.backends import Lab
     from grasp_app.workflows.protocols import LYING_SOUP, PROTOCOLS
     from grasp_app.workflows.trials import Campaign, Spread
 
@@ -61,8 +61,13 @@ def trials(
     if cluster:
         require("cluster", "distributed")
         spread = partial(workers.on_cluster, address=cluster)
-    settings = load_settings(config)
-    labs = [Lab(settings, backend, rig + repeat) for repeat in range(seeds)]
+    lab = load_lab(config, backend, rig)
+    if lab.is_real:
+        if cluster:
+            raise InputError("A real robot runs one trial at a time, without --cluster.")
+        lab.refuse_unmeasured()
+        spread = map
+    labs = [replace(lab, rig_number=rig + repeat) for repeat in range(seeds)]
     campaign = Campaign(
         protocol,
         labs,
@@ -72,7 +77,8 @@ def trials(
         weights,
         out,
     )
-    list(with_progress(campaign.run(spread), "Trials", len(campaign.remaining)))
+    count, names = len(campaign.remaining), campaign.run(spread)
+    list(names if lab.is_real else with_progress(names, "Trials", count))  # A bar hides questions.
     summary = summarise(protocol, campaign.rows(), [LYING_SOUP], out)
     if json:
         print_json(summary)

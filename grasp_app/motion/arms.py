@@ -24,7 +24,7 @@ class Part:
 class ArmModel:
     def __init__(self, arm: Arm, settings: RobotSettings) -> None:
         self.name = arm
-        self.gripper = Gripper(getattr(settings.fingers, arm))
+        self.gripper = Gripper.of(settings, arm)
         self.ready: Array = np.array(getattr(settings.ready, arm))
         self.kinematics = Kinematics(arm, self.gripper.hand_from_tool)
         self._parts = [

@@ -9,7 +9,7 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.motion.arms import ArmModel, arm_models
 from grasp_app.motion.collisions import Surroundings
 from grasp_app.motion.executor import Executor, Until
-from grasp_app.motion.planner import BuiltInPlanner, Planner, straight_path
+from grasp_app.motion.planner import BuiltInPlanner, Planner
 from grasp_app.motion.timing import Limits, time_corners, time_curve
 from grasp_app.motion.workcell import fixed_obstacles, over_table
 from grasp_app.robot.interfaces import Clock, Robot
@@ -75,7 +75,7 @@ class Cell:
     def straight(
         self, around: Surroundings, base_from_tool: Pose, speed: float, until: Until | None = None
     ) -> bool:
-        path = straight_path(around.arm.kinematics, self.joints(around.arm), base_from_tool)
+        path = self._planner.line(around, self.joints(around.arm), base_from_tool)
         return self.follow(around, path, speed, until)
 
     def follow(

@@ -92,7 +92,8 @@ class Executor:
     def halt(self, arm: Arm) -> None:
         """Holds the arm where it is. The gripper keeps what it has."""
         joints = self.robot.state(arm).joints
-        self.robot.command(arm, joints)
+        for _ in range(2):  # Two alike say that the arm is meant to be at rest.
+            self.robot.command(arm, joints)
         self._sent[arm][:] = joints
 
     def set_gripper(self, arm: Arm, opening: float) -> ArmState:

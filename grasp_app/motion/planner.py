@@ -9,8 +9,8 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.motion.collisions import Surroundings
 from grasp_app.motion.kinematics import LIMIT_MARGIN, Kinematics
 
-_LINE_STEP, _TURN_STEP = 0.005, 0.02
-_MAX_JUMP = 0.12  # Radians for one step of a line. More means a singularity or another branch.
+LINE_STEP, _TURN_STEP = 0.005, 0.02
+MAX_JUMP = 0.12  # Radians for one step of a line. More means a singularity or another branch.
 _EXTRA_MARGIN = 0.004  # The search checks coarsely, so it keeps further off than the gate asks.
 _MAX_CHECKS = 60_000  # A count and not a time, so that runs repeat.
 
@@ -18,6 +18,9 @@ _MAX_CHECKS = 60_000  # A count and not a time, so that runs repeat.
 class Planner(Protocol):
     def plan(self, around: Surroundings, start: Array, goal: Array) -> Array:
         """A collision-free path, or TaskError."""
+
+    def line(self, around: Surroundings, start: Array, base_from_tool: Pose) -> Array:
+        """The tool's straight line, in even steps: all of it, or TaskError."""
 
 
 class BuiltInPlanner:
@@ -36,6 +39,9 @@ class BuiltInPlanner:
             if around.obstruction(path) is None:
                 return path
         raise TaskError(Reason.NO_PLAN, f"No way round was found: {around.obstruction(direct)}.")
+
+    def line(self, around: Surroundings, start: Array, base_from_tool: Pose) -> Array:
+        return straight_path(around.arm.kinematics, start, base_from_tool)
 
 
 def _search(around: Surroundings, start: Array, goal: Array, seed: int) -> Array | None:
@@ -81,11 +87,11 @@ def straight_path(kinematics: Kinematics, start: Array, base_from_tool: Pose) ->
     """The tool moves along a line, turning evenly. All of the line, or TaskError."""
     origin = kinematics.forward(start)
     step = origin.step_to(base_from_tool)
-    count = max(np.linalg.norm(step[:3]) / _LINE_STEP, np.linalg.norm(step[3:]) / _TURN_STEP, 3.0)
+    count = max(np.linalg.norm(step[:3]) / LINE_STEP, np.linalg.norm(step[3:]) / _TURN_STEP, 3.0)
     path = [start]
     for share in np.linspace(0, 1, int(count) + 2)[1:]:
         joints = kinematics.inverse(origin.nudged(step * share), path[-1])
-        if joints is None or np.abs(joints - path[-1]).max() > _MAX_JUMP:
+        if joints is None or np.abs(joints - path[-1]).max() > MAX_JUMP:
             raise TaskError(Reason.NO_PLAN, "the arm cannot follow the straight line")
         path.append(joints)
     return np.array(path)

@@ -14,14 +14,14 @@ from grasp_app.motion.collisions import body_boxes
 from grasp_app.motion.workcell import fixed_obstacles
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.gripper import FINGER
-from grasp_app.settings import Settings
+from grasp_app.settings import load_settings
 
 _RED, _DARK, _WOOD, _YELLOW = (200, 45, 45), (85, 85, 90), (205, 175, 135), (245, 195, 60)
 
 
 class Puppet:
     def __init__(self, header: dict[str, Any]) -> None:
-        settings = validate(Settings, header["settings"], "the log's settings")
+        settings = load_settings().overlaid(header["settings"], "the log's settings")
         self.calibration = validate(Calibration, header["calibration"], "the log's calibration")
         self.arms = arm_models(settings.robot)
         table, *fixed = fixed_obstacles(

@@ -23,6 +23,8 @@ class Result:
     job: dict[str, Any] = field(default_factory=dict)
     truth: list[dict[str, Any]] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
+    operator: dict[str, Any] | None = None
+    """On a real robot, what the person beside it said: `success` and a `note`."""
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

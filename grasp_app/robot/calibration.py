@@ -23,7 +23,8 @@ from grasp_app.robot.interfaces import ArmState, Robot
 from grasp_app.settings import Arm, Joints, Workcell
 
 FORMAT_VERSION = 1
-Source = Literal["mujoco", "gazebo", "baxter", "imported"]
+Backend = Literal["mujoco", "gazebo", "baxter"]
+Source = Literal[Backend, "imported"]
 
 
 class Lens(Section):
@@ -58,6 +59,8 @@ class ArmCalibration(Section):
 class Calibration(Section):
     format_version: Literal[1]
     source: Source
+    robot: str | None = None
+    """The serial number of the real robot that it was made or checked on."""
     base_from_camera: PoseSection
     intrinsics: Lens | None = None
     """Of the waist camera, when this was made."""
@@ -83,11 +86,11 @@ class Calibration(Section):
             else Pose.at((0, 0, workcell.table.height))
         )
 
-    def refuse_unless_for(self, backend: str, lens: Intrinsics) -> None:
+    def refuse_unless_for(self, backend: str, lens: Intrinsics | None) -> None:
         fix = "Run `calibrate` again."
         if self.source not in (backend, "imported"):
             raise InputError(f"The calibration was made on {self.source}, not {backend}. {fix}")
-        if (made := self.intrinsics) is None:
+        if (made := self.intrinsics) is None or lens is None:
             return
         if (made.width, made.height) != lens.size:
             raise InputError(

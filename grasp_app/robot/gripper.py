@@ -4,11 +4,13 @@ The tool frame lies midway between the fingertips: z leaves the hand, and the fi
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Pose
+from grasp_app.settings import Arm, RobotSettings
 
 FINGER_TRAVEL = 0.020833
 FINGER_FORCE = 20.0
@@ -29,19 +31,25 @@ _PAD_FACE_IN_SLOT_2 = 0.008
 class Gripper:
     slots: tuple[int, int]
     """Of the fingers on the hand's +y and -y sides."""
+    measured_gaps: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, settings: RobotSettings, arm: Arm) -> Self:
+        return cls(getattr(settings.fingers, arm), settings.finger_gaps.get(arm))
+
+    @property
+    def gaps(self) -> tuple[float, float]:
+        """Closed and open. In the narrowest slots the pads meet before the end of their travel."""
+        span = 2 * _PAD_FACE_IN_SLOT_2 + (sum(self.slots) - 4) * _SLOT_PITCH
+        return self.measured_gaps or (max(span, 0.0), span + 2 * FINGER_TRAVEL)
 
     @property
     def closed_gap(self) -> float:
-        return max(self._span, 0.0)
+        return self.gaps[0]
 
     @property
     def open_gap(self) -> float:
-        return self._span + 2 * FINGER_TRAVEL
-
-    @property
-    def _span(self) -> float:
-        """Negative when the pads meet before the end of their travel."""
-        return 2 * _PAD_FACE_IN_SLOT_2 + (sum(self.slots) - 4) * _SLOT_PITCH
+        return self.gaps[1]
 
     def gap(self, opening: float) -> float:
         return self.closed_gap + opening * (self.open_gap - self.closed_gap)
@@ -63,6 +71,14 @@ class Gripper:
     def finger_boxes(self, opening: float) -> list[Box]:
         """In the tool frame."""
         return [box.moved(frame) for frame in self.finger_frames(opening) for box in FINGER]
+
+
+SLOTS = ((1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4), (4, 4))
+"""A way to get each opening."""
+
+
+def slots_for(open_gap: float) -> tuple[int, int]:
+    return min(SLOTS, key=lambda slots: abs(Gripper(slots).open_gap - open_gap))
 
 
 URDF_FINGER = Pose.at((0, -0.0095, -FINGER_LENGTH))

@@ -52,3 +52,7 @@ class Clock(Protocol):
 
     def start(self, kind: Work, work: Callable[[], T]) -> Callable[[], list[T]]:
         """Computes while the world moves on. The result is a poll: empty, then `[result]`."""
+
+
+class WholeRobot(Robot, Cameras, Clock, Protocol):
+    """A backend."""

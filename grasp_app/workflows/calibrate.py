@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import shutil
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,19 +17,21 @@ from calibration.check import Drift, measure_drift
 from calibration.outcome import Outcome, solve
 from calibration.procedure import Photographer
 from calibration.samples import Samples, read_samples
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.folders import data_folder
 from grasp_app.geometry import Pose
 from grasp_app.motion.cell import Cell
+from grasp_app.motion.planner import Planner
 from grasp_app.record.run_folder import new_run_folder
 from grasp_app.robot.calibration import CalibratedRobot, Calibration, read_calibration
+from grasp_app.robot.interfaces import WholeRobot
 from grasp_app.settings import ARMS, Settings
 from grasp_app.units import parse_counts, parse_length
+from grasp_app.workflows import real_robot
 from grasp_app.workflows.backends import Lab
 from sim.board import lay_board
 from sim.mujoco.model import World
 from sim.mujoco.simulation import Simulation
-from sim.rig import Rig
 
 log = logging.getLogger(__name__)
 
@@ -40,18 +43,31 @@ def configured_board(
     return Board(columns, rows, parse_length(square or settings.calibration.square))
 
 
-def board_on_table(settings: Settings, rig: Rig, seed: int) -> Simulation:
+def board_on_table(lab: Lab, seed: int) -> Simulation:
     """The simulated print is always the configured board, whatever a command declares."""
-    board = configured_board(settings)
-    sheet = lay_board(board.picture(), board.size, rig, settings, seed)
-    return Simulation(World(settings, rig, seed, sheets=[sheet]))
+    board, settings = configured_board(lab.settings), lab.settings
+    sheet = lay_board(board.picture(), board.size, lab.rig, settings, seed)
+    return lab.simulate(World(settings, lab.rig, seed, sheets=[sheet]))
+
+
+@contextmanager
+def _before_board(lab: Lab, seed: int) -> Iterator[tuple[WholeRobot, Planner | None]]:
+    if lab.is_real:
+        lab.refuse_unmeasured()
+        with real_robot.connected(lab) as robot:
+            real_robot.enable(lab, robot, "The board must lie flat on an otherwise empty table.")
+            yield robot, real_robot.planner_for(robot)
+    else:
+        with closing(board_on_table(lab, seed)) as simulation:
+            yield simulation, None
 
 
 def take_samples(lab: Lab, board: Board, seed: int = 0) -> Samples:
-    with closing(board_on_table(lab.settings, lab.rig, seed)) as robot:
+    with _before_board(lab, seed) as (robot, planner):
         rough_table = Pose.at((0, 0, lab.settings.workcell.table.height))
-        cell = Cell(robot, robot, lab.settings, rough_table)
-        return Samples("mujoco", board, Photographer(cell, robot, board).collect())
+        cell = Cell(robot, robot, lab.settings, rough_table, planner)
+        serial = lab.settings.baxter.serial if lab.is_real else None
+        return Samples(lab.backend, board, Photographer(cell, robot, board).collect(), serial)
 
 
 def calibrate_robot(lab: Lab, board: Board, out: Path | None) -> dict[str, Any]:
@@ -59,10 +75,9 @@ def calibrate_robot(lab: Lab, board: Board, out: Path | None) -> dict[str, Any]:
     samples.save(folder / "samples")
     outcome = solve(samples, lab.settings)
     summary = _conclude(outcome, lab.settings, folder, out or default_file(lab))
-    return summary | {
-        "true_error_mm": round(true_error(lab, outcome.calibration) * 1000, 2),
-        "samples": str(folder / "samples"),
-    }
+    if not lab.is_real:
+        summary["true_error_mm"] = round(true_error(lab, outcome.calibration) * 1000, 2)
+    return summary | {"samples": str(folder / "samples")}
 
 
 def solve_again(settings: Settings, folder: Path, square: str | None, out: Path) -> dict[str, Any]:
@@ -87,15 +102,21 @@ def _conclude(outcome: Outcome, settings: Settings, folder: Path, out: Path) -> 
 
 
 def check(lab: Lab, board: Board, calibration: Calibration, seed: int = 1) -> Drift:
-    with closing(board_on_table(lab.settings, lab.rig, seed)) as robot:
+    if calibration.source != "imported":
+        lab.refuse_foreign(calibration)
+    with _before_board(lab, seed) as (robot, planner):
         calibration.refuse_unless_for(lab.backend, robot.capture("waist").intrinsics)
-        cell = Cell(
-            CalibratedRobot(robot, calibration),
-            robot,
-            lab.settings,
-            calibration.table(lab.settings.workcell),
-        )
+        table = calibration.table(lab.settings.workcell)
+        cell = Cell(CalibratedRobot(robot, calibration), robot, lab.settings, table, planner)
         return measure_drift(cell, robot, board, calibration)
+
+
+def adopt(lab: Lab, file: Path) -> Path:
+    """A copy of an imported calibration that has passed `check`, for tasks on this robot."""
+    serial = lab.settings.baxter.serial
+    copy = file.with_stem(f"{file.stem}-{serial}")
+    read_calibration(file).model_copy(update={"robot": serial}).save(copy)
+    return copy
 
 
 def true_error(lab: Lab, calibration: Calibration) -> float:
@@ -112,6 +133,8 @@ def true_error(lab: Lab, calibration: Calibration) -> float:
 
 def default_file(lab: Lab) -> Path:
     """Settings that change the simulated rig give it another file."""
+    if lab.is_real:
+        return data_folder() / "calibrations" / f"baxter-{lab.settings.baxter.serial}.yaml"
     simulation, workcell = lab.settings.simulation, lab.settings.workcell
     rig = (
         simulation.rig,
@@ -127,6 +150,8 @@ def default_file(lab: Lab) -> Path:
 def default_calibration(lab: Lab) -> Calibration:
     """The simulated robot calibrates itself the first time."""
     file = default_file(lab)
+    if lab.is_real and not file.is_file():
+        raise InputError("This robot has no calibration. Run `calibrate --backend baxter`.")
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         if not file.is_file():
@@ -135,6 +160,12 @@ def default_calibration(lab: Lab) -> Calibration:
                 file
             )
     return read_calibration(file)
+
+
+def chosen_calibration(lab: Lab, file: Path | None) -> Calibration:
+    calibration = read_calibration(file) if file else default_calibration(lab)
+    lab.refuse_foreign(calibration)
+    return calibration
 
 
 def _passed(outcome: Outcome) -> Calibration:

@@ -12,9 +12,11 @@ from calibration.board import Board
 from calibration.guide import CaptureGuide, aim
 from grasp_app.camera import Frame, Intrinsics
 from grasp_app.errors import InputError
+from grasp_app.geometry import Array
 from grasp_app.images import write_image
 from grasp_app.record.run_folder import new_run_folder
 from grasp_app.sources import Webcam, is_webcam, stills, webcam_number
+from grasp_app.workflows import real_robot
 from grasp_app.workflows.backends import Lab
 from grasp_app.workflows.calibrate import board_on_table
 from sim.board import shown_to_camera
@@ -29,9 +31,9 @@ def help_aim(lab: Lab, source: str | None, lens: Intrinsics | None, board: Board
     """Until the source ends, or Ctrl-C."""
     preview, said = new_run_folder("camera", None) / "preview.png", None
     say(f"The latest picture, with the grasping space drawn in: {preview}")
-    if source and not lens:
+    if (source or lab.is_real) and not lens:
         say("Without --camera, the view is taken to be 70° wide.")
-    for frame in _frames(source, lens, say) if source else _simulated_table(lab):
+    for frame in _frames(source, lens, say) if source else _own_frames(lab, lens):
         image, advice = aim(frame, board, lab.settings)
         write_image(preview, image)
         if advice != said:
@@ -42,7 +44,7 @@ def capture_boards(
     lab: Lab, source: str | None, lens: Intrinsics | None, board: Board, folder: Path, say: Say
 ) -> bool:
     """Whether it got enough."""
-    guide = CaptureGuide(board, live=bool(source and is_webcam(source)))
+    guide = CaptureGuide(board, live=is_webcam(source) if source else lab.is_real)
     preview = new_run_folder("camera", None) / "preview.png"
     say(
         "Show the board all over the picture, holding it still for a moment each time. "
@@ -54,7 +56,9 @@ def capture_boards(
     for frame in (
         _frames(source, lens, say)
         if source
-        else shown_to_camera(board.picture(), board.size, lab.rig, lab.settings)
+        else _own_frames(lab, lens)
+        if lab.is_real
+        else shown_to_camera(board.picture(), board.size, lab.rig, lab.settings, lab.simulate)
     ):
         if guide.offer(frame.image):
             write_image(next(names), frame.image)
@@ -67,9 +71,32 @@ def capture_boards(
     return False
 
 
-def _simulated_table(lab: Lab) -> Iterator[Frame]:
-    with closing(board_on_table(lab.settings, lab.rig, 0)) as simulation:
-        yield simulation.capture("waist")
+def photograph_empty_table(lab: Lab) -> Path:
+    if not lab.is_real:
+        raise InputError("--empty-table is for --backend baxter. A simulator takes its own.")
+    with real_robot.connected(lab, skipping=("grippers", "MoveIt")) as robot:
+        if not lab.agrees("Is the table empty, with nobody and no arm in the camera's view?"):
+            raise InputError("Clear the table first.")
+        write_image(file := real_robot.empty_table_file(lab), robot.capture("waist").image)
+    return file
+
+
+def _own_frames(lab: Lab, lens: Intrinsics | None) -> Iterator[Frame]:
+    """Of the backend's waist camera, which on a real robot may have no intrinsics yet."""
+    if not lab.is_real:
+        with closing(board_on_table(lab, 0)) as simulation:
+            yield simulation.capture("waist")
+        return
+    with real_robot.connected(lab, skipping=("grippers", "cameras", "MoveIt")) as robot:
+        robot.cameras.open(need_waist_lens=False)
+        while True:
+            yield _framed(robot.cameras.picture("waist")[0], lens)
+            robot.sleep(0.1)
+
+
+def _framed(image: Array, lens: Intrinsics | None) -> Frame:
+    height, width = image.shape[:2]
+    return Frame(image, lens or Intrinsics.with_field_of_view(width, height, _GUESSED_FIELD))
 
 
 def _frames(source: str, lens: Intrinsics | None, say: Say) -> Iterator[Frame]:
@@ -88,7 +115,4 @@ def _frames(source: str, lens: Intrinsics | None, say: Say) -> Iterator[Frame]:
         if isinstance(still, InputError):
             log.warning("%s", still)
         else:
-            height, width = still.image.shape[:2]
-            yield Frame(
-                still.image, lens or Intrinsics.with_field_of_view(width, height, _GUESSED_FIELD)
-            )
+            yield _framed(still.image, lens)

@@ -42,6 +42,13 @@ class Trial:
             )
         return None
 
+    def instructions(self, settings: Settings) -> str:
+        """For a person who lays a real table."""
+        scene = self.scene(settings) or self.job.default_scene(settings, self.seed)
+        places = "".join(f"\n  {entry.in_words()}" for entry in scene.objects)
+        whim = f"\n  (then the person {self.person.whim})" if self.person else ""
+        return f"Trial {self.label}. Lay the table so:{places or ' empty.'}{whim}\n"
+
 
 def _dope(first: int) -> Iterator[Trial]:
     """Tremblay et al., section 3.6. Each object is then set down on the table's other side."""

@@ -20,15 +20,16 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.record.reading import Record
 from grasp_app.record.report import write_report
 from grasp_app.record.result import Result, timeline
-from grasp_app.robot.calibration import Calibration
+from grasp_app.robot.calibration import Backend, Calibration
 from grasp_app.robot.interfaces import TICK
 from grasp_app.settings import ARMS, Settings, load_settings
 from grasp_app.workflows.backends import Lab
+from grasp_app.workflows.calibrate import default_calibration
 from grasp_app.workflows.jobs import AnyJob, OwnJob
+from grasp_app.workflows.performance import Ending
 from grasp_app.workflows.run import Run
 from sim.mujoco.model import World
-from sim.mujoco.simulation import Simulation
-from sim.scene import Body, Scene, make_copy
+from sim.scene import Body, Scene, SceneObject, make_copy
 
 SAME = 0.001
 """Metres within which a replay matches its record."""
@@ -60,7 +61,9 @@ def complete(record: Record) -> Iterator[None]:
         ) from error
 
 
-def recorded_run(record: Record, config: Path | None = None) -> tuple[Run, Calibration]:
+def recorded_run(
+    record: Record, simulator: Backend = "mujoco", config: Path | None = None
+) -> tuple[Run, Calibration]:
     """Settings that are newer than the record take their defaults."""
     header, source = record.header, record.file
     settings: Settings = load_settings().overlaid(header["settings"], source)
@@ -68,7 +71,7 @@ def recorded_run(record: Record, config: Path | None = None) -> tuple[Run, Calib
     job = validate(_Job, header["job"], source).root
     scene = validate(Scene, header["scene"], source)
     run = Run(
-        Lab(settings, "mujoco", int(header["rig"])),
+        Lab(settings, simulator, int(header["rig"])),
         job,
         int(header["seed"]),
         scene,
@@ -77,9 +80,11 @@ def recorded_run(record: Record, config: Path | None = None) -> tuple[Run, Calib
     return run, validate(Calibration, header["calibration"], source)
 
 
-def replay(record: Record, folder: Path, from_estimates: bool, samples: int) -> dict[str, Any]:
-    run, calibration = recorded_run(record)
-    from_estimates |= record.header["backend"] != "mujoco"
+def replay(
+    record: Record, folder: Path, from_estimates: bool, samples: int, simulator: Backend = "mujoco"
+) -> dict[str, Any]:
+    run, calibration = recorded_run(record, simulator)
+    from_estimates |= record.header["backend"] != simulator
     playback = _play(
         record,
         run,
@@ -118,7 +123,7 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
         for time, data in record[topic]:
             due[round(time / TICK)].append((topic, data))
     arms, gaps = arm_models(world.settings.robot), []
-    with closing(Simulation(world)) as simulation:
+    with closing(run.lab.simulate(world)) as simulation:
         judge, last = run.job.judge(simulation), round(record.duration / TICK)
         for tick in range(last + 1):
             for topic, data in due[tick]:
@@ -169,7 +174,7 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
             else None
         )
         states = original.get("states") or timeline(record["transitions"], record.duration)
-        result = run.conclude(done, judge, own, states, original.get("attempts", 0))
+        result = run.judged(Ending(done, own, states, original.get("attempts", 0)), judge)
     return Playback(result, *np.reshape(gaps, (-1, 2)).T)
 
 
@@ -205,13 +210,17 @@ def _rebuilt(record: Record, run: Run, calibration: Calibration, draw: int = 0) 
     return World(settings, rig, draw, bodies)
 
 
-def retry(record: Record, folder: Path, config: Path, detector: Detector) -> dict[str, Any]:
+def retry(
+    record: Record, folder: Path, config: Path, detector: Detector, simulator: Backend = "mujoco"
+) -> dict[str, Any]:
     """The whole task again, on the same table and robot, with other settings."""
-    run, calibration = recorded_run(record, config)
+    run, calibration = recorded_run(record, simulator, config)
     if isinstance(run.job, OwnJob):
         raise InputError(
             "--config would run the task file that the record names. Run it yourself with --task."
         )
+    if record.header["backend"] == "baxter":
+        run, calibration = _as_simulated(record, run, calibration)
     result = run.execute(calibration, detector, folder)
     original = record.result or {"truth": [], "success": None}
     ends = [
@@ -225,6 +234,15 @@ def retry(record: Record, folder: Path, config: Path, detector: Detector) -> dic
     }
     write_json(folder / "result.json", summary := result.to_json() | about)
     return summary
+
+
+def _as_simulated(record: Record, run: Run, calibration: Calibration) -> tuple[Run, Calibration]:
+    """A real table as the robot saw it, before a simulated robot with its own calibration."""
+    settings = run.lab.settings
+    lift = run.lab.rig.base_from_table @ calibration.table(settings.workcell).inverse()
+    bodies = _rebuilt(record, run, calibration).bodies if record["objects"] else []
+    objects = [SceneObject(name=b.name, pose=PoseSection.of(lift @ b.start)) for b in bodies]
+    return replace(run, scene=Scene(objects=objects)), default_calibration(run.lab)
 
 
 def reperceive(record: Record, detector: Detector) -> dict[str, Any]:

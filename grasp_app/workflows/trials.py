@@ -18,8 +18,9 @@ from grasp_app.folders import appearing_whole
 from grasp_app.perception.detector import Detector, head_files
 from grasp_app.robot.calibration import Calibration
 from grasp_app.workflows.backends import Lab
-from grasp_app.workflows.calibrate import default_calibration
+from grasp_app.workflows.calibrate import chosen_calibration
 from grasp_app.workflows.protocols import Trial, trials_on
+from grasp_app.workflows.real_run import RealRun
 from grasp_app.workflows.run import Run
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -63,7 +64,7 @@ class Campaign:
             raise InputError("--every and --object together leave no trial to run.")
         for lab in labs if calibration else ():
             assert calibration
-            calibration.refuse_unless_for(lab.backend, lab.rig.cameras["waist"].reported_lens)
+            lab.refuse_foreign(calibration)
         parts = [
             labs[0].settings.model_dump_json().encode(),
             calibration.model_dump_json().encode() if calibration else b"",
@@ -112,21 +113,38 @@ class Campaign:
             {
                 "trial": name,
                 "group": trial.group,
-                **json.loads((self.out / name / "result.json").read_bytes()),
+                **_as_judged(json.loads((self.out / name / "result.json").read_bytes())),
             }
             for name, (trial, _) in self.trials.items()
         ]
 
 
+def _as_judged(result: dict[str, Any]) -> dict[str, Any]:
+    """The operator sees what the robot's sensors cannot, such as a knock."""
+    operator = result.get("operator") or {}
+    if operator.get("success") in (None, result["success"]):
+        return result
+    reason = None if operator["success"] else "operator"
+    return result | {"success": operator["success"], "reason": reason, "message": operator["note"]}
+
+
 def _calibrate(lab: Lab) -> tuple[int, Calibration]:
-    cv2.setNumThreads(1)
-    return lab.rig_number, default_calibration(lab)
+    if not lab.is_real:
+        cv2.setNumThreads(1)
+    return lab.rig_number, chosen_calibration(lab, None)
 
 
 def _perform(order: _Order) -> tuple[str, dict[str, bytes]]:
-    cv2.setNumThreads(1)
+    if not order.lab.is_real:
+        cv2.setNumThreads(1)
     trial = order.trial
-    run = Run(order.lab, trial.job, trial.seed, trial.scene(order.lab.settings))
+    run: Run | RealRun = (
+        RealRun(
+            order.lab, trial.job, trial.seed, instructions=trial.instructions(order.lab.settings)
+        )
+        if order.lab.is_real
+        else Run(order.lab, trial.job, trial.seed, trial.scene(order.lab.settings))
+    )
     with tempfile.TemporaryDirectory() as folder:
         run.execute(order.calibration, _detector(order.weights), Path(folder))
         return order.name, {file.name: file.read_bytes() for file in Path(folder).iterdir()}

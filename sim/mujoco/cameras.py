@@ -34,13 +34,13 @@ class Optics:
         self._rng = np.random.default_rng([5, world.seed])
         self._noise = self._rng.uniform(*world.settings.simulation.seed.image_noise)
         width, height = np.max([lens.size for lens in self._lenses.values()], axis=0) * _OVERSIZE
-        self._size = int(width) // 16 * 16, int(height) // 16 * 16
+        self.size = int(width) // 16 * 16, int(height) // 16 * 16
         self._maps: dict[CameraName, tuple[Array, Array]] = {}
         self._grain: dict[tuple[int, ...], Array] = {}
 
     @cached_property
     def _renderer(self) -> Any:
-        return open_renderer(self._model, *self._size)
+        return open_renderer(self._model, *self.size)
 
     def ideal(self, data: Any, camera: str, shadows: bool) -> Array:
         self._renderer.update_scene(data, camera)
@@ -48,9 +48,11 @@ class Optics:
         return np.asarray(self._renderer.render())
 
     def photograph(self, data: Any, name: CameraName, shadows: bool) -> Array:
-        if name not in self._maps:
-            self._maps[name] = self._fit_to_lens(name)
-        image = cv2.remap(self.ideal(data, name, shadows), *self._maps[name], cv2.INTER_LINEAR)
+        self.fit_to_lens(name)
+        return self.develop(self.ideal(data, name, shadows), name)
+
+    def develop(self, ideal: Array, name: CameraName) -> Array:
+        image = cv2.remap(ideal, *self._maps[name], cv2.INTER_LINEAR)
         image = cv2.GaussianBlur(image, (3, 3), 0.5)
         return cv2.add(image, self._fresh_noise(image.shape), dtype=cv2.CV_8U)
 
@@ -58,15 +60,17 @@ class Optics:
         if "_renderer" in vars(self):
             self._renderer.close()
 
-    def _fit_to_lens(self, name: CameraName) -> tuple[Array, Array]:
-        """Widens MuJoCo's camera to cover the lens, and maps each real pixel into its picture."""
+    def fit_to_lens(self, name: CameraName) -> None:
+        """Widens the ideal camera to cover the lens, and maps each real pixel into its picture."""
+        if name in self._maps:
+            return
         lens = self._lenses[name]
         rays = lens.rays(np.indices(lens.size).T)
-        focal = (np.array(self._size) / 2.01 / np.abs(rays[:, :2]).max(axis=0)).min()
-        self._model.camera(name).fovy = np.degrees(2 * np.arctan(self._size[1] / 2 / focal))
-        pixels = Intrinsics.ideal(*self._size, focal).project(rays).astype(np.float32)
+        focal = (np.array(self.size) / 2.01 / np.abs(rays[:, :2]).max(axis=0)).min()
+        self._model.camera(name).fovy = np.degrees(2 * np.arctan(self.size[1] / 2 / focal))
+        pixels = Intrinsics.ideal(*self.size, focal).project(rays).astype(np.float32)
         x, y = cv2.split(pixels.reshape(lens.height, lens.width, 2))
-        return x, y
+        self._maps[name] = x, y
 
     def _fresh_noise(self, shape: tuple[int, ...]) -> Array:
         """A random stretch of one long run of noise, which is far quicker than drawing more."""

@@ -73,7 +73,7 @@ def build_model(world: World) -> Any:
     baxter.add_body(spec)
     mounts = {"waist": spec.worldbody}
     for arm in ARMS:
-        mounts[arm] = baxter.add_arm(spec, arm, Gripper(getattr(world.settings.robot.fingers, arm)))
+        mounts[arm] = baxter.add_arm(spec, arm, Gripper.of(world.settings.robot, arm))
     for name, camera in world.rig.cameras.items():
         mounts[name].add_camera(name=name, **placed(camera.mount @ OPTICAL_FROM_MUJOCO))
     spec.worldbody.add_camera(name="spectator", fovy=48, **placed(_SPECTATOR @ OPTICAL_FROM_MUJOCO))

@@ -40,7 +40,7 @@ class _SimulatedArm:
         first = model.actuator(f"{arm}_{JOINT_NAMES[0]}").id
         self._joints, self._fingers = slice(first, first + 7), slice(first + 7, first + 9)
         self._hand = [model.body(f"{arm}_{part}").id for part in ("hand", "finger0", "finger1")]
-        gripper = Gripper(getattr(world.settings.robot.fingers, arm))
+        gripper = Gripper.of(world.settings.robot, arm)
         self._travel = (gripper.open_gap - gripper.closed_gap) / 2
         self.setpoint = np.array(getattr(world.settings.robot.ready, arm))
         self.opening = 1.0
@@ -93,7 +93,7 @@ class Simulation:
         duration = world.settings.tasks.follow.duration
         self.actor = Actor(self.model, self.data, world.person, duration) if world.person else None
         self._nudges = {i: body.nudge for i, body in enumerate(world.bodies) if body.nudge}
-        mujoco.mj_forward(self.model, self.data)
+        self._start_physics()
         self._ticks = -round(_SETTLING_TIME / TICK)
         self.sleep(_SETTLING_TIME)
 
@@ -107,20 +107,12 @@ class Simulation:
         self._arms[arm].opening = opening
 
     def capture(self, name: CameraName) -> Frame:
-        image = self.optics.photograph(self.data, name, self._shadows)
-        return Frame(image, self.world.rig.cameras[name].reported_lens, self.now())
+        return self._frame(name, self.optics.photograph(self.data, name, self._shadows))
 
     def empty_table(self) -> Frame:
         """The picture that an operator took before laying the table, with another exposure."""
-        data = copy.copy(self.data)
-        data.geom_xpos[np.isin(self.model.geom_bodyid, self._objects)] += _OUT_OF_SIGHT
-        data.geom_xpos[
-            [i for i in range(self.model.ngeom) if self.model.geom(i).name.startswith("wedge")]
-        ] += _OUT_OF_SIGHT
-        image = self.optics.photograph(data, "waist", self._shadows) * np.random.default_rng(
-            [17, self.world.seed]
-        ).uniform(0.8, 1.0)
-        return Frame(image.astype(np.uint8), self.world.rig.cameras["waist"].reported_lens)
+        exposure = np.random.default_rng([17, self.world.seed]).uniform(0.8, 1.0)
+        return self._frame("waist", (self._picture_without_objects() * exposure).astype(np.uint8))
 
     def now(self) -> float:
         return self._ticks * TICK
@@ -132,8 +124,7 @@ class Simulation:
             if self.actor:
                 self.actor.act()
             self._nudge()
-            mujoco.mj_step(self.model, self.data, nstep=round(TICK / TIMESTEP))
-            mujoco.mj_rnePostConstraint(self.model, self.data)
+            self._step()
             self._ticks += 1
             self.data.time = self.now()
             self._states = {name: arm.sense() for name, arm in self._arms.items()}
@@ -152,6 +143,22 @@ class Simulation:
 
     def close(self) -> None:
         self.optics.close()
+
+    def _start_physics(self) -> None:
+        mujoco.mj_forward(self.model, self.data)
+
+    def _step(self) -> None:
+        mujoco.mj_step(self.model, self.data, nstep=round(TICK / TIMESTEP))
+        mujoco.mj_rnePostConstraint(self.model, self.data)
+
+    def _frame(self, camera: CameraName, image: Array) -> Frame:
+        return Frame(image, self.world.rig.cameras[camera].reported_lens, self.now())
+
+    def _picture_without_objects(self) -> Array:
+        model, data = self.model, copy.copy(self.data)
+        wedges = [model.geom(index).name.startswith("wedge") for index in range(model.ngeom)]
+        data.geom_xpos[np.isin(model.geom_bodyid, self._objects) | wedges] += _OUT_OF_SIGHT
+        return self.optics.photograph(data, "waist", self._shadows)
 
     def _nudge(self) -> None:
         for index, nudge in list(self._nudges.items()):
@@ -174,7 +181,7 @@ class Simulation:
 
     def tool_pose(self, arm: Arm) -> Pose:
         hand = self.data.body(f"{arm}_hand")
-        gripper = Gripper(getattr(self.world.settings.robot.fingers, arm))
+        gripper = Gripper.of(self.world.settings.robot, arm)
         return Pose(hand.xmat.reshape(3, 3).copy(), hand.xpos.copy()) @ gripper.hand_from_tool
 
     def touching(self, first: Kind, second: Kind) -> list[tuple[str, str]]:

@@ -1,0 +1,32 @@
+"""`run_robot.py publish`"""
+
+from itertools import count
+from typing import Annotated
+
+import typer
+
+from grasp_app.cli.common import CalibrationFile, Config, Weights, load_lab, stderr
+
+
+def publish(
+    frames: Annotated[int | None, typer.Option(min=1, help="Default: until Ctrl-C.")] = None,
+    calibration: CalibrationFile = None,
+    weights: Weights = None,
+    config: Config = None,
+) -> None:
+    """Track objects in a Baxter's waist camera, and publish DOPE's topics. Nothing moves."""
+    from grasp_app.perception.detector import Detector
+    from grasp_app.perception.tracker import Tracker
+    from grasp_app.workflows import real_robot
+    from grasp_app.workflows.calibrate import chosen_calibration
+
+    lab, tracker = load_lab(config, "baxter"), Tracker(Detector(weights=weights))
+    camera = chosen_calibration(lab, calibration).base_from_camera.pose
+    with real_robot.connected(lab, skipping=("grippers", "MoveIt")) as robot:
+        stderr.print("Publishing under /dope.")
+        taken = None
+        for _ in range(frames) if frames else count():
+            while (frame := robot.capture("waist")).time == taken:
+                robot.sleep(0.01)
+            taken = frame.time
+            real_robot.publish(robot, camera, taken, tracker.update(frame).estimates)

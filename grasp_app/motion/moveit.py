@@ -1,0 +1,95 @@
+"""MoveIt as a Planner. Its paths are checked here, and then pass the gate like any other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from grasp_app.boxes import Box
+from grasp_app.errors import InputError, Reason, TaskError
+from grasp_app.geometry import Array, Pose, unit
+from grasp_app.motion.collisions import Surroundings, densified
+from grasp_app.motion.planner import LINE_STEP, MAX_JUMP
+
+_PADDINGS = (0.004, 0.015, 0.03)  # Beyond the gate's margin. MoveIt's links are slimmer than ours.
+_CORNER = 0.01  # Radians off the straight line at which a waypoint is worth stopping at.
+_OFF_LINE, _SAME_JOINTS = 0.001, 0.01
+
+
+class MoveItPlanner:
+    def __init__(self, ask: Callable[..., Any]) -> None:
+        self._ask = ask
+
+    def plan(self, around: Surroundings, start: Array, goal: Array) -> Array:
+        if not around.is_free(goal):
+            raise TaskError(Reason.NO_PLAN, f"At its goal, {around.nearest(goal)}.")
+        # Padding that reached the arm at either end would make MoveIt refuse to begin.
+        room = around.spare(np.array([start, goal])).min(axis=(0, 1))[: len(around.obstacles)]
+        why = "it found none"
+        for padding in _PADDINGS:
+            grown = np.clip(room - 0.001, 0, padding) + around.settings.hand_margin * (room > 0)
+            boxes = [box.grown(more) for box, more in zip(around.obstacles, grown, strict=True)]
+            rows = self._request("plan", around, start, boxes, goal=goal.tolist())
+            if rows and np.abs(np.array(rows)[[0, -1]] - [start, goal]).max() < _SAME_JOINTS:
+                path = _corners(np.array([start, *rows[1:-1], goal]))
+                if (obstruction := around.obstruction(path)) is None:
+                    return path
+                why = obstruction
+        raise TaskError(Reason.NO_PLAN, f"MoveIt gave no free path: {why}.")
+
+    def line(self, around: Surroundings, start: Array, base_from_tool: Pose) -> Array:
+        kinematics = around.arm.kinematics
+        hand = base_from_tool @ around.arm.gripper.hand_from_tool.inverse()
+        # MoveIt would refuse the contacts that are meant. The gate tells them from the others.
+        boxes = [box for box in around.obstacles if box is not around.target]
+        around = replace(around, held=None) if around.resting_at else around
+        answer = self._request("line", around, start, boxes, hand=hand.to_json(), step=LINE_STEP)
+        if answer["fraction"] < 1 - 1e-6 or not answer["path"]:
+            share = max(answer["fraction"], 0)
+            raise TaskError(Reason.NO_PLAN, f"MoveIt can follow only {share:.0%} of the line")
+        path = np.array([start, *(answer["path"][1:] or answer["path"])])
+        tips = kinematics.tips(densified(path))[:, :, 3]
+        astray = max(
+            _off_segment(tips, tips[0], base_from_tool.position).max(),
+            np.linalg.norm(tips[-1] - base_from_tool.position),
+        )
+        if np.abs(np.diff(path, axis=0)).max() > MAX_JUMP or astray > _OFF_LINE:
+            raise TaskError(Reason.NO_PLAN, "on MoveIt's straight line the arm would swing")
+        return path
+
+    def _request(
+        self, op: str, around: Surroundings, start: Array, boxes: list[Box], **goal: object
+    ) -> Any:
+        held = around.held and around.held.moved(around.arm.gripper.hand_from_tool)
+        try:
+            return self._ask(
+                op,
+                arm=around.arm.name,
+                start=start.tolist(),
+                boxes=[_plain(box) for box in boxes],
+                held=held and _plain(held),
+                **goal,
+            )
+        except InputError as error:
+            raise TaskError(Reason.NO_PLAN, str(error)) from error
+
+
+def _plain(box: Box) -> dict[str, Any]:
+    return box.pose.to_json() | {"size": box.size.tolist()}
+
+
+def _off_segment(points: Array, start: Array, end: Array) -> Array:
+    direction = unit(end - start)
+    along = np.clip((points - start) @ direction, 0, np.linalg.norm(end - start))
+    return np.asarray(np.linalg.norm(points - start - np.outer(along, direction), axis=1))
+
+
+def _corners(path: Array) -> Array:
+    """Douglas and Peucker's simplification. MoveIt fills its legs with waypoints, and the arm
+    would stop at each."""
+    gaps = _off_segment(path, path[0], path[-1])
+    if gaps.max() < _CORNER:
+        return path[[0, -1]]
+    corner = int(gaps.argmax())
+    return np.vstack([_corners(path[: corner + 1])[:-1], _corners(path[corner:])])

@@ -1,0 +1,120 @@
+"""One arm and its gripper, through baxter_interface."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+import baxter_interface
+import rospy
+
+from . import JOINTS, RefusalError
+
+_COMMAND_TIMEOUT = 0.2  # The robot holds its position this long after the last setpoint.
+_DEFAULT_SPEED_RATIO = 0.3
+_WINDOW, _LAG = 0.12, 0.1
+_ASKED, _FOLLOWED, _BEHIND = 0.012, 0.15, 0.03  # Radians, a share, radians.
+_DEAD_ZONE, _REPEAT, _FLAG_DELAY = 2.0, 0.1, 0.3
+
+
+class Arm:
+    def __init__(self, side: str) -> None:
+        self.side, self.names = side, [f"{side}_{joint}" for joint in JOINTS]
+        self._limb = baxter_interface.Limb(side)
+        self.cuff = baxter_interface.DigitalIO(f"{side}_lower_cuff")
+        self.gripper = baxter_interface.Gripper(side)
+        self.reading: dict[str, Any] = {}
+        self.setpoint: list[float] | None = None
+        self._history: deque[tuple[float, list[float], list[float]]] = deque(maxlen=100)
+        self._opening: float | None = None
+        self._asked_at = self._repeated_at = 0.0
+
+    def hear(self, message: Any) -> None:
+        """Limb keeps its last reading for ever, so the time is taken here. The grippers' joints
+        come in messages of their own."""
+        if set(self.names) <= set(message.name):
+            places = [message.name.index(name) for name in self.names]
+            self.reading = {
+                "time": message.header.stamp.to_sec(),
+                "joints": [message.position[place] for place in places],
+                "velocities": [message.velocity[place] for place in places],
+            }
+
+    def state(self) -> dict[str, Any]:
+        return {
+            **self.reading,
+            "force": list(self._limb.endpoint_effort()["force"]),
+            "opening": self.gripper.position() / 100,
+            "gripping": bool(self.gripper.gripping()),
+            "gripper_moving": self._opening is not None or bool(self.gripper.moving()),
+        }
+
+    def check_gripper(self) -> None:
+        gripper, name = self.gripper, f"The {self.side} gripper"
+        if gripper.type() != "electric":
+            raise RefusalError(f"{name} is not an electric one. Fit one, and restart the robot.")
+        if gripper.error() or not gripper.calibrated():
+            raise RefusalError(
+                f"{name} {'has an error' if gripper.error() else 'is not calibrated'}, and would "
+                "ignore commands. Empty it, and run `run-robot doctor --backend baxter`."
+            )
+
+    def prepare(self, speed_ratio: float, grip: float) -> None:
+        self._limb.set_command_timeout(_COMMAND_TIMEOUT)
+        self._limb.set_joint_position_speed(speed_ratio)
+        self.gripper.set_parameters(
+            {"moving_force": grip, "holding_force": grip, "dead_zone": _DEAD_ZONE}
+        )
+
+    def restore(self) -> None:
+        self._limb.set_joint_position_speed(_DEFAULT_SPEED_RATIO)  # It outlasts the program.
+
+    def grip(self, opening: float) -> None:
+        self._asked_at, self._repeated_at = rospy.get_time(), 0.0
+        self._opening = 100 * opening
+
+    def stream(self, now: float) -> None:
+        if (setpoint := self.setpoint) is not None:
+            self.send(setpoint)
+            self._history.append((now, setpoint, self.reading["joints"]))
+        if (opening := self._opening) is not None:
+            self._work_gripper(opening, now)
+
+    def send(self, joints: list[float]) -> None:
+        """Never raw, which would switch the robot's own collision avoidance off."""
+        self._limb.set_joint_positions(dict(zip(self.names, joints)), raw=False)
+
+    def hold(self) -> None:
+        """Where it is. The gripper keeps what it has."""
+        self._opening = None
+        if self.setpoint is not None:
+            self.setpoint = None
+            self.send(self.reading["joints"])
+
+    def blocked_joint(self) -> str | None:
+        """One that was told to move a moment ago, has fallen behind, and is not moving."""
+        if not self._history:
+            return None
+        now, wanted, measured = self._history[-1]
+
+        def past(ago: float) -> tuple[float, list[float], list[float]]:
+            return min(self._history, key=lambda entry: abs(now - ago - entry[0]))
+
+        first, last, before = past(_WINDOW + _LAG)[1], past(_LAG)[1], past(_WINDOW)[2]
+        for k, name in enumerate(self.names):
+            asked, moved = last[k] - first[k], measured[k] - before[k]
+            stuck = abs(asked) > _ASKED and abs(moved) < _FOLLOWED * abs(asked)
+            if stuck and abs(wanted[k] - measured[k]) > _BEHIND:
+                return name
+        return None
+
+    def _work_gripper(self, opening: float, now: float) -> None:
+        """`gripping` stays set from the last grasp, so it counts only once closing has begun."""
+        gripper = self.gripper
+        short = gripper.position() - opening
+        squeezing = short > 0 and gripper.gripping() and now - self._asked_at > _FLAG_DELAY
+        if self._repeated_at and not gripper.moving() and (abs(short) <= _DEAD_ZONE or squeezing):
+            self._opening = None
+        elif now - self._repeated_at > _REPEAT:
+            self._repeated_at = now
+            gripper.command_position(opening, block=False)

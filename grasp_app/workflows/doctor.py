@@ -1,0 +1,130 @@
+"""Checks each link from this program to the robot, in order, and names the fix for the first that
+fails."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from grasp_app import assets
+from grasp_app.errors import GraspAppError, InputError
+from grasp_app.geometry import X, Z, unit
+from grasp_app.perception.detector import Detector
+from grasp_app.robot.gripper import Gripper, slots_for
+from grasp_app.robot.ros.baxter import Baxter
+from grasp_app.settings import ARMS
+from grasp_app.units import parse_length
+from grasp_app.workflows import real_robot
+from grasp_app.workflows.backends import Lab
+from grasp_app.workflows.calibrate import chosen_calibration
+from sim.mujoco.model import World
+
+_SAME_GAP, _OTHER_SLOT = 0.0015, 0.005
+_MIN_PUSH = 4.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    link: str
+    passed: bool
+    message: str
+
+
+def examine(lab: Lab, calibration: Path | None) -> Iterator[Finding]:
+    with ExitStack() as stack:
+        checks: dict[str, Callable[[], object]] = {"models": _models}
+        if lab.is_real:
+            robot = stack.enter_context(closing(Baxter(lab.settings.baxter)))
+            checks |= real_robot.links(robot) | {"grippers": partial(_grippers, lab, robot)}
+            checks["fingers"] = partial(_fingers, lab)
+            checks["force"] = partial(_force, lab, robot)
+            checks["workcell"] = lab.refuse_unmeasured
+            checks["calibration"] = partial(_calibration, lab, calibration, robot)
+        else:
+            checks["simulator"] = partial(_simulator, lab)
+            checks["calibration"] = partial(_calibration, lab, calibration, None)
+        for link, check in checks.items():
+            try:
+                said = check()
+            except GraspAppError as error:
+                yield Finding(link, False, str(error))
+                return
+            yield Finding(link, True, said if isinstance(said, str) else "")
+
+
+def _models() -> str:
+    for asset in assets.ALL:
+        asset.folder()
+    return ", ".join(Detector().weights_sha256)
+
+
+def _simulator(lab: Lab) -> None:
+    with closing(lab.simulate(World(lab.settings, lab.rig, 0))) as simulation:
+        simulation.capture("waist")
+
+
+def _grippers(lab: Lab, robot: Baxter) -> None:
+    try:
+        robot.ask("check_grippers")
+    except InputError as error:
+        if not lab.agrees(f"{error} Are both empty, so that they may open and close now?"):
+            raise
+        robot.ask("calibrate_grippers")
+        robot.ask("check_grippers")
+
+
+def _fingers(lab: Lab) -> str:
+    """The gripper reports only a share of its travel, so a wrong slot would go unnoticed."""
+    unmeasured = []
+    for arm in ARMS:
+        question = f"The gap between the {arm} pads, closed and open, such as 35mm 77mm:"
+        if not (words := lab.ask(question).replace(",", " ").replace(" mm", "mm").split()):
+            unmeasured.append(arm)
+            continue
+        if len(words) != 2:
+            raise InputError(f"Give two lengths, not '{' '.join(words)}'.")
+        gaps = sorted(0.0 if word in ("0", "0mm") else parse_length(word) for word in words)
+        configured = Gripper.of(lab.settings.robot, arm)
+        if np.abs(np.subtract(gaps, configured.gaps)).max() > _SAME_GAP:
+            if (
+                np.abs(np.subtract(gaps, Gripper(slots := slots_for(gaps[1])).gaps)).max()
+                > _OTHER_SLOT
+            ):
+                raise InputError("No slots of the long narrow fingers give those gaps. Fit them.")
+            raise InputError(
+                f"The settings give the {arm} hand {configured.closed_gap * 1000:.0f} to "
+                f"{configured.open_gap * 1000:.0f} mm. Set `robot.fingers.{arm}: {list(slots)}` "
+                f"and `robot.finger_gaps.{arm}: {np.round(gaps, 4).tolist()}`."
+            )
+    return f"not measured: {', '.join(unmeasured)}" if unmeasured else ""
+
+
+def _force(lab: Lab, robot: Baxter) -> str:
+    """Rethink does not document the frame or the sign of the force at the hand."""
+    if not lab.agrees("Test the force sensing, by pushing the left hand twice (not its cuff)?"):
+        return "not tested"
+    resting = robot.force_readings("left")
+    merit = dict.fromkeys(resting, 0.0)
+    for direction, words in ((Z, "up"), (X, "away from the robot's chest")):
+        lab.ask(f"Push it {words} with about 1 kg, and press Enter while you do:")
+        for frame, force in robot.force_readings("left").items():
+            if np.linalg.norm(push := force - resting[frame]) < _MIN_PUSH:
+                raise InputError("The robot felt no push. Enable it, and push harder.")
+            merit[frame] += float(unit(push) @ direction)
+    best = max(merit, key=merit.__getitem__)
+    if merit[robot.settings.force_frame] < merit[best] - 0.1:
+        raise InputError(
+            f"The robot would feel pushes the wrong way. Set `baxter.force_frame: {best}`."
+        )
+    return ""
+
+
+def _calibration(lab: Lab, file: Path | None, robot: Baxter | None) -> str:
+    calibration = chosen_calibration(lab, file)
+    if robot:
+        calibration.refuse_unless_for(lab.backend, robot.capture("waist").intrinsics)
+    error = calibration.errors.get("error_mm")
+    return "" if error is None else f"about {error:.1f} mm at the fingertips"

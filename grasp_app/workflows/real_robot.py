@@ -1,0 +1,110 @@
+"""Getting a real Baxter ready: its links in order, the operator's word, and the arms in place."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from grasp_app.camera import Frame, Intrinsics
+from grasp_app.errors import InputError, Reason, TaskError
+from grasp_app.folders import data_folder
+from grasp_app.geometry import Pose
+from grasp_app.images import read_image
+from grasp_app.motion.cell import Cell
+from grasp_app.motion.moveit import MoveItPlanner
+from grasp_app.motion.planner import Planner
+from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.ros.baxter import Baxter
+from grasp_app.settings import ARMS
+from grasp_app.workflows.backends import Lab
+
+_STOWING_SPEED = 0.1
+
+
+def links(robot: Baxter) -> dict[str, Callable[[], object]]:
+    """Each needs those before it, and raises InputError with its fix."""
+
+    def state() -> None:
+        robot.ask("check_state")
+        robot.restart_clock()
+
+    def cameras() -> None:
+        robot.cameras.open()
+        for camera in ("waist", *ARMS):
+            robot.capture(camera)
+
+    chain: dict[str, Callable[[], object]] = {
+        "master": robot.connect,
+        "clocks": lambda: robot.ask("check_clocks"),
+        "robot state": state,
+        "grippers": lambda: robot.ask("check_grippers"),
+        "cameras": cameras,
+        "MoveIt": lambda: robot.ask("check_moveit"),
+    }
+    if robot.settings.planner != "moveit":
+        del chain["MoveIt"]
+    return chain
+
+
+@contextmanager
+def connected(lab: Lab, skipping: tuple[str, ...] = ()) -> Iterator[Baxter]:
+    """It cannot move yet."""
+    with closing(Baxter(lab.settings.baxter)) as robot:
+        for name, check in links(robot).items():
+            if name not in skipping:
+                check()
+        yield robot
+
+
+def planner_for(robot: Baxter) -> Planner | None:
+    return MoveItPlanner(robot.ask) if robot.settings.planner == "moveit" else None
+
+
+def enable(lab: Lab, robot: Baxter, what: str) -> None:
+    """With the operator's word. The arms then go slowly to their ready poses."""
+    lab.refuse_unmeasured()
+    for name in ARMS:
+        if robot.state(name).gripping:
+            raise InputError(
+                f"The {name} gripper holds something, and would drop it. Take hold of it, and "
+                "open the gripper: `rosrun baxter_examples gripper_keyboard.py`."
+            )
+    if not lab.agrees(f"{what} Is everyone clear of the arms, and the e-stop in your hand?"):
+        raise TaskError(Reason.STOPPED, "The operator did not confirm, so nothing moved.")
+    robot.ask("enable")
+    robot.sleep(0.1)
+    table = Pose.at((0, 0, lab.settings.workcell.table.height))
+    cell = Cell(robot, robot, lab.settings, table, planner_for(robot))
+    for arm in cell.arms.values():
+        if np.abs(cell.joints(arm) - arm.ready).max() > 0.02:
+            around = cell.surroundings(arm, [cell.low_space], robot.now())
+            if not around.is_free(cell.joints(arm)):
+                raise TaskError(
+                    Reason.NO_PLAN,
+                    f"Where it is, {around.nearest(cell.joints(arm))}. Squeeze its cuff, lift it "
+                    "clear, and start again.",
+                )
+            cell.travel(replace(around, opening=1.0), arm.ready, _STOWING_SPEED)
+        cell.executor.set_gripper(arm.name, 1.0)
+    robot.restart_clock()
+
+
+def publish(robot: Baxter, base_from_camera: Pose, time: float, found: list[Estimate]) -> None:
+    objects = [{"name": e.name, "size": e.known.size.tolist(), **e.pose.to_json()} for e in found]
+    camera = base_from_camera.to_json()
+    robot.bridge.send("publish", time=robot.epoch + time, camera=camera, objects=objects)
+
+
+def empty_table_file(lab: Lab) -> Path:
+    return data_folder() / "empty_tables" / f"{lab.settings.baxter.serial}.png"
+
+
+def empty_table(lab: Lab, lens: Intrinsics) -> Frame | None:
+    file = empty_table_file(lab)
+    if not file.is_file():
+        return None
+    if (image := read_image(file)).shape[1::-1] != lens.size:
+        raise InputError(f"{file} is from another camera. Run `camera --empty-table` again.")
+    return Frame(image, lens)

@@ -1,0 +1,150 @@
+"""The Gazebo backend. Gazebo moves everything and takes the pictures.
+
+MuJoCo's model only mirrors its state and is never stepped, so that the servos' lag, the sensors'
+errors, the person, the judge and the video are the same on both.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from grasp_app.camera import Frame
+from grasp_app.errors import InputError, TaskError
+from grasp_app.geometry import Array
+from grasp_app.robot.interfaces import TICK, CameraName
+from grasp_app.robot.worker import pixels_of
+from grasp_app.settings import ARMS
+from sim.gazebo.installation import start_worker
+from sim.gazebo.sdf import body_name, write_world
+from sim.mujoco.baxter import Kind
+from sim.mujoco.model import TIMESTEP
+from sim.mujoco.simulation import Simulation
+
+_PATIENCE = 120.0
+_TOUCH = 0.0005  # DART's contacts hardly sink in, so the mirror counts this near as touching.
+_BACKSTAGE = np.array([-3.0, 0.0, 3.0])
+
+
+class GazeboSimulation(Simulation):
+    def _start_physics(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="gazebo-")
+        self._gazebo = start_worker(Path(self._folder.name))
+        try:
+            self._load()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, TaskError):
+                raise InputError(f"Gazebo does not start. {error}") from error
+            raise
+
+    def _load(self) -> None:
+        model, data, cameras = self.model, self.data, list(self.world.rig.cameras)
+        for camera in cameras:
+            self.optics.fit_to_lens(camera)
+        _add_rotors(model)
+        folder, count = Path(self._folder.name), model.nu
+        self._gazebo.ask(
+            "load",
+            _PATIENCE,
+            file=str(write_world(model, folder, self.optics.size, list(cameras), self._shadows)),
+            cameras=cameras,
+            joints=[model.joint(index).name for index in range(count)],
+            start=data.qpos[:count].tolist(),
+            servos=[
+                model.actuator_gainprm[:, 0].tolist(),
+                (-model.actuator_biasprm[:, 2]).tolist(),
+                model.actuator_forcerange[:, 1].tolist(),
+                model.dof_damping[:count].tolist(),
+            ],
+            fingers=[[model.joint(f"{a}_finger{side}").id for side in (0, 1)] for a in ARMS],
+            objects=[body_name(body) for body in self._objects],
+        )
+        model.geom_margin[model.geom_contype == Kind.OBJECT] = _TOUCH
+        self._mocaps = np.flatnonzero(model.body_mocapid >= 0).tolist()
+        self._told = self._poses()
+        # The empty table's picture, while the objects are in the air behind the robot.
+        start, things = data.qpos.copy(), data.qpos[count:].reshape(-1, 7)
+        self._empty = None
+        if self._objects:
+            self._draw("waist")  # The first takes longest.
+            things[:, :3] += _BACKSTAGE
+            self._step(1)
+            self._empty = self._draw("waist")
+            data.qpos[count:] = start[count:]
+
+    def capture(self, name: CameraName) -> Frame:
+        return self._frame(name, self.optics.develop(self._draw(name), name))
+
+    def _picture_without_objects(self) -> Array:
+        ideal = self._draw("waist") if self._empty is None else self._empty
+        return self.optics.develop(ideal, "waist")
+
+    def close(self) -> None:
+        self._gazebo.close()
+        self._folder.cleanup()
+        super().close()
+
+    def _draw(self, camera: CameraName) -> Array:
+        rows = pixels_of(self._gazebo.ask("picture", _PATIENCE, camera=camera))
+        return rows.reshape(len(rows), -1, 3)
+
+    def _step(self, steps: int = round(TICK / TIMESTEP)) -> None:
+        model, data, count = self.model, self.data, self.model.nu
+        state = self._gazebo.ask(
+            "step",
+            _PATIENCE,
+            steps=steps,
+            targets=data.ctrl.tolist(),
+            poses={name: pose for name, pose in self._poses().items() if pose != self._told[name]},
+            wrenches={
+                body_name(body): [*wrench.reshape(2, 3).tolist(), model.body_ipos[body].tolist()]
+                for body in self._objects
+                if (wrench := data.xfrc_applied[body]).any()
+            },
+        )
+        things = np.reshape(state["objects"], (-1, 13))
+        data.qpos[:] = [*state["positions"], *things[:, :7].ravel()]
+        mujoco.mj_kinematics(model, data)
+        for thing, body in zip(things, self._objects, strict=True):
+            thing[10:] = thing[10:] @ data.xmat[body].reshape(3, 3)  # MuJoCo's is in its own frame.
+        data.qvel[:] = [*state["speeds"], *things[:, 7:].ravel()]
+        for derive in (mujoco.mj_comPos, mujoco.mj_comVel, mujoco.mj_collision):
+            derive(model, data)
+        data.actuator_force[:count] = state["efforts"]
+        data.qacc[:count] = state["accelerations"]
+        self._feel()
+        self._told = self._poses()
+
+    def _feel(self) -> None:
+        """The force on each hand, from the joints' torques, as a Baxter works it out."""
+        model, data = self.model, self.data
+        moving, coasting = np.zeros((2, model.nv))
+        mujoco.mj_rne(model, data, 1, moving)
+        mujoco.mj_rne(model, data, 0, coasting)
+        torques = (moving - coasting)[: model.nu] - data.actuator_force
+        for arm in ARMS:
+            hand, jacobian = data.body(f"{arm}_hand"), np.zeros((6, model.nv))
+            mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], hand.id)
+            joints = np.flatnonzero(jacobian.any(axis=0))
+            hand.cfrc_ext[3:] = np.linalg.lstsq(jacobian[:, joints].T, torques[joints], 0.02)[0][:3]
+
+    def _poses(self) -> dict[str, Any]:
+        """Of all that the scene's people can move: each a position, then a quaternion, w first."""
+        data = self.data
+        things = data.qpos[self.model.nu :].reshape(-1, 7)
+        rows = np.vstack([things, np.hstack([data.mocap_pos, data.mocap_quat])]).tolist()
+        return dict(zip(map(body_name, self._objects + self._mocaps), rows, strict=True))
+
+
+def _add_rotors(model: Any) -> None:
+    """SDF has no motor inertia, so the links carry it: enough that their damping is stable."""
+    for joint in range(model.nu):
+        body = model.jnt_bodyid[joint]
+        damping = model.dof_damping[joint] - model.actuator_biasprm[joint, 2]
+        if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE:
+            model.body_mass[body] += damping * TIMESTEP
+        else:
+            model.body_inertia[body] += max(model.dof_armature[joint], damping * TIMESTEP)

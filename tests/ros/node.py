@@ -1,0 +1,253 @@
+"""A ROS node that serves Baxter's topics from the simulator. Tests steer it as a `Worker`.
+
+It serves the ROS clock too, and slows that when the machine cannot keep up, so that a busy machine
+is not taken for a fault. With `real_time` it runs on the wall's clock instead.
+"""
+
+import json
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import rospy
+from baxter_core_msgs import msg
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, Image, JointState
+from std_msgs.msg import Bool, Empty, Float64
+
+from grasp_app.robot.description import JOINT_NAMES, baxter
+from grasp_app.robot.interfaces import TICK
+from grasp_app.settings import ARMS
+from sim.mujoco.simulation import Simulation
+from tests.ros.move_group import MoveGroup
+
+CAMERAS = {"waist": "/waist_camera/image_raw"} | {
+    a: f"/cameras/{a}_hand_camera/image" for a in ARMS
+}
+FRAME_TICKS = {"waist": 3, "left": 5, "right": 5}
+
+
+class Node:
+    def __init__(self, world, judge, faults, real_time):
+        self.simulation = Simulation(world, shadows=False)
+        self.judge, self.faults, self.real_time = judge(self.simulation), set(faults), real_time
+        self.enabled, self.opened = False, set()
+        self.seen = {"modes": set(), "resets": 0, "commands": 0, "speed_ratio": 0.3}
+        self.speeds, self.injected_at, self.publishers = [], None, {}
+        self.commands, self.timeout = {}, 0.2
+        self.sent = {arm: self.simulation.state(arm).joints for arm in ARMS}
+        self.top_speeds = np.array([link.speed for link in baxter().links("left")])
+        self.heard, self.changed = threading.Event(), threading.Event()
+        self.heard_at = self.changed_at = -1.0
+        for camera in CAMERAS:
+            self.simulation.capture(camera)
+        rospy.set_param("/use_sim_time", not real_time)
+        rospy.set_param("/manifest/robot_serial", "011TEST")
+        self._listen()
+        self.move_group = MoveGroup(world.settings) if "no_move_group" not in faults else None
+
+    def _listen(self):
+        def on(topic, kind, act):
+            rospy.Subscriber(topic, kind, act, tcp_nodelay=True)
+
+        for arm in ARMS:
+            limb, hand = f"/robot/limb/{arm}/", f"/robot/end_effector/{arm}_gripper/"
+            on(limb + "joint_command", msg.JointCommand, lambda m, a=arm: self._command(a, m))
+            on(limb + "set_speed_ratio", Float64, lambda m: self.seen.update(speed_ratio=m.data))
+            on(limb + "joint_command_timeout", Float64, lambda m: setattr(self, "timeout", m.data))
+            on(hand + "command", msg.EndEffectorCommand, lambda m, a=arm: self._grip(a, m))
+        on("/robot/set_super_enable", Bool, lambda m: setattr(self, "enabled", m.data))
+        on("/robot/set_super_reset", Empty, self._reset)
+        rospy.Service("/cameras/list", msg.JsonService, lambda _: json.dumps(self._powered()))
+        rospy.Service("/cameras/open", msg.JsonService, self._open_camera)
+
+    def _powered(self):
+        third = "head_camera" if "head_camera" in self.faults else "right_hand_camera"
+        return ["left_hand_camera", third]
+
+    def _open_camera(self, message):
+        request = json.loads(message.data)
+        assert request["size"] == [640, 400]
+        self.opened.add(request["name"].split("_")[0])
+        return "null"
+
+    def _reset(self, _):
+        self.seen["resets"] += 1
+        self.faults.discard("estop")
+
+    def _command(self, arm, message):
+        named, now = dict(zip(message.names, message.command, strict=True)), self.simulation.now()
+        joints = [named[f"{arm}_{name}"] for name in JOINT_NAMES]
+        self.seen["modes"].add(message.mode)
+        self.seen["commands"] += 1
+        if joints != self.commands.get(arm, [None])[0]:
+            self.changed_at = now
+            self.changed.set()
+        self.commands[arm], self.heard_at = (joints, now), now
+        self.heard.set()
+
+    def _grip(self, arm, message):
+        if message.command == "calibrate":
+            self.faults.discard("uncalibrated")
+        elif message.command == "go" and "uncalibrated" not in self.faults:
+            self.simulation.set_gripper(arm, json.loads(message.args)["position"] / 100)
+
+    def tick(self):
+        simulation, began = self.simulation, time.monotonic()
+        for arm in ARMS:
+            joints, heard_at = self.commands.get(arm, (None, None))
+            if joints is None:
+                continue
+            if (
+                simulation.now() - heard_at > self.timeout
+                or "estop" in self.faults
+                or not self.enabled
+            ):
+                del self.commands[arm]
+                self.sent[arm] = simulation.state(arm).joints
+            else:
+                most = self.top_speeds * self.seen["speed_ratio"] * TICK
+                self.sent[arm] = self.sent[arm] + np.clip(joints - self.sent[arm], -most, most)
+            simulation.command(arm, self.sent[arm])
+        simulation.sleep(TICK)
+        self.speeds.append(max(np.abs(simulation.state(arm).velocities).max() for arm in ARMS))
+        self.heard.clear()
+        self.changed.clear()
+        self._publish()
+        moving = simulation.now() - self.changed_at < 0.25
+        if not self.real_time and simulation.now() - self.heard_at < 0.25:
+            (self.changed if moving else self.heard).wait(
+                0.05 if self.injected_at is None else 0.01
+            )
+        hurry = 3 if moving and not self.real_time and self.injected_at is None else 1
+        time.sleep(max(began + TICK / hurry - time.monotonic() - 1e-4, 0))
+
+    def _publisher(self, topic, kind):
+        if topic not in self.publishers:
+            self.publishers[topic] = rospy.Publisher(topic, kind, queue_size=2, tcp_nodelay=True)
+        return self.publishers[topic]
+
+    def _say(self, topic, message):
+        self._publisher(topic, type(message)).publish(message)
+
+    def _publish(self):
+        simulation, tick, faults = self.simulation, len(self.speeds), self.faults
+        clock = rospy.Time.from_sec(time.time() if self.real_time else 1000 + simulation.now())
+        stamp = clock - rospy.Duration(2 * ("skew" in faults))
+        states = {arm: simulation.state(arm) for arm in ARMS}
+        joints = JointState(name=[f"{arm}_{name}" for arm in ARMS for name in JOINT_NAMES][::-1])
+        joints.position = np.concatenate([s.joints for s in states.values()])[::-1].tolist()
+        joints.velocity = np.concatenate([s.velocities for s in states.values()])[::-1].tolist()
+        joints.header.stamp, joints.effort = stamp, [0.0] * 14
+        if "stale" not in faults:
+            self._say("/robot/joint_states", joints)
+        if tick % 5 == 0:  # The fingers go on even then.
+            finger = JointState(joints.header, ["l_gripper_l_finger_joint"], [0], [0], [0])
+            self._say("/robot/joint_states", finger)
+            stopped = "estop" in faults
+            self._say(
+                "/robot/state", msg.AssemblyState(self.enabled and not stopped, stopped, False)
+            )
+        for arm, state in states.items():
+            force = (state.force @ simulation.tool_pose(arm).rotation).tolist()
+            self._say(f"/robot/limb/{arm}/endpoint_state", msg.EndpointState(force))
+            if tick % 5 == 0:
+                flags = "uncalibrated" not in faults, state.gripper_moving, state.gripping, False
+                gripper = msg.EndEffectorState(*map(int, flags), 100 * state.opening)
+                self._say(f"/robot/end_effector/{arm}_gripper/state", gripper)
+                cuff = msg.DigitalIOState(int("cuff" in faults))
+                self._say(f"/robot/digital_io/{arm}_lower_cuff/state", cuff)
+        for camera, topic in CAMERAS.items():
+            if tick % FRAME_TICKS[camera] == 0 and camera in self.opened | {"waist"}:
+                self._photograph(camera, topic, stamp)
+        if not self.real_time:
+            self._say("/clock", Clock(clock))
+
+    def _photograph(self, camera, topic, stamp):
+        lens = self.simulation.world.rig.cameras[camera].reported_lens
+        infos = self._publisher(topic.rsplit("/", 1)[0] + "/camera_info", CameraInfo)
+        if infos.get_num_connections():
+            info = CameraInfo(width=lens.width, height=lens.height, distortion_model="plumb_bob")
+            info.K, info.D = lens.matrix.ravel().tolist(), lens.distortion.tolist()
+            if camera != "waist":  # A window of the whole sensor.
+                info.roi.x_offset, info.roi.y_offset = 320, 200
+                info.K[2], info.K[5] = info.K[2] + 320, info.K[5] + 200
+            infos.publish(info)
+        if self._publisher(topic, Image).get_num_connections():
+            pixels, encoding = self.simulation.capture(camera).image, "rgb8"
+            if camera != "waist":
+                pixels, encoding = pixels[..., [2, 1, 0, 0]], "bgra8"
+            image = Image(
+                None, lens.height, lens.width, encoding, 0, pixels[0].size, pixels.tobytes()
+            )
+            image.header.stamp = stamp
+            self._say(topic, image)
+
+    # What a test may ask.
+
+    def inject(self, fault):
+        self.faults.add(fault)
+        self.injected_at = len(self.speeds)
+        if fault == "blocked":
+            joint = int(np.abs(self.simulation.data.qvel[:18]).argmax())
+            self.simulation.model.dof_damping[joint] = 1e6
+
+    def cue(self, what):
+        self.simulation.actor.cue(what)
+
+    def report(self):
+        simulation, since = self.simulation, self.speeds[self.injected_at or 0 :]
+        return self.seen | {
+            "modes": sorted(self.seen["modes"]),
+            "enabled": self.enabled,
+            "plans": self.move_group and self.move_group.plans,
+            "speed": self.speeds[-1],
+            "watched": len(since) * TICK,
+            "moved_for": (np.flatnonzero(np.greater(since, 0.05)).max(initial=-1) + 1) * TICK,
+            "gripping": any(simulation.state(arm).gripping for arm in ARMS),
+            "harm": str(self.judge.harm(*range(len(simulation.world.bodies))) or ""),
+            "truth": self.judge.truth(),
+        }
+
+    def overhear(self, topic):
+        """The report then lists what is published there, as text."""
+        heard = self.seen.setdefault(topic, [])
+        rospy.Subscriber(topic, rospy.AnyMsg, lambda m: heard.append(_text(m)))
+
+
+def _text(raw):
+    from roslib.message import get_message_class
+
+    return str(get_message_class(raw._connection_header["type"])().deserialize(raw._buff))
+
+
+def main():
+    answers, requests = os.fdopen(os.dup(1), "w"), queue.SimpleQueue()
+    os.dup2(2, 1)
+    first = json.loads(sys.stdin.readline())
+    rospy.init_node("baxter", disable_signals=True, disable_rosout=True)
+    node = Node(*pickle.loads(Path(first["file"]).read_bytes()))
+    requests.put({"op": "tick", "id": first["id"]})
+
+    def read():
+        for line in sys.stdin:
+            requests.put(json.loads(line))
+        os._exit(0)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        node.tick()
+        while not requests.empty():
+            request = requests.get()
+            answer = {"id": request.pop("id")}
+            answer["result"] = getattr(node, request.pop("op"))(**request)
+            print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
