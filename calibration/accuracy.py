@@ -12,7 +12,7 @@ from grasp_app.camera import Intrinsics
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.grasping.templates import grasps_of
 from grasp_app.motion.arms import arm_models
-from grasp_app.objects import known_objects
+from grasp_app.objects import ycb_objects
 from grasp_app.robot.gripper import Gripper
 from grasp_app.settings import ARMS, Arm, Settings
 
@@ -120,7 +120,7 @@ def _lens_response(problem: Problem, arm: Arm, which: int, step: float = 1e-3) -
 def tightest_clearance(settings: Settings) -> float:
     """Of the object whose first grasp has the least room, in the hand that suits it best."""
     grippers = [Gripper.of(settings.robot, arm) for arm in ARMS]
-    usual = [grasps_of(known)[0] for known in known_objects().values()]
+    usual = [grasps_of(known)[0] for known in ycb_objects().values()]
     rooms = [
         max((g.clearance(hand) for hand in grippers if g.fits(hand)), default=np.inf) for g in usual
     ]

@@ -36,3 +36,18 @@ def appearing_whole(target: Path) -> Iterator[Path]:
         (scratch / target.name).replace(target)
     finally:
         shutil.rmtree(scratch)
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    """For a worker to send back, which may be on another machine."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def write_folder(folder: Path, files: dict[str, bytes]) -> None:
+    with appearing_whole(folder) as partial:
+        for name, content in files.items():
+            if not (file := partial / name).resolve().is_relative_to(partial.resolve()):
+                raise OSError(f"A worker sent a file that lies outside its folder: {name}")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from zipfile import BadZipFile
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from grasp_app.errors import InputError
 from grasp_app.folders import appearing_whole
 from grasp_app.geometry import Array, Pose, unit
 
-if TYPE_CHECKING:
-    import trimesh
-
 _TEXTURE_SIDE = 1024
+_DENSE = 8000
+_STORED = ("vertices", "faces", "uv", "texture")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,17 @@ class Mesh:
     """For each vertex, from the texture's top left (0, 0) to its bottom right (1, 1)."""
     texture: Array
     """RGB, 8 bits."""
+    pieces: tuple[Array, ...] = ()
+    """Point sets whose convex hulls together are the solid. Default: its own hull."""
 
     @classmethod
-    def plain(cls, shape: trimesh.Trimesh) -> Mesh:
-        """Grey, with texture coordinates projected obliquely, so that any texture can go on."""
-        vertices = np.asarray(shape.vertices)
+    def plain(cls, vertices: Array, faces: Array) -> Mesh:
+        """Grey, with texture coordinates projected obliquely, so that any texture can go on. They
+        leave the texture's right quarter free."""
         flat = vertices @ np.array([[1, 0.1], [0.6, 0.5], [0.1, 1]])
-        uv = (flat - flat.min(axis=0)) / np.ptp(flat, axis=0)
-        return cls(vertices, np.asarray(shape.faces, np.int32), uv, np.full((8, 8, 3), 180, "u1"))
+        uv = (flat - flat.min(axis=0)) / np.ptp(flat, axis=0) * (0.66, 1) + (0.02, 0)
+        grey = np.full((8, 8, 3), 180, np.uint8)
+        return cls(np.asarray(vertices, float), np.asarray(faces, np.int32), uv, grey)
 
     @cached_property
     def size(self) -> Array:
@@ -48,10 +52,13 @@ class Mesh:
         return np.asarray(self.vertices.min(axis=0) + self.size / 2)
 
     def moved(self, pose: Pose) -> Mesh:
-        return replace(self, vertices=pose.apply(self.vertices))
+        return replace(
+            self, vertices=pose.apply(self.vertices), pieces=tuple(map(pose.apply, self.pieces))
+        )
 
     def scaled(self, factor: ArrayLike) -> Mesh:
-        scaled = replace(self, vertices=self.vertices * np.asarray(factor))
+        pieces = tuple(piece * np.asarray(factor) for piece in self.pieces)
+        scaled = replace(self, vertices=self.vertices * np.asarray(factor), pieces=pieces)
         vars(scaled).update(hull=self.hull * np.asarray(factor))  # Slow to find again.
         return scaled
 
@@ -78,6 +85,21 @@ class Mesh:
         directions = np.vstack([directions, np.eye(3), -np.eye(3)])
         return np.asarray(self.vertices[np.unique((directions @ self.vertices.T).argmax(axis=1))])
 
+    @property
+    def rough_hull(self) -> Array:
+        return self.hull[:: max(len(self.hull) // 45, 1)]
+
+    @cached_property
+    def dense_points(self) -> Array:
+        """Its vertices if they are close enough together, or else points all over its faces."""
+        if len(self.vertices) >= _DENSE:
+            return self.vertices
+        rng, areas = np.random.default_rng(0), np.linalg.norm(self.face_vectors, axis=1)
+        corners = self.vertices[
+            self.faces[rng.choice(len(areas), 3 * _DENSE, p=areas / areas.sum())]
+        ]
+        return np.asarray(np.einsum("nc,ncd->nd", rng.dirichlet([1, 1, 1], len(corners)), corners))
+
     @cached_property
     def texel(self) -> float:
         """The length of surface under one pixel of the texture."""
@@ -94,12 +116,44 @@ class Mesh:
 
     def spread_points(self, count: int) -> Array:
         """Points spread evenly over the surface; always the same ones."""
-        centres = self.vertices[self.faces].mean(axis=1)
+        centres = self.dense_points
         chosen, gaps = [], np.linalg.norm(centres - centres[0], axis=1)
         for _ in range(count):
             chosen.append(centres[gaps.argmax()])
             gaps = np.minimum(gaps, np.linalg.norm(centres - chosen[-1], axis=1))
         return np.array(chosen)
+
+
+def grid_faces(rows: int, columns: int) -> Array:
+    """Of a grid of vertices, facing whoever sees its columns run right and its rows run up."""
+    first = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1, 1)
+    faces = first + np.array([[0, 1, columns + 1], [0, columns + 1, columns]])
+    return np.asarray(faces.reshape(-1, 3), np.int32)
+
+
+def read_plain(file: Path) -> Mesh:
+    """Its shape alone, with its sharp edges kept sharp."""
+    import trimesh  # Slow to import.
+
+    shape = trimesh.graph.smooth_shade(trimesh.load_mesh(file), np.radians(35), None)
+    return Mesh.plain(shape.vertices, shape.faces)
+
+
+def write_mesh(file: Path, mesh: Mesh) -> None:
+    pieces = {f"piece{index}": piece for index, piece in enumerate(mesh.pieces)}
+    arrays = {name: getattr(mesh, name) for name in _STORED}
+    np.savez_compressed(file, allow_pickle=False, **arrays, **pieces)
+
+
+def read_mesh(file: Path) -> Mesh:
+    try:
+        with np.load(file) as stored:
+            pieces = tuple(stored[name] for name in stored if name.startswith("piece"))
+            return Mesh(**{name: stored[name] for name in _STORED}, pieces=pieces)
+    except (OSError, KeyError, ValueError, EOFError, BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file} is missing or damaged. Remove the object, and add it again."
+        ) from error
 
 
 def read_scan(mesh_file: Path, texture_file: Path) -> Mesh:

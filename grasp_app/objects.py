@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from grasp_app import assets
-from grasp_app.documents import Positive, Section, Size, Vector, read_yaml, validate
+from grasp_app.documents import Positive, Section, Size, Vector, read_yaml, refuse_newer, validate
 from grasp_app.errors import InputError, unknown_name
-from grasp_app.folders import CONFIG
-from grasp_app.geometry import Array, Pose
-from grasp_app.meshes import Mesh, read_scan
+from grasp_app.folders import CONFIG, MODELS, data_folder
+from grasp_app.geometry import Array, Pose, unit
+from grasp_app.meshes import Mesh, read_mesh, read_plain, read_scan
 
+FORMAT_VERSION = 1
+SPEC_FILE, MESH_FILE = "object.yaml", "mesh.npz"
 CUBOID_SIGNS = np.array(
     [
         [1, -1, 1], [-1, -1, 1], [-1, 1, 1], [1, 1, 1],
@@ -44,10 +48,17 @@ def upright(position: ArrayLike, yaw: float) -> Pose:
 
 def standing_hull(mesh: Mesh) -> Array:
     """The hull with a flat top and bottom. A scan rounds them off, and would rock or lean."""
+    if mesh.pieces:
+        return np.vstack(mesh.pieces)
     hull, end = mesh.hull.copy(), mesh.size[1] / 2
     near_end = np.abs(hull[:, 1]) > end - 0.006
     hull[near_end, 1] = np.sign(hull[near_end, 1]) * end
     return hull
+
+
+def flat_footed(points: Array, bottom: float) -> Array:
+    """With those that are nearly on the table moved on to it."""
+    return np.where((points[:, 1:2] > bottom - 0.002) & (UP != 0), bottom, points)
 
 
 def heading(base_from_object: Pose) -> float:
@@ -80,8 +91,14 @@ class Symmetry(Section):
 
 class ObjectFile(Section):
     format_version: Literal[1]
-    ycb_name: str
-    bop_id: int
+    ycb_name: str | None = None
+    kind: Literal["mug", "mouse", "stapler"] | None = None
+    """With neither, its mesh lies beside this file."""
+    bop_id: Annotated[int, Field(gt=0, lt=2**15)]
+    plain: bool = False
+    """It has no print to go by, and may be of any colour."""
+    only_a_box: bool = False
+    """Its true shape is not known."""
     scan_rotation: tuple[Vector, Vector, Vector]
     scan_translation: Vector
     size: Size
@@ -97,6 +114,12 @@ class ObjectFile(Section):
 class KnownObject:
     name: str
     spec: ObjectFile
+    folder: Path | None = None
+    """Of one that the user added."""
+
+    @property
+    def head_file(self) -> Path:
+        return (self.folder or MODELS) / f"{self.name}.onnx"
 
     @property
     def size(self) -> Array:
@@ -117,14 +140,53 @@ class KnownObject:
 
     @cached_property
     def scan(self) -> Mesh:
-        """As it was scanned: in YCB's frame, and a little too large."""
-        return ycb_scan(self.spec.ycb_name)
+        """As it was modelled or scanned: in its own frame, and perhaps a little too large."""
+        if self.folder:
+            return read_mesh(self.folder / MESH_FILE)
+        return ycb_scan(self.spec.ycb_name) if self.spec.ycb_name else _plain_model(self.name)
 
     @cached_property
     def mesh(self) -> Mesh:
         """In the object's frame, at its size."""
         mesh = self.scan.moved(self.object_from_scan)
-        return mesh.scaled(self.size / mesh.size)
+        mesh = mesh.scaled(self.size / mesh.size)
+        if self.spec.kind:
+            return replace(mesh, pieces=(flat_footed(mesh.hull, self.size[1] / 2),))
+        return mesh
+
+    @property
+    def object_from_own(self) -> Pose:
+        """A user's object keeps its mesh's frame in all that users read and write."""
+        return self.object_from_scan if self.folder else Pose()
+
+    @cached_property
+    def turns(self) -> list[Pose]:
+        """Those that leave its shape the same, starting with none."""
+        turns = [Pose()]
+        for symmetry in self.spec.symmetries:
+            angles = 2 * np.pi * np.arange(symmetry.order) / symmetry.order
+            steps = [Pose.at((0, 0, 0), unit(symmetry.axis) * angle) for angle in angles]
+            turns = [step @ turn for turn in turns for step in steps]
+        return turns
+
+    def nearest_alike(self, pose: Pose, other: Pose) -> Pose:
+        """Of the poses that look just like this one, that which is turned least from the other."""
+        alike = (pose @ turn for turn in (self.turns if self.spec.plain else [Pose()]))
+        return max(alike, key=lambda one: float(np.vdot(one.rotation, other.rotation)))
+
+    def resized(self, size: ArrayLike) -> KnownObject:
+        """Another instance of its kind."""
+        factors = np.asarray(size) / self.size
+        grasps = [
+            grasp.model_copy(update={"position": tuple(_scaled_grasp(grasp, self.size, factors))})
+            for grasp in self.spec.grasps
+        ]
+        spec = self.spec.model_copy(
+            update={"size": tuple((self.size * factors).tolist()), "grasps": grasps}
+        )
+        resized = replace(self, spec=spec)
+        vars(resized).update(scan=self.scan, mesh=self.mesh.scaled(factors))
+        return resized
 
     @cached_property
     def object_from_bop(self) -> Pose:
@@ -137,14 +199,48 @@ def ycb_scan(ycb_name: str) -> Mesh:
 
 
 @cache
-def known_objects() -> dict[str, KnownObject]:
+def _plain_model(name: str) -> Mesh:
+    return read_plain(assets.OBJECTS.folder() / f"plain/{name}/{name}.stl")
+
+
+def _scaled_grasp(grasp: GraspTemplate, size: Array, factors: Array) -> list[float]:
+    """On a lower instance the fingertips stay as far off the table as they were."""
+    x, y, z = np.multiply(grasp.position, factors).tolist()
+    return [x, min(y, grasp.position[1] + size[1] * (factors[1] - 1) / 2), z]
+
+
+@cache
+def built_in_objects() -> dict[str, KnownObject]:
     files = sorted((CONFIG / "objects").glob("*.yaml"))
     return {f.stem: KnownObject(f.stem, validate(ObjectFile, read_yaml(f), f)) for f in files}
 
 
+def ycb_objects() -> dict[str, KnownObject]:
+    """The five of the DOPE paper."""
+    return {name: known for name, known in built_in_objects().items() if known.spec.ycb_name}
+
+
+def library_folder() -> Path:
+    return data_folder() / "objects"
+
+
+def known_objects() -> dict[str, KnownObject]:
+    files = sorted(library_folder().glob(f"[!.]*/{SPEC_FILE}"))
+    own = (_own_object(file, file.stat().st_mtime_ns) for file in files)
+    return built_in_objects() | {known.name: known for known in own}
+
+
+@cache
+def _own_object(file: Path, changed: int) -> KnownObject:
+    data = read_yaml(file)
+    refuse_newer(data.get("format_version"), FORMAT_VERSION, file)
+    return KnownObject(file.parent.name, validate(ObjectFile, data, file), file.parent)
+
+
 def find_object(name: str) -> KnownObject:
     """By its short or its YCB name, in any letter case."""
-    for known in known_objects().values():
+    everything = known_objects()
+    for known in everything.values():
         if name.strip().lower() in (known.name, known.spec.ycb_name):
             return known
-    raise InputError(unknown_name("object", name, known_objects()))
+    raise InputError(unknown_name("object", name, everything))

@@ -7,7 +7,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.camera import Intrinsics
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.objects import KnownObject, known_objects, upright
+from grasp_app.objects import KnownObject, upright, ycb_objects
 from grasp_app.raster import draw
 from grasp_app.settings import Settings
 from sim.props import model_of
@@ -119,7 +119,7 @@ def cluttered_table(
         table.scatter(
             rng, name, np.clip(np.add(first.xy or 0, [[-0.17], [0.17]]), *_IN_VIEW).tolist()
         )
-    for name in known_objects():
+    for name in ycb_objects():
         if name != first.name:
             table.scatter(rng, name, _IN_VIEW)
     return Scene(objects=table.entries)

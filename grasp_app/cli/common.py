@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -19,6 +20,7 @@ from grasp_app.errors import InputError
 
 if TYPE_CHECKING:
     from grasp_app.workflows.backends import Lab
+    from grasp_app.workflows.workers import Spread
 
 T = TypeVar("T")
 
@@ -39,6 +41,15 @@ CalibrationFile = Annotated[
 ]
 Jobs = Annotated[int, typer.Option(min=1, help="Worker processes.")]
 
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")
+]
+Backgrounds = Annotated[
+    list[Path] | None, typer.Option(metavar="DIR", help="Photographs and .hdr skies.")
+]
+Clutter = Annotated[
+    list[Path] | None, typer.Option(metavar="PATH", help="OBJ, STL or PLY meshes, in metres.")
+]
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 # Markup is off because names and paths from users must stay text.
@@ -73,12 +84,21 @@ def load_lab(config: Path | None, backend: str, rig: int = 0) -> "Lab":
     return Lab.load(config, backend, rig, ask)
 
 
+def spread_over(jobs: int, cluster: str | None) -> "Spread":
+    from grasp_app.workflows import workers
+
+    if cluster:
+        require("cluster", "distributed")
+        return partial(workers.on_cluster, address=cluster)
+    return partial(workers.in_parallel, jobs=jobs)
+
+
 def given_options(context: typer.Context) -> dict[str, str]:
     """By their parameters' names. Those before a subcommand would be ignored, and are refused."""
     given = {
         p.name: p.opts[0]
         for p in context.command.params
-        if p.name and context.params[p.name] != p.default
+        if p.name and context.params[p.name] not in (p.default, ())
     }
     if given and context.invoked_subcommand:
         raise InputError(

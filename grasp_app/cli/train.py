@@ -1,75 +1,72 @@
-"""`run_robot.py generate` and `run_robot.py train`"""
+"""`run_robot.py train`"""
 
-import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from grasp_app.cli.common import CORES, Jobs, require, stdout, with_progress
+from grasp_app.cli.common import CORES, Jobs, given_options, require, stdout, with_progress
+from grasp_app.errors import InputError
 
-
-def generate(
-    out: Annotated[Path, typer.Option(metavar="DIR")],
-    images: Annotated[int, typer.Option(min=1, help="Rounded up to whole scenes of 50.")] = 6000,
-    photoreal: Annotated[
-        float, typer.Option(min=0, max=1, help="The share that is path traced.")
-    ] = 0.125,
-    held_out: Annotated[
-        bool, typer.Option("--held-out", help="For `evaluate`: a renderer that is not trained on.")
-    ] = False,
-    backgrounds: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Photographs and .hdr skies.")
-    ] = None,
-    clutter: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="OBJ, STL or PLY meshes, in metres.")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    jobs: Jobs = CORES,
-) -> None:
-    """Make labelled synthetic pictures in BOP's layout. Run it again to resume."""
-    if photoreal and not held_out:
-        require("train", "mitsuba")
-    from grasp_app.workflows import train as workflow
-    from sim.synthetic.generate import PICTURES_PER_SCENE
-
-    recipe = workflow.Recipe(
-        seed=seed,
-        photoreal=photoreal,
-        held_out=held_out,
-        backgrounds=tuple(backgrounds or ()),
-        clutter=tuple(clutter or ()),
-    )
-    scenes = math.ceil(images / PICTURES_PER_SCENE)
-    list(with_progress(workflow.generate(out, scenes, recipe, jobs), "Rendering", scenes))
-    stdout.print(f"{scenes * PICTURES_PER_SCENE} pictures are in {out}")
+_HEAD_STEPS = 5000
+_ONLY_FOR = {
+    "ours": {"start_from"},
+    "paper": {"stages", "epochs", "batch", "rate", "height", "pretrained"},
+}
 
 
 def train(
-    datasets: Annotated[list[Path], typer.Argument(help="In BOP's layout, with visible masks.")],
+    context: typer.Context,
+    datasets: Annotated[list[Path], typer.Argument(help="In BOP's, DOPE's or NDDS's layout.")],
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="For the heads, checkpoints and cached features.")
+        Path, typer.Option(metavar="DIR", help="For the weights, checkpoints and curves.")
     ],
     objects: Annotated[
-        list[str] | None, typer.Option("--object", help="Train only this; repeatable.")
+        list[str] | None,
+        typer.Option("--object", help="Repeatable. Default: each known one in the data."),
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, help="For each object.")] = 5000,
+    network: Literal["ours", "paper"] = "ours",
+    steps: Annotated[
+        int | None,
+        typer.Option(min=1, help=f"For each object. Default: {_HEAD_STEPS}, or --epochs."),
+    ] = None,
     start_from: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Heads to go on from.")
+        Path | None, typer.Option(metavar="PATH", help="Ours: heads to go on from.")
     ] = None,
+    stages: Annotated[int, typer.Option(min=1, max=6, help="Paper.")] = 6,
+    epochs: Annotated[int, typer.Option(min=1, help="Paper.")] = 60,
+    batch: Annotated[int, typer.Option(min=1, help="Paper: over all processes.")] = 128,
+    rate: Annotated[float, typer.Option(min=0, help="Paper: Adam's learning rate.")] = 1e-4,
+    height: Annotated[int, typer.Option(min=32, max=2000, help="Paper: of its pictures.")] = 400,
+    pretrained: Annotated[bool, typer.Option(help="Paper: start from ImageNet's VGG-19.")] = True,
     jobs: Jobs = CORES,
 ) -> None:
-    """Train each object's head. Run it again to resume."""
+    """Train a network for each object. Run it again to resume."""
+    given = given_options(context)
+    if foreign := given.keys() & _ONLY_FOR["ours" if network == "paper" else "paper"]:
+        raise InputError(f"{given[min(foreign)]} does not apply to --network {network}.")
     require("train", "torch", "onnxscript")
     from grasp_app.objects import find_object, known_objects
     from grasp_app.perception.detector import head_files
+    from grasp_app.training.datasets import Dataset, class_name
+    from grasp_app.training.paper_trainer import Plan
     from grasp_app.workflows import train as workflow
 
-    names = [find_object(name).name for name in objects or known_objects()]
-    start = head_files(start_from) if start_from else {}
-    folders = workflow.feature_folders(datasets, out)
-    list(
-        with_progress(workflow.cache_features(folders, jobs), "Running the backbone", len(folders))
-    )
-    list(workflow.train_heads(names, list(folders.values()), out, steps, start, jobs))
-    stdout.print(f"Trained {', '.join(names)}. Use them with --weights {out}")
+    data = Dataset(datasets)
+    present = [name for name in known_objects() if name in data.counts]
+    names = [class_name(name) for name in objects] if objects else present or ["known object"]
+    data.check(names)
+    if network == "paper":
+        for name in names:
+            if Path(name).name != name:
+                raise InputError(f"The class '{name}' cannot be a file's name. Rename it.")
+            plan = Plan(stages, batch, rate, height, pretrained)
+            workflow.train_paper_network(name, data, out, plan, epochs, steps)
+    else:
+        names = [find_object(name).name for name in names]
+        start = head_files(start_from) if start_from else {}
+        folders = workflow.feature_folders(data, names, out)
+        work = workflow.cache_features(folders, names, jobs)
+        list(with_progress(work, "Running the backbone", len(folders)))
+        workflow.train_heads(names, list(folders), out, steps or _HEAD_STEPS, start, jobs)
+    stdout.print(f"Trained {', '.join(names)}. See the curves in {out}, and use --weights {out}")

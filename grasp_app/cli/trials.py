@@ -1,7 +1,6 @@
 """`run_robot.py trials`"""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from grasp_app.cli.common import (
     CORES,
     Backend,
     CalibrationFile,
+    Cluster,
     Config,
     Jobs,
     Json,
@@ -18,7 +18,7 @@ from grasp_app.cli.common import (
     Weights,
     load_lab,
     print_json,
-    require,
+    spread_over,
     stdout,
     with_progress,
 )
@@ -38,9 +38,7 @@ def trials(
         list[str] | None, typer.Option("--object", help="Run only this one's trials; repeatable.")
     ] = None,
     jobs: Jobs = CORES,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run them on.")
-    ] = None,
+    cluster: Cluster = None,
     backend: Backend = "mujoco",
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,
@@ -51,16 +49,12 @@ def trials(
     """Run an experiment of many trials, and give its success rates."""
     from grasp_app.record.summary import summarise
     from grasp_app.robot.calibration import read_calibration
-    from grasp_app.workflows import workers
     from grasp_app.workflows.protocols import LYING_SOUP, PROTOCOLS
-    from grasp_app.workflows.trials import Campaign, Spread
+    from grasp_app.workflows.trials import Campaign
 
     if protocol not in PROTOCOLS:
         raise InputError(unknown_name("protocol", protocol, PROTOCOLS))
-    spread: Spread = partial(workers.in_parallel, jobs=jobs)
-    if cluster:
-        require("cluster", "distributed")
-        spread = partial(workers.on_cluster, address=cluster)
+    spread = spread_over(jobs, cluster)
     lab = load_lab(config, backend, rig)
     if lab.is_real:
         if cluster:

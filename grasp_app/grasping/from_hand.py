@@ -71,7 +71,7 @@ def plan_taking(
     towards_hand = unit(
         np.mean([hand.pose.position for hand in hands], axis=0) - target.pose.position
     )
-    hull = (camera.inverse() @ target.pose).apply(target.known.mesh.hull[::4])
+    hull = (camera.inverse() @ target.pose).apply(target.known.mesh.rough_hull)
     finalists: list[Taking] = []
     failures: Counter[str] = Counter()
     ranked = candidates(target, by_arm, unit(towards_hand - 0.6 * Z), _LEVER_COST)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
@@ -51,20 +51,14 @@ class Grasp:
         return squeezes and self.clearance(gripper) >= MIN_CLEARANCE
 
 
-@cache
+@lru_cache(64)
 def grasps_of(known: KnownObject) -> list[Grasp]:
     """Every template, over its ranges and the object's symmetries, with the hand either way
     round."""
-    turns = [Pose()]
-    for symmetry in known.spec.symmetries:
-        angles = 2 * np.pi * np.arange(symmetry.order) / symmetry.order
-        turns = [
-            Pose.at((0, 0, 0), unit(symmetry.axis) * a) @ turn for turn in turns for a in angles
-        ]
-    points, grasps, seen = known.mesh.vertices[::3], [], set()
-    for template, turn in product(known.spec.grasps, turns):
+    points, grasps, seen = known.mesh.dense_points[::3], [], set()
+    for template, turn in product(known.spec.grasps, known.turns):
         for pose in _variants(template):
-            grasp = _measured(template.name, turn @ pose, points)
+            grasp = measured(template.name, turn @ pose, points)
             pose = turn @ pose
             key = tuple(pose.matrix.round(3).ravel())
             if grasp and key not in seen:
@@ -86,7 +80,7 @@ def _variants(template: GraspTemplate) -> Iterator[Pose]:
         )
 
 
-def _measured(name: str, object_from_tool: Pose, points: Array) -> Grasp | None:
+def measured(name: str, object_from_tool: Pose, points: Array) -> Grasp | None:
     """Centred on what lies between the fingers; None if the palm would hit, or the pads miss."""
     x, y, z = object_from_tool.inverse().apply(points).T
     passed = (np.abs(x) < PAD_WIDTH / 2) & (z < PAD_OVERHANG)

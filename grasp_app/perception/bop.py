@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from grasp_app import kinds
 from grasp_app.camera import Frame, Intrinsics
 from grasp_app.documents import read_bytes, write_json
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 from grasp_app.images import images_in, read_channel, read_image, write_image
+from grasp_app.meshes import Mesh
 from grasp_app.objects import KnownObject, known_objects
 
 _MAX_JSON_BYTES = 200_000_000
@@ -24,6 +26,12 @@ class Label:
     camera_from_object: Pose
     visible_share: float | None = None
     visible_mask: Array | None = None
+    instance: int = 0
+    """Which one of its kind; see `grasp_app.kinds`."""
+
+    @property
+    def mesh(self) -> Mesh:
+        return kinds.instance(self.known, self.instance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +95,11 @@ def _read_scene(scene: Path) -> list[Example]:
                 camera_from_bop = Pose(rotation, np.reshape(entry["cam_t_m2c"], 3) / 1000)
                 share = details[number][index].get("visib_fract") if number in details else None
                 labels[index] = Label(
-                    known, camera_from_bop @ known.object_from_bop.inverse(), share
+                    known,
+                    camera_from_bop @ known.object_from_bop.inverse(),
+                    share,
+                    None,
+                    entry.get("instance", 0),
                 )
         matrix = np.reshape(cameras[number]["cam_K"], (3, 3)).astype(float)
         examples.append(Example(file, matrix, cameras[number].get("depth_scale", 1) / 1000, labels))
@@ -118,4 +130,4 @@ def _entry(label: Label) -> dict[str, object]:
         "obj_id": label.known.spec.bop_id,
         "cam_R_m2c": camera_from_bop.rotation.ravel().tolist(),
         "cam_t_m2c": (camera_from_bop.position * 1000).tolist(),
-    }
+    } | ({"instance": label.instance} if label.instance else {})

@@ -1,6 +1,6 @@
 """What else fixes an object's distance: the surface that it rests on, or a depth map."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -18,7 +18,7 @@ _DEPTH_ERROR = 0.003
 _MAX_DEPTH_SHIFT = 0.08  # As a share of the distance. Anything further off is another thing.
 
 
-@cache
+@lru_cache(64)
 def _facets(known: KnownObject) -> tuple[Array, Array]:
     """The outward normal of each facet of the hull, and its distance from the origin."""
     equations = ConvexHull(standing_hull(known.mesh)).equations

@@ -1,24 +1,27 @@
 """Finds known objects in a picture. The network proposes, and the mesh decides."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from grasp_app.camera import Frame, Intrinsics
 from grasp_app.errors import InputError
-from grasp_app.folders import MODELS
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import find_object, known_objects
+from grasp_app.objects import KnownObject, find_object, known_objects
 from grasp_app.perception.backbone import PATCH, Backbone
 from grasp_app.perception.constraints import fit_depth
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
-from grasp_app.perception.heads import STRIDE, Head, Maps, cells_to_pixels
+from grasp_app.perception.heads import STRIDE, Head, Maps, cells_to_pixels, open_head
+from grasp_app.perception.instances import fit_instance
+from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.proposals import Sighting, group_cells, outline
-from grasp_app.perception.refiner import refine
+from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, refine
 from grasp_app.perception.runtime import thread_count
 from grasp_app.perception.scoring import MIN_SCORE, Evidence
 from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
@@ -27,7 +30,19 @@ _PROPOSALS = 3
 _ZOOM_SIDE = ZOOM_PATCHES * PATCH
 _CONVINCING = 0.9  # A score that no other proposal need be tried against.
 
+_STRONG, _COVERED = 0.75, 0.8
+_USUAL = 0.83  # Of the agreement and the share in view, which the paper's network does not give.
+_CUBOID_ERROR = np.diag([0.01] * 3 + [np.radians(5)] * 3) ** 2
+
 Verdict = tuple[Estimate, Evidence]
+
+
+@dataclass(frozen=True, eq=False)
+class Find:
+    head: Head
+    rays: Array
+    """To the instance's pixels."""
+    strength: float
 
 
 @dataclass(frozen=True)
@@ -48,7 +63,11 @@ class Detector:
     ) -> None:
         files = head_files(None if weights is None else Path(weights))
         wanted = dict.fromkeys(find_object(name) for name in objects or files)
-        self._heads = [Head(known, files[known.name]) for known in wanted]
+        if untaught := [known.name for known in wanted if known.name not in files]:
+            raise InputError(f"There are no weights for '{untaught[0]}'. Add it again.")
+        heads = [open_head(known, files[known.name]) for known in wanted]
+        self._heads = [head for head in heads if isinstance(head, Head)]
+        self._paper_heads = [head for head in heads if isinstance(head, PaperHead)]
         self.weights_sha256 = {
             k.name: hashlib.sha256(files[k.name].read_bytes()).hexdigest() for k in wanted
         }
@@ -65,18 +84,26 @@ class Detector:
         """
         return self.examine(Frame(image, intrinsics, depth=depth)).estimates
 
-    def examine(self, frame: Frame) -> Detection:
-        """The same, with the reason for each thing that was left out."""
+    def examine(self, frame: Frame, camera_from_table: Pose | None = None) -> Detection:
+        """The same, with the reason for each thing that was left out. The table's top, at z = 0 of
+        that frame, gives a mug, a mouse or a stapler its true size."""
         picture = Picture(frame)
         finds = self.finds(picture)
-        verdicts = [
-            v for some in self._pool.map(lambda f: self._judge(picture, *f), finds) for v in some
-        ]
+        verdicts = [v for head in self._paper_heads for v in _judge_cuboids(picture, head)]
+        # Faint finds come second: most are of a thing that another head is sure of.
+        for wanted in (True, False):
+            sure = [estimate for estimate, _ in verdicts if estimate.score > _CONVINCING]
+            some = [
+                f for f in finds if (f.strength > _STRONG) == wanted and not _explained(f, sure)
+            ]
+            verdicts += chain(
+                *self._pool.map(partial(self._judge, picture, camera_from_table), some)
+            )
         estimates: list[Estimate] = []
         rejections: list[Rejection] = []
         for estimate, evidence in sorted(verdicts, key=lambda verdict: -verdict[0].score):
             if rival := next((other for other in estimates if overlap(other, estimate)), None):
-                if rival.known is not estimate.known:
+                if rival.name != estimate.name:
                     rejections.append(
                         Rejection(estimate.name, f"the {rival.name} fits that place better")
                     )
@@ -84,41 +111,42 @@ class Detector:
                 rejections.append(Rejection(estimate.name, evidence.complaint(self._min_score)))
             else:
                 estimates.append(estimate)
-        for head in self._heads:
-            if not any(estimate.known is head.known for estimate, _ in verdicts):
-                glimpsed = any(head is finder for finder, _ in finds)
+        for name in self.weights_sha256:
+            if not any(estimate.name == name for estimate, _ in verdicts):
+                glimpsed = any(find.head.known.name == name for find in finds)
                 why = (
                     "a glimpse of it gave no pose"
                     if glimpsed
                     else "the network saw nothing like it"
                 )
-                rejections.append(Rejection(head.known.name, why))
+                rejections.append(Rejection(name, why))
         return Detection([fit_depth(estimate, picture) for estimate in estimates], rejections)
 
-    def finds(self, picture: Picture) -> list[tuple[Head, Array]]:
-        """One pass over the whole picture for all objects.
-
-        Gives the rays to each instance's pixels.
-        """
+    def finds(self, picture: Picture) -> list[Find]:
+        """One pass over the whole picture for all objects."""
+        if not self._heads:
+            return []
         view = View.wide(picture.frame.intrinsics)
         image, seen = picture.cut(view)
         features = self._backbone(image)
 
-        def of_one(head: Head) -> list[tuple[Head, Array]]:
-            groups = group_cells(_masked(head(features), seen))
-            corners = (cells_to_pixels(np.vstack([cells - 0.5, cells + 0.5])) for cells in groups)
-            return [(head, view.intrinsics.rays(pixels)) for pixels in corners]
+        def of_one(head: Head) -> list[Find]:
+            maps, finds = _masked(head(features), seen), []
+            for cells in group_cells(maps):
+                rays = view.intrinsics.rays(cells_to_pixels(np.vstack([cells - 0.5, cells + 0.5])))
+                finds.append(Find(head, rays, float(maps.mask[cells[:, 1], cells[:, 0]].mean())))
+            return finds
 
         return [find for some in self._pool.map(of_one, self._heads) for find in some]
 
     def look_closer(
-        self, picture: Picture, head: Head, rays: Array, beside: Pose | None = None
+        self, picture: Picture, head: Head, rays: Array, beside: Estimate | None = None
     ) -> Sighting | None:
         """The same networks on a zoomed view. `beside` is another instance, to be ignored."""
         view = View.around(rays, _ZOOM_SIDE, ZOOM_FILL)
         image, usable = picture.cut(view)
         if beside:
-            usable &= ~outline(head.known, beside, view, view.intrinsics.size)
+            usable &= ~outline(beside.known, beside.pose, view, view.intrinsics.size)
         maps = _masked(head(self._backbone(image)), usable)
 
         def centrality(cells: Array) -> float:
@@ -128,32 +156,61 @@ class Detector:
         return Sighting(head, view, maps, max(groups, key=centrality)) if groups else None
 
     def _judge(
-        self, picture: Picture, head: Head, rays: Array, beside: Pose | None = None
+        self, picture: Picture, table: Pose | None, find: Find, beside: Estimate | None = None
     ) -> list[Verdict]:
         """The best pose of a find, and of a second instance that the shared pass merged with it."""
-        sighting, tried = self.look_closer(picture, head, rays, beside), list[Verdict]()
-        for proposal in sighting.proposals(_PROPOSALS) if sighting else ():
-            assert sighting
-            fit = refine(picture, head.known, proposal, visibility=sighting.visibility)
-            evidence, pose = Evidence.of(fit, sighting), fit.camera_from_object
-            covariance = with_size_error(fit.covariance, pose)
-            tried.append(
-                (
-                    Estimate(head.known, pose, covariance, evidence.score, picture.frame.time),
-                    evidence,
-                )
-            )
-            if evidence.score > _CONVINCING:
-                break
-        if not sighting or not tried:
+        sighting, tried = self.look_closer(picture, find.head, find.rays, beside), list[Verdict]()
+        if sighting is None:
             return []
-        best = max(tried, key=lambda verdict: verdict[0].score)
-        rest = (
-            sighting.unexplained(best[0].pose)
-            if not beside and best[0].score > self._min_score
-            else None
+        for proposal in sighting.proposals(_PROPOSALS):
+            known = sighting.known
+            if known.spec.kind:
+                known, fit = fit_instance(picture, sighting, proposal, table)
+            else:
+                fit = refine(picture, known, proposal, visibility=sighting.visibility)
+            support = sighting.support(fit.camera_from_object, known)
+            tried.append(_verdict(picture, known, fit, Evidence.of(fit, known, *support)))
+            if tried[-1][0].score > _CONVINCING:
+                break
+        best = max(tried, key=lambda verdict: verdict[0].score, default=None)
+        if best is None or beside or best[0].score <= self._min_score:
+            return [best] if best else []
+        rest = sighting.unexplained(best[0].known, best[0].pose)
+        others = (
+            [] if rest is None else self._judge(picture, table, replace(find, rays=rest), best[0])
         )
-        return [best] if rest is None else [best, *self._judge(picture, head, rest, best[0].pose)]
+        return [best, *others]
+
+
+def _verdict(picture: Picture, known: KnownObject, fit: Fit, evidence: Evidence) -> Verdict:
+    pose = fit.camera_from_object
+    covariance = fit.covariance if known.spec.kind else with_size_error(fit.covariance, pose)
+    return Estimate(known, pose, covariance, evidence.score, picture.frame.time), evidence
+
+
+def _judge_cuboids(picture: Picture, head: PaperHead) -> Iterator[Verdict]:
+    known = head.known
+    for cuboid in head.cuboids(picture):
+        pose = cuboid.camera_from_object
+        if known.spec.only_a_box:  # With no mesh to compare, the network has the last word.
+            agreement = cuboid.agreement(pose.apply(known.cuboid))
+            covariance = with_size_error(_CUBOID_ERROR, pose)
+            score = agreement * np.sqrt(cuboid.belief)
+            estimate = Estimate(known, pose, covariance, float(score), picture.frame.time)
+            yield estimate, Evidence(1, score, 1, 10)
+            continue
+        fit = refine(picture, known, pose, (SEARCH, COARSE, MIDDLE, FINE))
+        agreement = cuboid.agreement(fit.camera_from_object.apply(known.cuboid))
+        yield _verdict(picture, known, fit, Evidence.of(fit, known, _USUAL * agreement, _USUAL))
+
+
+def _explained(find: Find, sure: list[Estimate]) -> bool:
+    """Whether nearly all of it lies on other objects."""
+    view = View.around(find.rays, 24, 0.9)
+    x, y = view.intrinsics.project(view.view_from_camera.apply(find.rays)).astype(int).clip(0, 23).T
+    others = (e for e in sure if e.name != find.head.known.name)
+    covered = sum(outline(e.known, e.pose, view, (24, 24))[y, x] * 1 for e in others)
+    return bool(np.mean(np.greater(covered, 0)) > _COVERED)
 
 
 def _masked(maps: Maps, usable_pixels: Array) -> Maps:
@@ -173,7 +230,11 @@ def overlap(a: Estimate, b: Estimate) -> bool:
 
 
 def head_files(weights: Path | None) -> dict[str, Path]:
-    files = {name: MODELS / f"{name}.onnx" for name in known_objects()}
+    files = {
+        name: known.head_file
+        for name, known in known_objects().items()
+        if known.head_file.is_file()
+    }
     if weights is not None:
         given = sorted(weights.glob("*.onnx")) if weights.is_dir() else [weights]
         if not given or not weights.exists():

@@ -45,6 +45,11 @@ class Estimate:
         return self.known.name
 
     @property
+    def own_pose(self) -> Pose:
+        """As users see it: for an object that they added, of its mesh's frame."""
+        return self.pose @ self.known.object_from_own
+
+    @property
     def box(self) -> Box:
         return Box(self.name, self.pose, self.known.size)
 
@@ -71,7 +76,8 @@ class Estimate:
         return {
             "name": self.name,
             "score": round(self.score, 3),
-            **self.pose.to_json(),
+            **self.own_pose.to_json(),
+            "size": self.known.size.round(4).tolist(),
             "projected_cuboid": self.projected_cuboid(intrinsics).round(2).tolist(),
             "position_error_mm": round(float(np.sqrt(variances[:3].sum()) * 1000), 2),
             "rotation_error_deg": round(float(np.degrees(np.sqrt(variances[3:].sum()))), 2),
@@ -80,13 +86,15 @@ class Estimate:
     def to_record(self) -> dict[str, Any]:
         """All of it, for `from_record`."""
         about = {"name": self.name, "score": self.score, "time": self.time}
+        about |= {"size": self.known.size.tolist()} if self.known.spec.kind else {}
         return about | self.pose.to_json() | {"covariance": self.covariance.ravel().tolist()}
 
     @classmethod
     def from_record(cls, data: dict[str, Any]) -> Estimate:
         pose = Pose.from_quaternion(data["position"], data["quaternion_xyzw"])
+        known = find_object(data["name"])
         return cls(
-            find_object(data["name"]),
+            known.resized(data["size"]) if "size" in data else known,
             pose,
             np.reshape(data["covariance"], (6, 6)),
             data["score"],

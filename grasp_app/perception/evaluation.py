@@ -39,7 +39,7 @@ class Evaluation:
             free = [
                 label
                 for label in example.labels.values()
-                if label.known is estimate.known and label not in matched
+                if label.known.name == estimate.name and label not in matched
             ]
             errors = [
                 metrics.add(_points(label.known), label.camera_from_object, estimate.pose)

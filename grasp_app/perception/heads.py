@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from grasp_app.documents import refuse_newer
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.objects import KnownObject
-from grasp_app.perception import backbone
-from grasp_app.perception.runtime import open_network
+from grasp_app.perception import backbone, paper_head
+from grasp_app.perception.paper_head import PaperHead
+from grasp_app.perception.runtime import open_network, thread_count
 
 FORMAT_VERSION = 1
 STRIDE = backbone.PATCH // 2
 """Pixels along the side of one cell of the maps."""
+_LARGE = 10_000_000
 LANDMARKS = 128
 """Surface points among which each cell chooses. A choice can hedge between a box's two sides,
 where a regressed coordinate would land inside the box."""
@@ -40,17 +43,25 @@ class Maps:
     """What `Head.landmark_chances` reads."""
 
 
+def open_head(known: KnownObject, file: Path) -> "Head | PaperHead":
+    try:
+        # Our heads run side by side. The paper's network is a hundred times larger, and needs all.
+        threads = thread_count() if file.stat().st_size > _LARGE else 1
+        network = open_network(file, threads)
+    except Exception as error:  # ONNX Runtime's errors have no common root.
+        raise InputError(f"{file} is not a head that `train` wrote: {error}") from error
+    about = network.get_modelmeta().custom_metadata_map
+    refuse_newer(int(about.get("format_version", 0)), FORMAT_VERSION, file)
+    if (about.get("network"), about.get("object")) == (paper_head.NETWORK, known.name):
+        return PaperHead(known, network)
+    if (about.get("backbone"), about.get("object")) != (backbone.NAME, known.name):
+        raise InputError(f"{file} is not a head for '{known.name}' on {backbone.NAME}.")
+    return Head(known, network)
+
+
 class Head:
-    def __init__(self, known: KnownObject, file: Path) -> None:
-        try:
-            self._network = open_network(file, threads=1)
-        except Exception as error:  # ONNX Runtime's errors have no common root.
-            raise InputError(f"{file} is not a head that `train` wrote: {error}") from error
-        about = self._network.get_modelmeta().custom_metadata_map
-        refuse_newer(int(about.get("format_version", 0)), FORMAT_VERSION, file)
-        if (about.get("backbone"), about.get("object")) != (backbone.NAME, known.name):
-            raise InputError(f"{file} is not a head for '{known.name}' on {backbone.NAME}.")
-        self.known = known
+    def __init__(self, known: KnownObject, network: onnxruntime.InferenceSession) -> None:
+        self.known, self._network = known, network
         blank = {"features": np.zeros((1, 1, 1, backbone.CHANNELS), np.float32)}
         self._classifier, shares = self._network.run(["classifier_out", "landmarks_out"], blank)
         self.landmarks: Array = shares * known.size

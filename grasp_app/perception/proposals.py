@@ -20,6 +20,7 @@ _MIN_AGREEMENT = 0.08  # Below this, refining a pose is a waste of time.
 _MAX_INSTANCES = 12
 _DRAWS, _VOTERS = 80, 120
 _NEAR_CELLS = 1.0  # How far from its cell a surface point may project, and still agree.
+_CELL_ERROR, _PLAUSIBLE_CELLS = 0.35, 3.0
 _DISTINCT_ANGLE = np.radians(20)
 
 
@@ -69,10 +70,14 @@ class Sighting:
         mask = self._maps.mask
         return cv2.remap(mask, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).ravel()
 
-    def support(self, pose: Pose) -> tuple[float, float]:
+    def support(self, pose: Pose, instance: KnownObject | None = None) -> tuple[float, float]:
         """How much of what the head saw this pose explains, cell by cell; and how much of the
         outline at this pose the head sees the object in. Both 0 to 1."""
-        drawing = draw(self.known.mesh, self._view.view_from_camera @ pose, self._grid)
+        # The head knows one pose of those that look alike.
+        pose = self.known.nearest_alike(pose, self._camera_from_view)
+        drawing = draw(
+            (instance or self.known).mesh, self._view.view_from_camera @ pose, self._grid
+        )
         inside, (x, y) = drawing.mask, self._cells.T
         near = (
             cdist(drawing.spread(self.known.mesh.vertices)[y, x], self.head.landmarks)
@@ -81,12 +86,21 @@ class Sighting:
         agreement = ((self._chances * near).sum(axis=1) * inside[y, x]).mean()
         return float(agreement), float(self._maps.mask[inside].sum() / max(inside.sum(), 1))
 
-    def unexplained(self, pose: Pose) -> Array | None:
+    def matches(self, pose: Pose) -> tuple[Matches, View]:
+        """Each cell's place on the surface, taken near where this pose would have it."""
+        view = View(self._grid, self._view.view_from_camera)
+        pixels = self._grid.project((view.view_from_camera @ pose).apply(self.head.landmarks))
+        near = np.exp(-cdist(self._cells, pixels, "sqeuclidean") / 2 / _PLAUSIBLE_CELLS**2)
+        points, chance = self._points_near((self._chances * near).argmax(axis=1))
+        whitening = np.broadcast_to(np.eye(2) / _CELL_ERROR, (len(points), 2, 2))
+        return Matches(points, self._cells.astype(float), whitening, chance), view
+
+    def unexplained(self, known: KnownObject, pose: Pose) -> Array | None:
         """Rays to the cells that lie beside the object at this pose, if they could be another
         one."""
         beside = (
             cv2.dilate(
-                outline(self.known, pose, self._view, self._grid.size).view("u1"),
+                outline(known, pose, self._view, self._grid.size).view("u1"),
                 np.ones((3, 3), "u1"),
             )
             == 0
@@ -161,7 +175,7 @@ class Sighting:
         u, v, w = (self._grid.matrix @ placed).swapaxes(0, 1)
         misses = (u / w - cells[some, 0]) ** 2 + (v / w - cells[some, 1]) ** 2
         support = np.maximum(1 - misses / (2 * _NEAR_CELLS**2), 0) @ chance[some]
-        whitening = np.broadcast_to(np.eye(2) / 0.35, (len(points), 2, 2))
+        whitening = np.broadcast_to(np.eye(2) / _CELL_ERROR, (len(points), 2, 2))
         matches = Matches(points, cells, whitening, chance)
         best = _distinct([guesses[i] for i in np.argsort(-support)[:40]], count + 1)
         return [fit_pose(guess, matches, self._grid)[0] for guess in best]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -72,7 +72,7 @@ def refine(
     """`covariance`, if given, says how well the starting pose is already known."""
     prior = None if covariance is None else (camera_from_object, covariance / _CORRELATED)
     for level in levels:
-        comparison = _Comparison(picture, known, camera_from_object, level, visibility)
+        comparison = Comparison(picture, known, camera_from_object, level, visibility)
         for _ in range(level.rounds):
             fit = comparison.improve(camera_from_object, prior)
             moved = comparison.pixels_between(camera_from_object, fit.camera_from_object)
@@ -85,7 +85,7 @@ def refine(
 def behind(screens: Sequence[Box], known: KnownObject, camera_from_object: Pose) -> Visibility:
     """The visibility of an object that these boxes, in the camera's frame, may stand in front
     of."""
-    hull = camera_from_object.apply(known.mesh.hull[::4] * 1.2)
+    hull = camera_from_object.apply(known.mesh.rough_hull * 1.2)
     towards, reach = unit(camera_from_object.position), known.radius
     near_sight_line = (
         box
@@ -96,7 +96,7 @@ def behind(screens: Sequence[Box], known: KnownObject, camera_from_object: Pose)
     return partial(unhidden, [box for box in near_sight_line if box.hides(hull).any()])
 
 
-class _Comparison:
+class Comparison:
     """One view of the picture, about the object."""
 
     def __init__(
@@ -111,8 +111,8 @@ class _Comparison:
         hull = pose.apply(known.mesh.hull)
         native = picture.frame.intrinsics.focal / View.around(hull, 1, 1).intrinsics.focal
         size = int(np.clip(1.4 * native, COARSE.size, level.size))  # Enlarging adds no detail.
-        self._view = View.around(hull, size + 2 * _MARGIN, size / (size + 2 * _MARGIN))
-        image, seen = picture.cut(self._view)
+        self.view = View.around(hull, size + 2 * _MARGIN, size / (size + 2 * _MARGIN))
+        image, seen = picture.cut(self.view)
         self._blur = max(0.8, 0.8 * size / max(native, 20))
         self._image = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.6)
         self._seen: Array = cv2.erode(seen.view(np.uint8), np.ones((5, 5), np.uint8))
@@ -121,19 +121,35 @@ class _Comparison:
         self._spread = PATCH * np.sqrt(cv2.transform(variance, np.ones((1, 3))) + 3)
 
     def pixels_between(self, a: Pose, b: Pose) -> float:
-        camera, corners = self._view.intrinsics, self._mesh.hull[::8]
+        camera, corners = self.view.intrinsics, self._mesh.rough_hull
         before, after = (
-            camera.project((self._view.view_from_camera @ pose).apply(corners)) for pose in (a, b)
+            camera.project((self.view.view_from_camera @ pose).apply(corners)) for pose in (a, b)
         )
         return float(np.abs(before - after).max())
 
     def improve(self, camera_from_object: Pose, prior: tuple[Pose, Array] | None) -> Fit:
-        camera, view_from_camera = self._view.intrinsics, self._view.view_from_camera
+        if (found := self.compare(camera_from_object)) is None:
+            return Fit(camera_from_object, np.eye(6), 0, 0, 0, 0)
+        view_from_camera = self.view.view_from_camera
+        if prior:
+            prior = view_from_camera @ prior[0], turned(prior[1], view_from_camera)
+        start = view_from_camera @ camera_from_object
+        pose, covariance = fit_pose(start, found[0], self.view.intrinsics, prior)
+        return replace(
+            found[1],
+            camera_from_object=view_from_camera.inverse() @ pose,
+            covariance=turned(covariance * _CORRELATED, view_from_camera.inverse()),
+        )
+
+    def compare(self, camera_from_object: Pose) -> tuple[Matches, Fit] | None:
+        """Where the drawing's print and outline are, and how well it fits as it stands. None if
+        hardly any of it is in the picture."""
+        camera, view_from_camera = self.view.intrinsics, self.view.view_from_camera
         pose = view_from_camera @ camera_from_object
         drawing = draw(self._mesh, pose, camera)
         mask = drawing.mask.view(np.uint8)
         if np.count_nonzero(mask & self._seen) < 4 * PATCH**2:
-            return Fit(camera_from_object, np.eye(6), 0, 0, 0, 0)
+            return None
         drawn = self._lit(drawing, pose)
 
         corners = self._patch_corners(mask)
@@ -150,12 +166,9 @@ class _Comparison:
         edges[:, [WEIGHT, STAKE]] *= self._seen[y, x, None]
         edge_matches = self._matches(edges, drawing.depth[y, x], pose, places - 5 * normals)
 
-        if prior:
-            prior = view_from_camera @ prior[0], turned(prior[1], view_from_camera)
-        pose, covariance = fit_pose(pose, print_matches + edge_matches, camera, prior)
-        return Fit(
-            view_from_camera.inverse() @ pose,
-            turned(covariance * _CORRELATED, view_from_camera.inverse()),
+        return print_matches + edge_matches, Fit(
+            camera_from_object,
+            np.eye(6),
             _agreement(patches),
             float(patches[:, STAKE].sum()),
             _agreement(edges),
@@ -164,13 +177,13 @@ class _Comparison:
 
     def _matches(self, rows: Array, depth: Array, pose: Pose, probes: Array) -> Matches:
         """Also discounts the rows whose probe, a pixel on the object, is hidden."""
-        lens = np.linalg.inv(self._view.intrinsics.matrix)
+        lens = np.linalg.inv(self.view.intrinsics.matrix)
 
         def points(pixels: Array) -> Array:
             return np.asarray((pixels @ lens[:, :2].T + lens[:, 2]) * depth[:, None])
 
         if self._visibility and len(rows):
-            chance = self._visibility(self._view.view_from_camera.inverse().apply(points(probes)))
+            chance = self._visibility(self.view.view_from_camera.inverse().apply(points(probes)))
             rows[:, [WEIGHT, STAKE]] *= np.clip(chance * 2, 0.03, 1)[:, None]
         return Matches(
             pose.inverse().apply(points(rows[:, PLACE])),

@@ -6,13 +6,14 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from grasp_app.perception.proposals import Sighting
+from grasp_app.objects import KnownObject
 from grasp_app.perception.refiner import Fit
 
 MIN_SCORE = 0.5
 
 # A logistic regression on synthetic pictures; docs/perception.md has the method.
-_WEIGHTS, _BIAS = np.array([12.5, 6.2, 2.9, 1.4]), -18.9
+_PRINTED = np.array([12.5, 6.2, 2.9, 1.4]), -18.9
+_PLAIN = np.array([4, 8, 6, 0]), -10.0
 _OF_GOOD_POSES = np.array([0.8, 0.86, 0.84, 5.6])  # Medians.
 _COMPLAINTS = (
     "its print and outline do not match the picture",
@@ -32,17 +33,19 @@ class Evidence:
     """The share of it that is in view."""
     precision: float
     """Minus the logarithm of its position's standard deviation in metres."""
+    is_plain: bool = False
 
     @classmethod
-    def of(cls, fit: Fit, sighting: Sighting) -> Evidence:
-        agreement, shown = sighting.support(fit.camera_from_object)
+    def of(cls, fit: Fit, known: KnownObject, agreement: float, shown: float) -> Evidence:
         precision = -np.log(np.trace(fit.covariance[:3, :3])) / 2
-        return cls(fit.likeness, agreement, shown * fit.in_picture, precision)
+        return cls(fit.likeness, agreement, shown * fit.in_picture, precision, known.spec.plain)
 
     @property
     def score(self) -> float:
-        return float(0.5 + 0.5 * np.tanh((_WEIGHTS @ astuple(self) + _BIAS) / 2))
+        weights, bias = _PLAIN if self.is_plain else _PRINTED
+        return float(0.5 + 0.5 * np.tanh((weights @ astuple(self)[:4] + bias) / 2))
 
     def complaint(self, needed: float) -> str:
-        worst = (_WEIGHTS * (_OF_GOOD_POSES - astuple(self))).argmax()
+        weights, _ = _PLAIN if self.is_plain else _PRINTED
+        worst = (weights * (_OF_GOOD_POSES - astuple(self)[:4])).argmax()
         return f"{_COMPLAINTS[worst]} (score {self.score:.2f}, and {needed:g} is needed)"

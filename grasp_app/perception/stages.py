@@ -15,8 +15,10 @@ Stage = Literal["cuboid", "proposal"]
 def unrefined(detector: Detector, frame: Frame, stage: Stage) -> list[Estimate]:
     """For each find: the pose from DOPE's cuboid alone, or the best proposal of either kind."""
     picture, estimates = Picture(frame), []
-    for head, rays in detector.finds(picture):
-        if sighting := detector.look_closer(picture, head, rays):
+    for find in detector.finds(picture):
+        if sighting := detector.look_closer(picture, find.head, find.rays):
             for pose in sighting.cuboid_poses() if stage == "cuboid" else sighting.proposals(1):
-                estimates.append(Estimate(head.known, pose, np.eye(6), sighting.support(pose)[0]))
+                estimates.append(
+                    Estimate(sighting.known, pose, np.eye(6), sighting.support(pose)[0])
+                )
     return estimates

@@ -120,4 +120,4 @@ class Tracker:
 
 
 def _same(a: Estimate, b: Estimate) -> bool:
-    return a.known is b.known and a.pose.angle_to(b.pose) < np.radians(15)
+    return a.name == b.name and a.pose.angle_to(b.pose) < np.radians(15)

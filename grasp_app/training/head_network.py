@@ -1,6 +1,5 @@
 """An object's head in PyTorch, and its file."""
 
-import warnings
 from pathlib import Path
 
 import onnx
@@ -9,9 +8,10 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grasp_app.folders import appearing_whole
+from grasp_app.errors import InputError
 from grasp_app.objects import KnownObject
 from grasp_app.perception import backbone, heads
+from grasp_app.training.export import write_onnx
 
 _WIDTH, _FINE_WIDTH, _EMBEDDING = 160, 96, 96
 _MAPS = 1 + 9 + 16 + 2
@@ -60,27 +60,23 @@ class HeadNetwork(nn.Module):
         return self.maps(embedding), embedding, self.classifier + 0, self.landmarks + 0
 
     def save(self, file: Path) -> None:
-        """As ONNX: it runs without PyTorch, and opening it runs no code."""
-        example = torch.zeros(1, 6, 7, backbone.CHANNELS)
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                self.cpu().eval(),
-                (example,),
-                input_names=["features"],
-                output_names=["maps", "embedding", "classifier_out", "landmarks_out"],
-                dynamic_shapes=[{1: "rows", 2: "columns"}],
-                optimize=False,  # Keeps the parameters' names, for `load`.
-                verbose=False,
-            )
-        assert program is not None
-        model = program.model_proto
-        for part in (model.graph, *model.graph.node, *model.graph.value_info):
-            part.ClearField("metadata_props")  # Stack traces, with the trainer's own paths.
-        about = {"format_version": str(heads.FORMAT_VERSION), "backbone": backbone.NAME}
-        onnx.helper.set_model_props(model, about | {"object": self.known.name})
-        with appearing_whole(file) as partial:
-            onnx.save(model, partial)
+        write_onnx(
+            self,
+            torch.zeros(1, 6, 7, backbone.CHANNELS),
+            file,
+            {"backbone": backbone.NAME, "object": self.known.name},
+            input_names=["features"],
+            output_names=["maps", "embedding", "classifier_out", "landmarks_out"],
+            dynamic_shapes=[{1: "rows", 2: "columns"}],
+        )
 
     def load(self, file: Path) -> None:
-        stored = {t.name: numpy_helper.to_array(t) for t in onnx.load(file).graph.initializer}
-        self.load_state_dict({name: torch.tensor(stored[name]) for name in self.state_dict()})
+        """From another object's head too, which is a better start than none."""
+        model = onnx.load(file)
+        about = {entry.key: entry.value for entry in model.metadata_props}
+        if about.get("backbone") != backbone.NAME:
+            raise InputError(f"{file} is not one of our heads, so none can go on from it.")
+        stored = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
+        own = () if about["object"] == self.known.name else ("classifier", "landmarks")
+        names = (name for name in self.state_dict() if name not in own)
+        self.load_state_dict({name: torch.tensor(stored[name]) for name in names}, strict=False)

@@ -3,11 +3,14 @@ checkpoints."""
 
 from collections.abc import Mapping
 from itertools import pairwise
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from grasp_app.errors import InputError
+from grasp_app.perception import paper_head
+from grasp_app.training.export import write_onnx
 
 _BELIEFS, _FIELDS, _FEATURES = 9, 16, 128
 _VGG_BLOCKS = (
@@ -69,4 +72,42 @@ class PaperNetwork(nn.Module):
             raise InputError(
                 f"The weights lack the tensor {missing[0]}, and {len(missing) - 1} more."
             )
+        for name, wanted in self.state_dict().items():
+            if given[name].shape != wanted.shape:
+                raise InputError(
+                    f"The tensor {name} is {list(given[name].shape)}, not {list(wanted.shape)}."
+                )
         self.load_state_dict({name: given[name] for name in self.state_dict()})
+
+    def initialise(self) -> None:
+        """He's start for each layer, and empty maps. PyTorch's own would fade with depth."""
+        for block in self.children():
+            *hidden, last = (layer for layer in block.children() if isinstance(layer, nn.Conv2d))
+            for layer in (*hidden, last):
+                nn.init.kaiming_normal_(layer.weight)
+                nn.init.zeros_(layer.get_parameter("bias"))
+            if block is not self.vgg:
+                nn.init.zeros_(last.weight)
+
+    def save(
+        self, file: Path, name: str, normalisation: str, peak_offset: float, height: int
+    ) -> None:
+        """A checkpoint says none of these, so they go into the file."""
+        about = {"network": paper_head.NETWORK, "object": name, "normalisation": normalisation}
+        write_onnx(
+            _LastStage(self),
+            torch.zeros(1, 3, 48, 64),
+            file,
+            {**about, "peak_offset": peak_offset, "height": height},
+            input_names=["image"],
+            dynamic_shapes=[{2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}],
+        )
+
+
+class _LastStage(nn.Module):
+    def __init__(self, network: PaperNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network.forward(image)[-1]

@@ -1,22 +1,21 @@
 """Trains one object's head on cached windows. It can be killed and started again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from grasp_app.errors import InputError
-from grasp_app.folders import appearing_whole
 from grasp_app.geometry import Array
 from grasp_app.objects import KnownObject, known_objects
+from grasp_app.training.course import Course
 from grasp_app.training.head_network import HeadNetwork
 from grasp_app.training.loss import losses
 from grasp_app.training.windows import FEATURE_STEP
 
 _OWN, _OTHER = 24, 8
 """Windows in a batch that are centred on the object, and on anything at all."""
-_SAVE_EVERY = 500
 _RATE = 4e-3
 
 
@@ -37,7 +36,9 @@ class Windows:
         )
 
 
-class Trainer:
+class Trainer(Course):
+    network: HeadNetwork
+
     def __init__(
         self, known: KnownObject, windows: Windows, checkpoint: Path, start_from: Path | None
     ) -> None:
@@ -45,19 +46,18 @@ class Trainer:
         if not len(self._own):
             found = [k.name for k in known_objects().values() if k.spec.bop_id in windows.subjects]
             raise InputError(f"The data shows no '{known.name}'. It has: {', '.join(found)}.")
-        torch.manual_seed(0)
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        super().__init__(checkpoint)
         self.network = HeadNetwork(known)
         if start_from:
             self.network.load(start_from)
-        self.network.to(self._device)
-        self._windows, self._checkpoint, self.step = windows, checkpoint, 0
+        self.network.to(self.device)
+        self._windows = windows
         named = dict(self.network.named_parameters())
         hidden = [
             n for n, p in named.items() if p.ndim == 2 and not n.startswith(("maps", "class"))
         ]
         others = [p for name, p in named.items() if name not in hidden]
-        self._optimisers = [
+        optimisers = [
             torch.optim.Muon(
                 [named[n] for n in hidden],
                 weight_decay=0.05,
@@ -66,41 +66,34 @@ class Trainer:
             ),
             torch.optim.AdamW(others, weight_decay=0.0, fused=True),
         ]
-        self._saved_parts: list[torch.nn.Module | torch.optim.Optimizer] = [self.network]
-        self._saved_parts += self._optimisers
-        if checkpoint.is_file():
-            self.step, *states = torch.load(checkpoint, self._device, weights_only=True)
-            for part, state in zip(self._saved_parts, states, strict=True):
-                part.load_state_dict(state)
+        self.resume(optimisers)
 
-    def run(self, steps: int) -> Iterator[dict[str, float]]:
-        """Yields each step's losses."""
-        while self.step < steps:
-            rate = _RATE * min((self.step + 1) / 100, 1, (1 - self.step / steps) / 0.7)
-            parts = self._losses()
-            torch.stack(list(parts.values())).sum().backward()
-            for optimiser in self._optimisers:
-                optimiser.param_groups[0]["lr"] = rate
-                optimiser.step()
-                optimiser.zero_grad()
-            self.step += 1
-            if self.step % _SAVE_EVERY == 0 or self.step == steps:
-                states = [part.state_dict() for part in self._saved_parts]
-                with appearing_whole(self._checkpoint) as partial:
-                    torch.save([self.step, *states], partial)
-            yield {name: value.item() for name, value in parts.items()}
+    def _rate(self, steps: int) -> float:
+        return _RATE * min((self.step + 1) / 100, 1, (1 - self.step / steps) / 0.7)
 
-    def _losses(self) -> dict[str, torch.Tensor]:
-        rng = np.random.default_rng(self.step)
+    def _learn(self, rng: np.random.Generator) -> dict[str, float]:
         torch.default_generator.manual_seed(self.step)
         others = rng.integers(len(self._windows.subjects), size=_OTHER)
-        stored, labels = self._windows.batch(np.append(rng.choice(self._own, _OWN), others))
+        batch = np.append(rng.choice(self._own, _OWN), others)
+        stored, labels = self._windows.batch(batch[self.rank :: self.processes])
         # Dropping whole channels keeps the head from leaning on those that only renders have.
         kept = (rng.random((len(stored), 1, 1, stored.shape[-1])) > 0.1) * FEATURE_STEP / 0.9
-        half = self._device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
-        kind = torch.bfloat16 if half else torch.float32
-        features = torch.from_numpy(stored).to(self._device, kind)
-        features *= torch.from_numpy(kept).to(self._device, kind)
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=half):
+        kind = torch.bfloat16 if self.half else torch.float32
+        features = torch.from_numpy(stored).to(self.device, kind)
+        features *= torch.from_numpy(kept).to(self.device, kind)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
             maps, embedding, _, _ = self.network(features)
-        return losses(self.network, maps, embedding, labels)
+        parts = losses(self.network, maps, embedding, labels)
+        torch.stack(list(parts.values())).sum().backward()
+        return {name: value.item() for name, value in parts.items()}
+
+    def _maps(self) -> dict[str, Array]:
+        stored, labels = self._windows.batch(np.random.default_rng(0).choice(self._own, 8))
+        features = torch.from_numpy(stored).to(self.device, torch.float32) * FEATURE_STEP
+        said = self.network(features)[0].sigmoid().cpu().numpy()
+        mine = labels["ids"] == self.network.known.spec.bop_id
+        return {
+            "masks, as labelled": (labels["cover"] * mine[..., None, None]).max(axis=1) / 255,
+            "masks": said[..., 0],
+            "belief maps": said[..., 1:10].max(axis=-1),
+        }

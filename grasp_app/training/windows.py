@@ -3,7 +3,7 @@
 The backbone is frozen, so this is done once, and every head then trains on the same files.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from grasp_app.folders import appearing_whole
 from grasp_app.geometry import Array, Pose, Z
+from grasp_app.objects import cuboid
 from grasp_app.perception.backbone import CHANNELS, Backbone
 from grasp_app.perception.backbone import PATCH as PATCH_PIXELS
 from grasp_app.perception.bop import Example, read_scene
@@ -38,15 +39,16 @@ WINDOW = np.dtype(
 Window = tuple[Array, Array]
 
 
-def cache_scene(scene: Path, folder: Path, backbone: Backbone) -> None:
-    """Writes `features.npy` and `labels.npy`, unless they are there."""
+def cache_scene(scene: Path, folder: Path, backbone: Backbone, names: Collection[str]) -> None:
+    """Writes `features.npy` and `labels.npy`, unless they are there. Most of the windows are
+    about the named objects."""
     if folder.is_dir():
         return
     rng = np.random.default_rng(list(folder.name.encode()))
     windows = [
         window
         for index, example in enumerate(read_scene(scene))
-        for window in _Cutter(rng, example, backbone).windows(with_wide=index % 2 == 0)
+        for window in _Cutter(rng, example, backbone).windows(names, with_wide=index % 2 == 0)
     ]
     with appearing_whole(folder) as partial:
         partial.mkdir()
@@ -67,13 +69,16 @@ class _Cutter:
     def _degrade(self) -> None:
         self._picture = Picture(replace(self._frame, image=degrade(self._rng, self._frame.image)))
 
-    def windows(self, with_wide: bool) -> Iterator[Window]:
-        subjects = [
+    def windows(self, names: Collection[str], with_wide: bool) -> Iterator[Window]:
+        shown = [
             label
             for label in self._labels
             if np.count_nonzero(np.asarray(label.visible_mask)) > 400
             and (label.visible_share or 1) > 0.15
         ]
+        subjects = [label for label in shown if label.known.name in names]
+        for label in [label for label in shown if label not in subjects][:1]:
+            yield self._zoom(label.camera_from_object.apply(label.mesh.hull), 0)
         if with_wide:
             view = View.wide(self._frame.intrinsics)
             features = self._features(view)
@@ -87,7 +92,7 @@ class _Cutter:
             self._degrade()
             for label in subjects:
                 # As at run time: about the whole object, or about the part that shows.
-                points = label.camera_from_object.apply(label.known.mesh.hull)
+                points = label.camera_from_object.apply(label.mesh.hull)
                 if self._rng.random() < 0.5:
                     pixels = np.argwhere(np.asarray(label.visible_mask)[::4, ::4])[:, ::-1] * 4
                     points = self._frame.intrinsics.rays(pixels)
@@ -132,11 +137,15 @@ class _Cutter:
         for slot, index in enumerate(largest[:MAX_INSTANCES]):
             label, mask = self._labels[index], masks[index]
             pose = view.view_from_camera @ label.camera_from_object
-            drawing = draw(label.known.mesh, pose, cells)
+            # What looks alike gets one label, or the network would hedge between them.
+            pose, mesh = label.known.nearest_alike(pose, Pose()), label.mesh
+            drawing = draw(mesh, pose, cells)
             owned = drawing.mask & (mask[1::3, 1::3] > 0)
             window["ids"][slot] = label.known.spec.bop_id
-            window["cuboids"][slot] = cells.project(pose.apply(label.known.cuboid))
+            window["cuboids"][slot] = cells.project(pose.apply(cuboid(mesh.size)))
             window["cover"][slot] = cv2.resize(mask * 255, cells.size, interpolation=cv2.INTER_AREA)
             window["owner"][owned] = slot
-            window["points"][owned] = drawing.spread(label.known.mesh.vertices)[owned]
+            window["points"][owned] = (
+                drawing.spread(mesh.vertices)[owned] * label.known.size / mesh.size
+            )
         return window

@@ -54,7 +54,7 @@ class Finding:
         ]
         for estimate in self.detection.estimates:
             position, quaternion = (
-                " ".join(f"{v:6.3f}" for v in a) for a in estimate.pose.to_json().values()
+                " ".join(f"{v:6.3f}" for v in a) for a in estimate.own_pose.to_json().values()
             )
             lines.append(
                 f"  {estimate.name:8} score {estimate.score:.2f}  at {position} m  xyzw "

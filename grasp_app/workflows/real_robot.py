@@ -92,7 +92,15 @@ def enable(lab: Lab, robot: Baxter, what: str) -> None:
 
 
 def publish(robot: Baxter, base_from_camera: Pose, time: float, found: list[Estimate]) -> None:
-    objects = [{"name": e.name, "size": e.known.size.tolist(), **e.pose.to_json()} for e in found]
+    objects = [
+        {
+            "name": e.name,
+            "size": e.known.size.tolist(),
+            "box": e.pose.to_json(),
+            **e.own_pose.to_json(),
+        }
+        for e in found
+    ]
     camera = base_from_camera.to_json()
     robot.bridge.send("publish", time=robot.epoch + time, camera=camera, objects=objects)
 

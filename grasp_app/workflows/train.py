@@ -1,90 +1,68 @@
-"""Making training data, and training heads on it. Both use every core and can be resumed."""
+"""Trains our heads or the paper's network. Both resume, and both run under torchrun."""
 
 import hashlib
 import logging
+import math
+import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import BaseModel
+import torch
 
-from grasp_app.documents import read_yaml, write_yaml
-from grasp_app.errors import InputError
-from grasp_app.objects import find_object
+from grasp_app.folders import appearing_whole
+from grasp_app.objects import find_object, known_objects
 from grasp_app.perception.backbone import Backbone, network_file
-from grasp_app.perception.bop import find_scenes
+from grasp_app.perception.bop import write_scene
+from grasp_app.perception.dope_json import Annotation
+from grasp_app.training import paper_trainer
+from grasp_app.training.course import Course, join_group, wait_for_group
+from grasp_app.training.datasets import Dataset, with_poses
+from grasp_app.training.trainer import Trainer, Windows
 from grasp_app.training.windows import cache_scene
 from grasp_app.workflows.workers import in_parallel
 
-if TYPE_CHECKING:
-    from sim.synthetic.supplies import Supplies
-
 log = logging.getLogger(__name__)
 
-_MESH_SUFFIXES = (".obj", ".stl", ".ply")
-_REPORT_EVERY = 500
+_REPORT_EVERY = 20.0  # Seconds.
+Source = Path | list[Annotation]
 
 
-class Recipe(BaseModel, frozen=True):
-    """What decides a data set's pictures."""
-
-    seed: int
-    photoreal: float
-    held_out: bool
-    backgrounds: tuple[Path, ...]
-    clutter: tuple[Path, ...]
-
-
-def generate(out: Path, scenes: int, recipe: Recipe, jobs: int) -> Iterator[None]:
-    """Yields once for each scene."""
-    for path in (*recipe.backgrounds, *recipe.clutter):
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-    file, wanted = out / "recipe.yaml", recipe.model_dump(mode="json")
-    if out.is_dir() and any(out.iterdir()) and not (file.is_file() and read_yaml(file) == wanted):
-        raise InputError(
-            f"{out} holds something else, or data made with other options. Choose another folder."
-        )
-    write_yaml(file, wanted)
-    return in_parallel(partial(_generate_scene, out, recipe), range(scenes), jobs)
-
-
-def _generate_scene(out: Path, recipe: Recipe, number: int) -> None:
-    from sim.synthetic.generate import generate_scene
-
-    generate_scene(out, number, recipe.photoreal, recipe.seed, _supplies(recipe), recipe.held_out)
-
-
-@cache
-def _supplies(recipe: Recipe) -> "Supplies":
-    from sim.synthetic.supplies import Supplies
-
-    files = [
-        f for path in recipe.clutter for f in (sorted(path.rglob("*")) if path.is_dir() else [path])
-    ]
-    return Supplies(recipe.backgrounds, [f for f in files if f.suffix.lower() in _MESH_SUFFIXES])
-
-
-def feature_folders(datasets: Sequence[Path], out: Path) -> dict[Path, Path]:
+def feature_folders(data: Dataset, names: Sequence[str], out: Path) -> dict[Path, Source]:
     """Where each scene's features are kept: by its labels' content, so that a changed scene is
     redone."""
-    scenes = [scene for dataset in datasets for scene in find_scenes(dataset)]
-    keys = (
-        hashlib.sha256((scene / "scene_gt.json").read_bytes()).hexdigest()[:16] for scene in scenes
-    )
-    return {scene: out / "features" / key for scene, key in zip(scenes, keys, strict=True)}
+    folders: dict[Path, Source] = {}
+    sources: list[Source] = [*data.scenes, *data.groups()]
+    for source in sources:
+        files = (
+            [source / "scene_gt.json"]
+            if isinstance(source, Path)
+            else [each.image_file.with_suffix(".json") for each in source]
+        )
+        content = b"".join(file.read_bytes() for file in files) + " ".join(sorted(names)).encode()
+        folders[out / "features" / hashlib.sha256(content).hexdigest()[:16]] = source
+    return folders
 
 
-def cache_features(folders: dict[Path, Path], jobs: int) -> Iterator[None]:
-    """Yields once for each scene."""
+def cache_features(folders: dict[Path, Source], names: Sequence[str], jobs: int) -> Iterator[None]:
+    """Yields once for each scene that this process does."""
     network_file(int8=True)
-    return in_parallel(_cache_scene, folders.items(), jobs)
+    rank, processes = join_group()
+    work, mine = partial(_cache_scene, names), list(folders.items())[rank::processes]
+    yield from in_parallel(work, mine, jobs) if processes == 1 else map(work, mine)
+    wait_for_group()
 
 
-def _cache_scene(scene_and_folder: tuple[Path, Path]) -> None:
-    cache_scene(*scene_and_folder, _backbone())
+def _cache_scene(names: Sequence[str], job: tuple[Path, Source]) -> None:
+    folder, source = job
+    if isinstance(source, Path):
+        cache_scene(source, folder, _backbone(), names)
+    elif not folder.is_dir():
+        with tempfile.TemporaryDirectory() as scene:
+            write_scene(Path(scene), with_poses(source))
+            cache_scene(Path(scene), folder, _backbone(), names)
 
 
 _backbone = cache(Backbone)
@@ -97,30 +75,49 @@ def train_heads(
     steps: int,
     start: dict[str, Path],
     jobs: int,
-) -> Iterator[None]:
-    """Yields once for each object."""
-    return in_parallel(partial(_train_head, features, out, steps, start), names, jobs)
+) -> None:
+    work = partial(_train_head, features, out, steps, start)
+    together = join_group()[1] > 1 or len(names) == 1 or torch.cuda.is_available()
+    list(map(work, names) if together else in_parallel(work, names, jobs))
 
 
 def _train_head(
     features: Sequence[Path], out: Path, steps: int, start: dict[str, Path], name: str
 ) -> None:
-    from grasp_app.training.trainer import Trainer, Windows  # PyTorch is slow to import.
-
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     log.setLevel(logging.INFO)
     trainer = Trainer(
         find_object(name), Windows(features), out / f"{name}.checkpoint", start.get(name)
     )
-    recent = []
-    for losses in trainer.run(steps):
-        recent.append(list(losses.values()))
-        if trainer.step % _REPORT_EVERY == 0 or trainer.step == steps:
-            means = ", ".join(
-                f"{key} {mean:.3f}"
-                for key, mean in zip(losses, np.mean(recent, axis=0), strict=True)
+    _follow(trainer, name, steps)
+    if trainer.rank == 0:
+        trainer.network.save(out / f"{name}.onnx")
+
+
+def train_paper_network(
+    name: str, data: Dataset, out: Path, plan: paper_trainer.Plan, epochs: int, steps: int | None
+) -> None:
+    """Writes NAME.pth as DOPE reads it, and NAME.onnx if the object is in the library."""
+    samples = data.cuboids_of(name)
+    trainer = paper_trainer.PaperTrainer(samples, plan, out / f"{name}.paper-checkpoint")
+    _follow(trainer, name, steps or math.ceil(epochs * len(samples) / plan.batch))
+    if trainer.rank == 0:
+        with appearing_whole(out / f"{name}.pth") as partial_file:
+            torch.save(trainer.network.cpu().state_dict(), partial_file)
+        if name in known_objects():
+            trainer.network.save(
+                out / f"{name}.onnx", name, paper_trainer.NORMALISATION, 0, plan.height
             )
-            log.info("%s, step %d of %d: %s", name, trainer.step, steps, means)
-            recent.clear()
-    trainer.network.save(out / f"{name}.onnx")
+
+
+def _follow(course: Course, name: str, steps: int) -> None:
+    recent, reported_at = [], time.monotonic()
+    for losses in course.run(steps):
+        recent.append(list(losses.values()))
+        elapsed = time.monotonic() - reported_at
+        if course.rank == 0 and (elapsed > _REPORT_EVERY or course.step == steps):
+            means = zip(losses, np.mean(recent, axis=0), strict=True)
+            left = elapsed / len(recent) * (steps - course.step) / 60
+            text = ", ".join(f"{key} {mean:.3g}" for key, mean in means)
+            log.info("%s, step %d of %d, %.0f min left: %s", name, course.step, steps, left, text)
+            recent, reported_at = [], time.monotonic()

@@ -4,7 +4,7 @@ spread."""
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,7 +14,7 @@ import cv2
 
 from grasp_app.documents import read_yaml, write_yaml
 from grasp_app.errors import InputError, unknown_name
-from grasp_app.folders import appearing_whole
+from grasp_app.folders import files_in, write_folder
 from grasp_app.perception.detector import Detector, head_files
 from grasp_app.robot.calibration import Calibration
 from grasp_app.workflows.backends import Lab
@@ -22,8 +22,7 @@ from grasp_app.workflows.calibrate import chosen_calibration
 from grasp_app.workflows.protocols import Trial, trials_on
 from grasp_app.workflows.real_run import RealRun
 from grasp_app.workflows.run import Run
-
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+from grasp_app.workflows.workers import Spread
 
 
 @dataclass(frozen=True)
@@ -101,10 +100,7 @@ class Campaign:
             for name, (trial, lab) in todo.items()
         ]
         for name, files in spread(_perform, orders):
-            with appearing_whole(self.out / name) as partial:
-                partial.mkdir()
-                for file, content in files.items():
-                    (partial / Path(file).name).write_bytes(content)
+            write_folder(self.out / name, files)
             yield name
 
     def rows(self) -> list[dict[str, Any]]:
@@ -147,7 +143,7 @@ def _perform(order: _Order) -> tuple[str, dict[str, bytes]]:
     )
     with tempfile.TemporaryDirectory() as folder:
         run.execute(order.calibration, _detector(order.weights), Path(folder))
-        return order.name, {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+        return order.name, files_in(Path(folder))
 
 
 @cache

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 
@@ -15,6 +15,7 @@ from grasp_app.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 _DEATHS = 3  # In a row, with nothing finished in between.
 _CONNECT_TIME = 10
 

@@ -32,7 +32,13 @@ def write_world(
     writer = _Writer(model, folder, size, cameras)
     document = Element("sdf", version="1.9")
     world = _add(document, "world", name="workcell")
-    physics = {"max_step_size": TIMESTEP, "real_time_factor": 0, "max_contacts": 20}
+    physics = {
+        "max_step_size": TIMESTEP,
+        "real_time_factor": 0,
+        "max_contacts": 20,
+        "dart": {"solver": {"solver_type": "pgs"}},
+    }
+    # The default solver puts a flat pad's whole force on one corner, about which things swing.
     _add(world, "physics", physics, name="dart", type="dart")
     for system, settings in _PLUGINS.items():
         name = f"gz::sim::systems::{system.title()}"
@@ -131,7 +137,9 @@ class _Writer:
     def _shape(self, geom: Any) -> dict[str, Any]:
         pose, kind, size = _pose(geom.pos, geom.quat), geom.type[0], geom.size
         geometry: dict[str, Any]
-        if kind == _GEOM.mjGEOM_MESH:
+        if kind == _GEOM.mjGEOM_MESH and self._is_box(geom):
+            geometry = {"box": {"size": 2 * size}}
+        elif kind == _GEOM.mjGEOM_MESH:
             geometry = {"mesh": {"uri": self._mesh_file(geom).as_uri()}}
         elif kind == _GEOM.mjGEOM_CAPSULE:
             geometry = {"capsule": {"radius": size[0], "length": 2 * size[1]}}
@@ -140,6 +148,12 @@ class _Writer:
         else:
             geometry = {"box": {"size": 2 * size}}
         return {"pose": pose, "geometry": geometry}
+
+    def _is_box(self, geom: Any) -> bool:
+        """DART finds a box's contacts far better than a mesh's."""
+        model, mesh = self._model, geom.dataid[0]
+        vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        return len(vertices) == 8 and np.allclose(np.abs(vertices), geom.size, atol=1e-5)
 
     def _mesh_file(self, geom: Any) -> Path:
         model, mesh = self._model, geom.dataid[0]

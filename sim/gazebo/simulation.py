@@ -5,6 +5,7 @@ errors, the person, the judge and the video are the same on both.
 """
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,28 @@ import numpy as np
 from grasp_app.camera import Frame
 from grasp_app.errors import InputError, TaskError
 from grasp_app.geometry import Array
+from grasp_app.meshes import Mesh
+from grasp_app.objects import cuboid
 from grasp_app.robot.interfaces import TICK, CameraName
 from grasp_app.robot.worker import pixels_of
 from grasp_app.settings import ARMS
 from sim.gazebo.installation import start_worker
 from sim.gazebo.sdf import body_name, write_world
 from sim.mujoco.baxter import Kind
-from sim.mujoco.model import TIMESTEP
+from sim.mujoco.model import TIMESTEP, World
 from sim.mujoco.simulation import Simulation
 
 _PATIENCE = 120.0
 _TOUCH = 0.0005  # DART's contacts hardly sink in, so the mirror counts this near as touching.
+_BULGE, _FLAT_SHARE = 0.005, 0.7
 _BACKSTAGE = np.array([-3.0, 0.0, 3.0])
 
 
 class GazeboSimulation(Simulation):
+    def __init__(self, world: World, shadows: bool = True) -> None:
+        bodies = [replace(body, mesh=_flat_sided(body.mesh)) for body in world.bodies]
+        super().__init__(replace(world, bodies=bodies), shadows)
+
     def _start_physics(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="gazebo-")
         self._gazebo = start_worker(Path(self._folder.name))
@@ -137,6 +145,18 @@ class GazeboSimulation(Simulation):
         things = data.qpos[self.model.nu :].reshape(-1, 7)
         rows = np.vstack([things, np.hstack([data.mocap_pos, data.mocap_quat])]).tolist()
         return dict(zip(map(body_name, self._objects + self._mocaps), rows, strict=True))
+
+
+def _flat_sided(mesh: Mesh) -> Mesh:
+    """A pad presses a carton's bulge flat. DART's contacts are rigid and resist no twist, so the
+    carton would hang on two points, and swing: it collides as a box."""
+    sides = (mesh.hull[side * mesh.hull[:, 2] > mesh.size[2] / 2 - _BULGE] for side in (1, -1))
+    if (
+        mesh.pieces
+        or min((np.ptp(side, axis=0) / mesh.size)[:2].min() for side in sides) < _FLAT_SHARE
+    ):
+        return mesh
+    return replace(mesh, pieces=(cuboid(mesh.size - (0, 0, _BULGE / 2))[:8],))
 
 
 def _add_rotors(model: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from grasp_app import assets
 from grasp_app.boxes import Box
@@ -151,21 +152,24 @@ def _add_object(spec: Any, name: str, body: Body) -> None:
     added = spec.worldbody.add_body(name=name, **placed(body.start))
     added.add_freejoint()
     add_textured(spec, added, body.mesh, shine=0.3)
-    add_mesh(
-        spec,
-        added,
-        {"uservert": standing_hull(body.mesh).ravel()},
-        name=f"{body.name}#{name}",
-        group=HIDDEN,
-        mass=body.mass,
-        # Its friction and stiffness hold against the fingers and the table alike.
-        priority=1,
-        condim=4,
-        friction=[body.friction, body.friction * 0.005, 0],
-        solref=[0.004, 1],
-        solimp=[0.95, 0.99, 0.001, 0.5, 2],
-        **solid(Kind.OBJECT, ~Kind.PERSON),
-    )
+    pieces = body.mesh.pieces or [standing_hull(body.mesh)]
+    volumes = np.array([ConvexHull(piece).volume for piece in pieces])
+    for index, (piece, share) in enumerate(zip(pieces, volumes / volumes.sum(), strict=True)):
+        add_mesh(
+            spec,
+            added,
+            {"uservert": piece.ravel()},
+            name=f"{body.name}#{name}.{index}",
+            group=HIDDEN,
+            mass=body.mass * share,
+            # Its friction and stiffness hold against the fingers and the table alike.
+            priority=1,
+            condim=4,
+            friction=[body.friction, body.friction * 0.005, 0],
+            solref=[0.004, 1],
+            solimp=[0.95, 0.99, 0.001, 0.5, 2],
+            **solid(Kind.OBJECT, ~Kind.PERSON),
+        )
     if body.wedge:
         contact = solid(Kind.FIXED, Kind.OBJECT) | {"name": f"wedge#{name}"}
         add_box(spec.worldbody, body.wedge, rgba=[0.35, 0.3, 0.25, 1], **contact)

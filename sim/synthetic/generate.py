@@ -1,51 +1,35 @@
-"""Makes labelled training pictures: seeded, resumable, in BOP's layout."""
+"""Makes labelled training pictures."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from grasp_app.camera import Frame
-from grasp_app.folders import appearing_whole
-from grasp_app.perception.bop import Label, write_scene
-from sim.synthetic.layouts import floating, random_shot, settled
+from grasp_app.perception.bop import Label
+from sim.synthetic.layouts import floating, random_shot, settled, wall
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.randomised import light_randomly
 from sim.synthetic.supplies import Random, Supplies
 from sim.synthetic.surfaces import trace
 
-PICTURES_PER_SCENE = 50
 _TABLE_TOP = np.array([0, 0, 0.05])
 _FURTHEST = 1.2  # Metres from the middle of the table, for the held-out pictures.
 
 Pictures = Iterator[tuple[Frame, list[Label]]]
 
 
-def generate_scene(
-    out: Path,
-    number: int,
-    photoreal_share: float,
-    seed: int,
-    supplies: Supplies,
-    held_out: bool = False,
-) -> None:
-    """One folder of the data set. It depends on its arguments alone, and is skipped if there."""
-    folder = out / f"{number:06}"
-    if not folder.is_dir():
-        rng = np.random.default_rng([seed, number, *[1] * held_out])
-        is_photoreal = int((number + 1) * photoreal_share) > int(number * photoreal_share)
-        pictures = (
-            held_out_pictures
-            if held_out
-            else photoreal_pictures
-            if is_photoreal
-            else randomised_pictures
-        )(rng, supplies)
-        with appearing_whole(folder) as partial:
-            write_scene(partial, islice(pictures, PICTURES_PER_SCENE))
+def scene_pictures(
+    number: int, photoreal_share: float, seed: int, supplies: Supplies, held_out: bool
+) -> Pictures:
+    """Without end. They depend on these arguments alone."""
+    rng = np.random.default_rng([seed, number, *[1] * held_out])
+    if held_out:
+        return held_out_pictures(rng, supplies)
+    is_photoreal = int((number + 1) * photoreal_share) > int(number * photoreal_share)
+    return (photoreal_pictures if is_photoreal else randomised_pictures)(rng, supplies)
 
 
 def randomised_pictures(rng: Random, supplies: Supplies) -> Pictures:
@@ -63,10 +47,11 @@ def photoreal_pictures(rng: Random, supplies: Supplies) -> Pictures:
     from sim.synthetic.photoreal import PathTracer  # Mitsuba is slow to import.
 
     while True:
-        items = settled(rng, supplies)
+        walls = [wall(rng, supplies)] * (rng.random() < 0.5)
+        items = settled(rng, supplies, falling=rng.random() < 0.2) + walls
         tracer = PathTracer(rng, items, supplies.sky(rng))
         for _ in range(5):
-            shot = random_shot(rng, _TABLE_TOP)
+            shot = random_shot(rng, _TABLE_TOP, np.radians(100 if walls else 180))
             surfaces = trace(items, shot, supplies.picture(rng))
             yield Frame(tracer.light(shot, surfaces), shot.intrinsics), surfaces.labels
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from grasp_app.camera import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, random_rotation, unit
-from grasp_app.meshes import Mesh
-from grasp_app.objects import known_objects
+from grasp_app.meshes import Mesh, grid_faces
 from sim.synthetic.supplies import Item, Random, Supplies, log_uniform, one_of, resting_rotation
 
 WIDTH, HEIGHT = 640, 480
@@ -20,11 +19,11 @@ class Shot:
     world_from_camera: Pose
 
 
-def random_shot(rng: Random, target: Array) -> Shot:
-    """From a wide webcam to a long lens, and from table level to overhead."""
+def random_shot(rng: Random, target: Array, arc: float = np.pi) -> Shot:
+    """From a wide webcam to a long lens, and from table level to overhead; within `arc` of +x."""
     focal = log_uniform(rng, 420, 1300)
     distance = max(focal / log_uniform(rng, 560, 1700), 0.38)
-    azimuth, elevation = rng.uniform(0, 2 * np.pi), np.radians(rng.triangular(3, 25, 89))
+    azimuth, elevation = rng.uniform(-arc, arc), np.radians(rng.triangular(3, 30, 89))
     direction = unit([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)])
     roll = rng.normal(0, 0.1) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
     aim = Pose.looking_at(target + distance * direction, target + rng.normal(0, 0.04, 3))
@@ -32,11 +31,12 @@ def random_shot(rng: Random, target: Array) -> Shot:
 
 
 def _contents(rng: Random, supplies: Supplies) -> list[Item]:
-    everything = list(known_objects().values())
-    chosen = [k for k in everything if rng.random() < 0.85]
-    chosen += [one_of(rng, everything) for _ in range(rng.integers(4))]
+    subjects = supplies.subjects
+    chosen = [known for known in subjects if rng.random() < min(0.85, 5 / len(subjects))]
+    chosen += [one_of(rng, subjects) for _ in range(rng.integers(4) + 2 * (len(subjects) < 4))]
+    chosen += [known for known in supplies.bystanders if rng.random() < 0.35]
     items = [supplies.target(rng, known) for known in chosen]
-    items += [supplies.clutter(rng) for _ in range(rng.integers(3, 9))]
+    items += [supplies.clutter(rng) for _ in range(rng.integers(2, 7))]
     return [items[i] for i in rng.permutation(len(items))]
 
 
@@ -54,8 +54,9 @@ def floating(rng: Random, supplies: Supplies, shot: Shot) -> list[Item]:
     return items
 
 
-def settled(rng: Random, supplies: Supplies) -> list[Item]:
-    """Things that were let go just above a table or each other, and came to rest; and the table."""
+def settled(rng: Random, supplies: Supplies, falling: bool = False) -> list[Item]:
+    """The table, and things that were let go just above it or each other and came to rest; or
+    that were dropped, and are caught on their way."""
     items, spread = _contents(rng, supplies), rng.uniform(0.16, 0.3)
     boxes: list[tuple[Array, Array]] = []
     spec = mujoco.MjSpec()
@@ -67,16 +68,23 @@ def settled(rng: Random, supplies: Supplies) -> list[Item]:
         spots = [_spot(rng.uniform(-spread, spread, 2), half, boxes) for _ in range(5)]
         start = Pose(rotation, min(spots, key=lambda spot: spot[2]))
         boxes.append((start.position, half))
+        start = start.nudged(falling * np.r_[0, 0, 0.02 * index, rng.normal(0, 0.3, 3)])
         spec.add_mesh(name=str(index), uservert=item.mesh.hull.ravel(), maxhullvert=40)
         body = spec.worldbody.add_body(pos=start.position, quat=start.quaternion_wxyz)
         body.add_freejoint()
         body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=str(index), condim=6)
     model = spec.compile()
     data = mujoco.MjData(model)
-    mujoco.mj_step(model, data, nstep=200)
+    mujoco.mj_step(model, data, nstep=int(rng.integers(15, 60)) if falling else 200)
     poses = [Pose.from_quaternion(q[:3], np.roll(q[3:], -1)) for q in data.qpos.reshape(-1, 7)]
     placed = [replace(item, world_from_mesh=pose) for item, pose in zip(items, poses, strict=True)]
     return [Item(_table(rng.uniform(0.4, 0.8), supplies.picture(rng)), Z), *placed]
+
+
+def wall(rng: Random, supplies: Supplies) -> Item:
+    """Behind the table, towards -x. It shades the scene and lends it its colour."""
+    pose = Pose.at((-rng.uniform(0.42, 0.7), 0, 0.3), (0, np.pi / 2, 0))
+    return Item(_table(rng.uniform(0.5, 1.0), supplies.picture(rng)), Z, world_from_mesh=pose)
 
 
 def _spot(xy: Array, half: Array, boxes: list[tuple[Array, Array]]) -> Array:
@@ -88,7 +96,5 @@ def _spot(xy: Array, half: Array, boxes: list[tuple[Array, Array]]) -> Array:
 def _table(half_side: float, texture: Array, cells: int = 24) -> Mesh:
     """In small triangles, because one that reaches behind the camera is not drawn."""
     uv = np.stack(np.meshgrid(*[np.linspace(0, 1, cells + 1)] * 2), axis=-1).reshape(-1, 2)
-    first = np.arange(len(uv)).reshape(cells + 1, -1)[:-1, :-1].reshape(-1, 1, 1)
-    faces = first + np.array([[0, 1, cells + 2], [0, cells + 2, cells + 1]])
     vertices = np.pad((uv * 2 - 1) * half_side, ((0, 0), (0, 1)))
-    return Mesh(vertices, faces.reshape(-1, 3).astype(np.int32), uv, texture)
+    return Mesh(vertices, grid_faces(cells + 1, cells + 1), uv, texture)

@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 import trimesh
 
-from grasp_app import assets
+from grasp_app import assets, kinds
 from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.images import IMAGE_SUFFIXES, read_image
 from grasp_app.meshes import Mesh
-from grasp_app.objects import UP, KnownObject, known_objects, ycb_scan
+from grasp_app.objects import UP, KnownObject, known_objects, ycb_objects, ycb_scan
+from sim.synthetic.primitives import primitives
 
 Random = np.random.Generator
 T = TypeVar("T")
@@ -24,7 +25,7 @@ _PACKAGES = (
     "035_power_drill",
 )  # fmt: skip
 _PLAIN_THINGS = (
-    "alarmclock", "apple", "banana", "bowl", "camera", "cup", "duck", "flashlight", "hammer",
+    "alarmclock", "apple", "banana", "bowl", "camera", "duck", "flashlight", "hammer",
     "lightbulb", "phone", "pyramidlarge", "teapot", "toruslarge", "waterbottle", "wineglass",
 )  # fmt: skip
 
@@ -38,6 +39,7 @@ class Item:
     known: KnownObject | None = None
     metal_ends: bool = False
     world_from_mesh: Pose = Pose()
+    instance: int = 0
 
     def metal(self, normals: Array, points: Array) -> Array:
         """Where bare metal shows, from normals and points in the mesh's frame."""
@@ -56,7 +58,16 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
 class Supplies:
     """Procedural and cached assets, plus the user's folders of backgrounds and clutter."""
 
-    def __init__(self, backgrounds: Sequence[Path] = (), clutter: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        backgrounds: Sequence[Path] = (),
+        clutter: Sequence[Path] = (),
+        subjects: Sequence[KnownObject] = (),
+    ) -> None:
+        """`subjects` are the objects that the pictures are about; by default, all."""
+        self.subjects = list(subjects or known_objects().values())
+        self.bystanders = [k for k in ycb_objects().values() if k not in self.subjects]
+        self._printed = [k for k in self.subjects + self.bystanders if not k.spec.plain]
         folder = assets.OBJECTS.folder()
         files = sorted(file for root in backgrounds for file in root.rglob("*"))
         self._surfaces = [_square(file) for file in sorted(folder.glob("surfaces/*.png"))]
@@ -65,6 +76,7 @@ class Supplies:
         scans = [ycb_scan(name) for name in _PACKAGES] + [_textured(file) for file in clutter]
         self._scans = [_centred(mesh) for mesh in scans]
         self._plain = [_plain(folder / f"plain/{name}/{name}.stl") for name in _PLAIN_THINGS]
+        self._primitives = [_centred(Mesh.plain(s.vertices, s.faces)) for s in primitives()]
         self._hand = _plain(folder / "plain/hand/hand.stl")
 
     def picture(self, rng: Random) -> Array:
@@ -90,8 +102,19 @@ class Supplies:
     def target(self, rng: Random, known: KnownObject) -> Item:
         """Packaging is reprinted: some copies get other shades, and stickers."""
         mesh = known.mesh
+        if known.spec.plain:
+            is_other = known.spec.kind and rng.random() < 0.85
+            number = int(rng.integers(1, kinds.TAUGHT)) if is_other else 0
+            paint = kinds.paint(rng, self._print(rng) if rng.random() < 0.2 else None)
+            return Item(kinds.instance(known, number).painted(paint), UP, known, instance=number)
+        if rng.random() < 0.04:  # The paper's overlaid solids and stripes.
+            overlay = cv2.resize(_pattern(rng), mesh.texture.shape[1::-1])
+            return Item(
+                mesh.painted(cv2.addWeighted(mesh.texture, 0.7, overlay, 0.3, 0)), UP, known
+            )
         if rng.random() < 0.6:
-            texture, sheet = _recoloured(rng, mesh.texture_pyramid[1], 0.05), self._print(rng)
+            half = cv2.resize(mesh.texture_pyramid[1], (512, 512))
+            texture, sheet = _recoloured(rng, half, 0.05), self._print(rng)
             for _ in range(rng.integers(7)):
                 width, height = rng.integers(20, 110, size=2).tolist()
                 x, y = rng.integers(400, size=2)
@@ -101,15 +124,18 @@ class Supplies:
 
     def clutter(self, rng: Random) -> Item:
         draw = rng.random()
-        if draw < 0.4:
+        if draw < 0.33:
             scan = one_of(rng, self._scans)
             texture = _recoloured(rng, scan.texture_pyramid[1], rng.choice([0.05, 0.05, 1.0]))
             return Item(scan.painted(texture), Z, metal_ends=rng.random() < 0.2)
-        if draw < 0.72:  # A look-alike: a known shape, with other proportions and print.
-            known = one_of(rng, list(known_objects().values()))
+        if draw < 0.6:  # A look-alike: a known shape, with other proportions and print.
+            known = one_of(rng, self._printed)
             mesh = known.mesh.scaled(rng.uniform(0.7, 1.3, size=3)).painted(self._print(rng))
             return Item(mesh, UP, metal_ends=known.spec.metal_ends)
         paint = self.picture(rng) if rng.random() < 0.4 else _flat(rng.integers(256, size=3))
+        if draw < 0.78:
+            solid = one_of(rng, self._primitives).scaled(rng.uniform(0.6, 1.4, 3))
+            return Item(solid.painted(_pattern(rng)), Z)
         return Item(one_of(rng, self._plain).scaled(rng.uniform(0.7, 1.4)).painted(paint), Z)
 
     def hand(self, rng: Random) -> Item:
@@ -118,7 +144,7 @@ class Supplies:
 
     def _print(self, rng: Random) -> Array:
         """Something that could be packaging, often in the colours of a known object."""
-        palette = one_of(rng, list(known_objects().values())).mesh.texture_pyramid[3].reshape(-1, 3)
+        palette = one_of(rng, self._printed).mesh.texture_pyramid[3].reshape(-1, 3)
         if rng.random() < 0.4:
             palette = rng.integers(256, size=(8, 3))
         sheet = np.full((384, 384, 3), rng.choice(palette), np.uint8)
@@ -140,7 +166,11 @@ class Supplies:
 
 def resting_rotation(rng: Random, item: Item) -> Array:
     """Upright more often than not, at any yaw."""
-    axis = item.up if rng.random() < 0.55 else one_of(rng, list(np.vstack([np.eye(3), -np.eye(3)])))
+    axis = (
+        item.up
+        if rng.random() < (0.8 if item.known and item.known.spec.kind else 0.55)
+        else one_of(rng, list(np.vstack([np.eye(3), -np.eye(3)])))
+    )
     return Pose.at((0, 0, 0), Z * rng.uniform(0, 2 * np.pi)).rotation @ rotation_between(axis, Z)
 
 
@@ -174,12 +204,12 @@ def _centred(mesh: Mesh) -> Mesh:
 
 
 def _plain(file: Path) -> Mesh:
-    return _centred(Mesh.plain(trimesh.load_mesh(file)))
+    return _centred(Mesh.plain((shape := trimesh.load_mesh(file)).vertices, shape.faces))
 
 
 def _textured(file: Path) -> Mesh:
     shape = trimesh.load_mesh(file)
-    mesh = Mesh.plain(shape)
+    mesh = Mesh.plain(shape.vertices, shape.faces)
     if not isinstance(shape.visual, trimesh.visual.TextureVisuals):
         return mesh
     texture = np.array(shape.visual.material.image.convert("RGB").resize((1024, 1024)))

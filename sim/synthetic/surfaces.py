@@ -53,7 +53,7 @@ def trace(items: list[Item], shot: Shot, background: Array) -> Surfaces:
     for index, (item, pose) in enumerate(zip(items, poses, strict=True)):
         if item.known and (mask := small == index).any():
             share = np.count_nonzero(mask) / _whole_area(item, pose, shot.intrinsics)
-            labels.append(Label(item.known, pose, min(float(share), 1.0), mask))
+            labels.append(Label(item.known, pose, min(float(share), 1.0), mask, item.instance))
     return Surfaces(camera, depth, seen, colour, normal_and_metal, labels)
 
 

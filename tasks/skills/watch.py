@@ -171,7 +171,7 @@ class Watcher:
                 and station.cell.tool(station.hold.arm).distance_to(box.pose) < self.known.radius
             )
             if (
-                estimate.known is self.known
+                estimate.name == self.known.name
                 and not known_before
                 and not held
                 and box.gap_to(station.cell.table) > _IN_THE_AIR

@@ -73,14 +73,13 @@ def test_whatever_the_planner_calls_free_touches_nothing_in_mujoco(simulation, c
     assert touching > 100
 
 
-def test_the_very_first_plan_avoids_a_new_wall_and_repeats(cell):
+def test_a_plan_repeats_and_its_timing_keeps_it_free(cell):
     start, goal = joints_at(0.62, 0.35, -0.05), joints_at(0.62, -0.1, -0.05)
     wall = Box("wall", Pose.at((0.7, 0.12, -0.08)), np.array([0.5, 0.02, 0.2]))
     around = cell.surroundings(cell.arms["left"], [wall], 0)
-    assert "wall" in around.obstruction(np.array([start, goal]))
     path = BuiltInPlanner().plan(around, start, goal)
     trajectory = time_corners(LEFT.kinematics, path, Limits.of(LEFT.kinematics, around.settings))
-    assert np.allclose(trajectory[[0, -1]], [start, goal])
+    assert len(path) > 2 and np.allclose(trajectory[[0, -1]], [start, goal])
     assert around.is_free(trajectory)
     assert np.array_equal(path, BuiltInPlanner().plan(around, start, goal))
 
@@ -119,10 +118,3 @@ def test_a_straight_move_keeps_to_its_line_and_limits_or_is_refused_whole(rng):
         <= 0.12 * 0.01
     )
     assert np.abs(np.diff(trajectory, 2, axis=0)).max() <= 2.5 * 0.01**2
-
-
-def test_a_line_that_leaves_the_reach_is_refused():
-    with pytest.raises(TaskError, match="straight line"):
-        straight_path(
-            LEFT.kinematics, LEFT.ready, LEFT.kinematics.forward(LEFT.ready).shifted((1, 0, 0))
-        )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from grasp_app.geometry import Pose
-from grasp_app.objects import find_object, known_objects
+from grasp_app.objects import find_object, ycb_objects
 from grasp_app.perception import metrics
 from grasp_app.perception.bop import Example, Label
 from grasp_app.perception.estimates import Estimate
@@ -43,7 +43,7 @@ def test_misses_duplicates_and_absent_objects_all_count():
 def test_the_benchmarks_own_points_lie_on_our_meshes(real_data):
     from scipy.spatial import KDTree
 
-    for known in known_objects().values():
+    for known in ycb_objects().values():
         points = np.loadtxt(real_data / f"ycbv/points/obj_{known.spec.bop_id:06}.xyz") / 1000
         scan = known.object_from_scan.apply(known.scan.vertices)
         assert KDTree(scan).query(known.object_from_bop.apply(points))[0].mean() < 0.0025

@@ -113,7 +113,7 @@ class RosLab:
     def ask(self, op, **arguments):
         return self.node.ask(op, 60, **arguments)
 
-    def until(self, condition, seconds=120):
+    def until(self, condition, seconds=30):
         deadline = time.monotonic() + seconds
         while not condition(report := self.ask("report")):
             assert time.monotonic() < deadline, report

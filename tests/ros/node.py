@@ -36,7 +36,7 @@ class Node:
     def __init__(self, world, judge, faults, real_time):
         self.simulation = Simulation(world, shadows=False)
         self.judge, self.faults, self.real_time = judge(self.simulation), set(faults), real_time
-        self.enabled, self.opened = False, set()
+        self.enabled, self.opened, self.to_hand = False, set(), None
         self.seen = {"modes": set(), "resets": 0, "commands": 0, "speed_ratio": 0.3}
         self.speeds, self.injected_at, self.publishers = [], None, {}
         self.commands, self.timeout = {}, 0.2
@@ -94,6 +94,8 @@ class Node:
     def _grip(self, arm, message):
         if message.command == "calibrate":
             self.faults.discard("uncalibrated")
+        elif "in_hand" in self.faults and json.loads(message.args).get("position") == 0:
+            self.to_hand = arm
         elif message.command == "go" and "uncalibrated" not in self.faults:
             self.simulation.set_gripper(arm, json.loads(message.args)["position"] / 100)
 
@@ -114,6 +116,8 @@ class Node:
                 most = self.top_speeds * self.seen["speed_ratio"] * TICK
                 self.sent[arm] = self.sent[arm] + np.clip(joints - self.sent[arm], -most, most)
             simulation.command(arm, self.sent[arm])
+        if self.to_hand and "in_hand" in self.faults:
+            self._put_in_hand(self.to_hand)
         simulation.sleep(TICK)
         self.speeds.append(max(np.abs(simulation.state(arm).velocities).max() for arm in ARMS))
         self.heard.clear()
@@ -126,6 +130,15 @@ class Node:
             )
         hurry = 3 if moving and not self.real_time and self.injected_at is None else 1
         time.sleep(max(began + TICK / hurry - time.monotonic() - 1e-4, 0))
+
+    def _put_in_hand(self, arm):
+        """Someone holds the first object between the fingers until they grip it."""
+        simulation = self.simulation
+        simulation.set_gripper(arm, 0)
+        simulation.data.qpos[18:21] = simulation.tool_pose(arm).position
+        simulation.data.qvel[18:24] = 0
+        if simulation.state(arm).gripping:
+            self.faults.remove("in_hand")
 
     def _publisher(self, topic, kind):
         if topic not in self.publishers:
@@ -190,12 +203,15 @@ class Node:
 
     # What a test may ask.
 
-    def inject(self, fault):
+    def inject(self, fault, kill):
+        """`kill` is one of the test's processes and a signal, so that the moment is exact."""
         self.faults.add(fault)
+        if kill:
+            os.kill(*kill)
         self.injected_at = len(self.speeds)
         if fault == "blocked":
             joint = int(np.abs(self.simulation.data.qvel[:18]).argmax())
-            self.simulation.model.dof_damping[joint] = 1e6
+            self.simulation.model.jnt_range[joint, 1] = self.simulation.data.qpos[joint]
 
     def cue(self, what):
         self.simulation.actor.cue(what)

@@ -6,7 +6,7 @@ import torch
 
 from grasp_app.errors import InputError
 from grasp_app.folders import MODELS
-from grasp_app.objects import find_object
+from grasp_app.objects import find_object, ycb_objects
 from grasp_app.perception.backbone import CHANNELS, Backbone
 from grasp_app.perception.bop import read_scene, write_scene
 from grasp_app.perception.heads import Head
@@ -24,7 +24,7 @@ SOUP = find_object("soup")
 
 @pytest.fixture(scope="module")
 def supplies():
-    return Supplies()
+    return Supplies(subjects=list(ycb_objects().values()))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def windows(supplies, tmp_path_factory):
         folder / "scene",
         islice(generate.randomised_pictures(np.random.default_rng(0), supplies), 4),
     )
-    cache_scene(folder / "scene", folder / "features", Backbone())
+    cache_scene(folder / "scene", folder / "features", Backbone(), ycb_objects())
     return trainer.Windows([folder / "features"])
 
 
@@ -60,7 +60,7 @@ def test_each_renderer_draws_objects_where_its_labels_say(supplies, tmp_path, ki
 
 
 def test_training_learns_and_an_interrupted_run_ends_the_same(windows, tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "_SAVE_EVERY", 5)
+    monkeypatch.setattr(trainer.Trainer, "save_every", 5)
     monkeypatch.setattr(trainer, "_RATE", 0.05)  # So few steps are all within the warm-up.
     whole = trainer.Trainer(SOUP, windows, tmp_path / "whole", None)
     losses = [sum(step.values()) for step in whole.run(12)]

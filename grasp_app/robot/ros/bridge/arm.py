@@ -12,7 +12,7 @@ from . import JOINTS, RefusalError
 
 _COMMAND_TIMEOUT = 0.2  # The robot holds its position this long after the last setpoint.
 _DEFAULT_SPEED_RATIO = 0.3
-_WINDOW, _LAG = 0.12, 0.1
+_WINDOW, _LAG, _BRAKING = 0.12, 0.1, 0.04
 _ASKED, _FOLLOWED, _BEHIND = 0.012, 0.15, 0.03  # Radians, a share, radians.
 _DEAD_ZONE, _REPEAT, _FLAG_DELAY = 2.0, 0.1, 0.3
 
@@ -24,6 +24,7 @@ class Arm:
         self.cuff = baxter_interface.DigitalIO(f"{side}_lower_cuff")
         self.gripper = baxter_interface.Gripper(side)
         self.reading: dict[str, Any] = {}
+        self.heard_at = 0.0
         self.setpoint: list[float] | None = None
         self._history: deque[tuple[float, list[float], list[float]]] = deque(maxlen=100)
         self._opening: float | None = None
@@ -33,6 +34,7 @@ class Arm:
         """Limb keeps its last reading for ever, so the time is taken here. The grippers' joints
         come in messages of their own."""
         if set(self.names) <= set(message.name):
+            self.heard_at = rospy.get_time()
             places = [message.name.index(name) for name in self.names]
             self.reading = {
                 "time": message.header.stamp.to_sec(),
@@ -76,7 +78,9 @@ class Arm:
     def stream(self, now: float) -> None:
         if (setpoint := self.setpoint) is not None:
             self.send(setpoint)
-            self._history.append((now, setpoint, self.reading["joints"]))
+            reading = self.reading
+            if not self._history or reading["time"] > self._history[-1][0]:
+                self._history.append((reading["time"], setpoint, reading["joints"]))
         if (opening := self._opening) is not None:
             self._work_gripper(opening, now)
 
@@ -85,11 +89,14 @@ class Arm:
         self._limb.set_joint_positions(dict(zip(self.names, joints)), raw=False)
 
     def hold(self) -> None:
-        """Where it is. The gripper keeps what it has."""
+        """Just ahead of where it is, since going back would take longer. The gripper keeps what
+        it has."""
         self._opening = None
-        if self.setpoint is not None:
-            self.setpoint = None
-            self.send(self.reading["joints"])
+        if (wanted := self.setpoint) is not None:
+            self.setpoint, reading = None, self.reading
+            ahead = rospy.get_time() - reading["time"] + _BRAKING
+            joints = zip(reading["joints"], reading["velocities"], wanted)
+            self.send([sorted((at, at + speed * ahead, goal))[1] for at, speed, goal in joints])
 
     def blocked_joint(self) -> str | None:
         """One that was told to move a moment ago, has fallen behind, and is not moving."""

@@ -13,7 +13,7 @@ import rospy
 
 from . import RefusalError
 
-_CONNECT_TIME, _ASK_EVERY = 3.0, 0.04
+_CONNECT_TIME, _ASK_EVERY = 3.0, 0.03
 
 
 class MasterLink:

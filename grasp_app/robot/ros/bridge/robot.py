@@ -15,7 +15,7 @@ from .arm import Arm
 from .master_link import MasterLink
 
 HEARTBEAT = 0.2
-_STALE, _MASTER_SILENCE, _MAX_SKEW = 0.15, 0.15, 0.05
+_STALE, _MASTER_SILENCE, _MAX_SKEW = 0.1, 0.15, 0.05
 _FIRST_MESSAGE = 5.0
 
 
@@ -160,7 +160,7 @@ class Robot:
         for side, arm in self._arms.items():
             if arm.cuff.state:
                 return "stopped", f"Someone squeezed the {side} cuff."
-            if now - arm.reading["time"] > _STALE:
+            if now - arm.heard_at > _STALE:
                 return "stopped", f"The {side} arm's joint readings stopped arriving."
             if joint := arm.blocked_joint():
                 return "collision", f"Something blocks the joint {joint}; the arm stopped."

@@ -39,7 +39,8 @@ class Topics:
                 f"/dope/dimension_{name}", String(str(tuple(100 * s for s in thing["size"])))
             )
             transforms.append(_transform(pose, f"{name}_{names.count(name)}"))
-            common = {"header": pose.header, "pose": pose.pose, "id": len(names)}
+            middle = stamped_pose(CAMERA_FRAME, thing["box"]).pose
+            common = {"header": pose.header, "pose": middle, "id": len(names)}
             box = Marker(ns="bboxes", type=Marker.CUBE, scale=Vector3(*thing["size"]), **common)
             text = Marker(ns="texts", type=Marker.TEXT_VIEW_FACING, text=name, **common)
             box.color, text.color = ColorRGBA(0.1, 0.8, 0.4, 0.5), ColorRGBA(1, 1, 1, 1)

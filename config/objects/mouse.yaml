@@ -1,0 +1,18 @@
+format_version: 1
+kind: mouse  # Other instances are found too, and measured.
+bop_id: 102
+plain: true
+scan_rotation: [[1, 0, 0], [0, 0, -1], [0, 1, 0]]
+scan_translation: [0, 0, 0]
+size: [0.1169, 0.039, 0.0626]  # the buttons are towards -x
+mass: 0.09
+grasps:
+  - name: top
+    position: [0.003, 0.0075, 0]
+    approach: [0, 1, 0]
+    closing: [0, 0, 1]
+    slide: [[0, -0.003, 0], [0, -0.007, 0], [0.018, -0.003, 0], [-0.018, -0.003, 0]]
+  - name: end
+    position: [-0.015, 0, 0]
+    approach: [1, 0, 0]
+    closing: [0, 0, 1]

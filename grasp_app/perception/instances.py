@@ -1,0 +1,126 @@
+"""The pose and the size of a mug, mouse or stapler that may never have been scanned.
+
+The built-in model is stretched along its three axes until it fits the network's surface points and
+the picture's outline. One picture leaves size and distance in doubt together; a table settles it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grasp_app.geometry import Array, Pose, Z, rotation_between
+from grasp_app.objects import UP, KnownObject
+from grasp_app.perception.fitting import Matches
+from grasp_app.perception.proposals import Sighting
+from grasp_app.perception.refiner import COARSE, MIDDLE, Comparison, Fit
+from grasp_app.perception.views import Picture, View
+
+_SIZES = 0.09**2 + 0.08**2 * np.eye(3)
+"""The covariance of the logarithms of an instance's sides, about the model's."""
+_RESTRAINT = np.diag(np.repeat([0.1, 0.6], 3) ** -2.0)  # On each step.
+_NETWORK_POINTS, _OUTLINE_SHARE = 12, 0.05
+"""How much each counts. Their errors are shared, and the true shape is not the model's."""
+_TILT_ERROR, _HEIGHT_ERROR = np.radians(0.4), 0.001
+_MAX_TILT, _MAX_RESCALE = np.radians(30), 1.4
+_ROUNDS, _STEPS = (COARSE, MIDDLE, MIDDLE), 4
+
+Seen = tuple[Matches, View]
+
+
+@dataclass(frozen=True, eq=False)
+class _Guess:
+    pose: Pose
+    stretch: Array
+    """Of the model's sides."""
+    covariance: Array
+
+
+def fit_instance(
+    picture: Picture, sighting: Sighting, start: Pose, camera_from_table: Pose | None
+) -> tuple[KnownObject, Fit]:
+    """It is taken to stand on the table if it could."""
+    known, (matches, view) = sighting.known, sighting.matches(start)
+    by_network = _weighted(matches, _NETWORK_POINTS / max(matches.weights.sum(), 1)), view
+    guess = _solve(known, _Guess(start, np.ones(3), np.eye(6)), [by_network], None)
+    standing = camera_from_table and _stood_on(known, guess, camera_from_table)
+    table = camera_from_table if standing else None
+    guess = _solve(known, standing, [by_network], table) if standing else guess
+    for level in _ROUNDS:
+        instance = known.resized(known.size * guess.stretch)
+        comparison = Comparison(picture, instance, guess.pose, level, sighting.visibility)
+        if (found := comparison.compare(guess.pose)) is None:
+            return instance, Fit(guess.pose, np.eye(6), 0, 0, 0, 0)
+        matches, fit = found
+        matches = replace(matches, points=matches.points / guess.stretch)
+        guess = _solve(
+            known, guess, [by_network, (_weighted(matches, _OUTLINE_SHARE), comparison.view)], table
+        )
+    fit = replace(fit, camera_from_object=guess.pose, covariance=guess.covariance)
+    return known.resized(known.size * guess.stretch), fit
+
+
+def _weighted(matches: Matches, factor: float) -> Matches:
+    usable = np.isfinite(matches.points).all(axis=1) & np.isfinite(matches.whitening).all(
+        axis=(1, 2)
+    )
+    points, pixels, whitening, weights = (array[usable] for array in vars(matches).values())
+    return Matches(points, pixels, whitening, weights * factor)
+
+
+def _stood_on(known: KnownObject, guess: _Guess, table: Pose) -> _Guess | None:
+    """Upright, and moved along the line of sight and scaled so that it looks the same."""
+    up, pose = table.rotation @ Z, guess.pose
+    foot = pose.position - up * known.size[1] * guess.stretch[1] / 2
+    scale = (table.position @ up) / min(foot @ up, -1e-6)
+    if (pose.rotation @ UP) @ up < np.cos(_MAX_TILT) or not 1 / _MAX_RESCALE < scale < _MAX_RESCALE:
+        return None
+    upright = rotation_between(pose.rotation @ UP, up) @ pose.rotation
+    return replace(guess, pose=Pose(upright, pose.position * scale), stretch=guess.stretch * scale)
+
+
+def _solve(known: KnownObject, guess: _Guess, seen: list[Seen], table: Pose | None) -> _Guess:
+    """Gauss-Newton over a step of `Pose.nudged` and the logarithms of the stretch."""
+    for _ in range(_STEPS):
+        parts = [_picture_rows(guess, *each) for each in seen]
+        parts += [_table_rows(known, guess, table)] if table else []
+        rows, misses = (np.concatenate(column) for column in zip(*parts, strict=True))
+        information, pull = rows.T @ rows, rows.T @ misses
+        information[:6, :6] += _RESTRAINT
+        information[6:, 6:] += np.linalg.inv(_SIZES)
+        pull[6:] -= np.linalg.solve(_SIZES, np.log(guess.stretch))
+        covariance = np.linalg.inv(information)
+        step = covariance @ pull
+        stretch = np.clip(guess.stretch * np.exp(step[6:]), 0.5, 2)
+        guess = _Guess(guess.pose.nudged(step[:6]), stretch, covariance[:6, :6])
+    return guess
+
+
+def _picture_rows(guess: _Guess, matches: Matches, view: View) -> tuple[Array, Array]:
+    """In standard deviations, and weighted by Cauchy's loss."""
+    rotation, lens, turn = guess.pose.rotation, view.intrinsics, view.view_from_camera.rotation
+    local = matches.points * guess.stretch
+    arms = local @ rotation.T
+    points = (arms + guess.pose.position) @ turn.T
+    points[:, 2] = np.maximum(points[:, 2], 0.01)
+    flat = points[:, :2] / points[:, 2:]
+    slope = np.concatenate(
+        [np.broadcast_to(np.eye(2), (len(flat), 2, 2)), -flat[..., None]], axis=2
+    )
+    shift = matches.whitening @ slope @ turn * (lens.focal / points[:, 2, None, None])
+    rows = np.concatenate(
+        [shift, np.cross(arms[:, None], shift), shift @ rotation * local[:, None]], axis=2
+    )
+    misses = np.einsum("nij,nj->ni", matches.whitening, matches.pixels - lens.project(points))
+    trust = np.sqrt(matches.weights / (1 + (misses**2).sum(axis=1) / 2.5**2))[:, None]
+    return (rows * trust[..., None]).reshape(-1, 9), (misses * trust).ravel()
+
+
+def _table_rows(known: KnownObject, guess: _Guess, table: Pose) -> tuple[Array, Array]:
+    up, half = table.rotation @ Z, known.size[1] * guess.stretch[1] / 2
+    rows = np.zeros((3, 9))
+    rows[:2, 3:6] = table.rotation.T[:2] / _TILT_ERROR
+    rows[2, :3], rows[2, 7] = up / _HEIGHT_ERROR, -half / _HEIGHT_ERROR
+    lean = rows[:2, 3:6] @ np.cross(guess.pose.rotation @ UP, up)
+    return rows, np.append(
+        lean, (half - (guess.pose.position - table.position) @ up) / _HEIGHT_ERROR
+    )

@@ -1,0 +1,164 @@
+"""Training data in BOP's, DOPE's or NDDS's layout, checked before any training starts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from grasp_app.camera import Frame, Intrinsics
+from grasp_app.errors import InputError
+from grasp_app.geometry import Array, Pose
+from grasp_app.images import read_image
+from grasp_app.objects import KnownObject, cuboid, find_object, known_objects
+from grasp_app.perception.bop import Label, find_scenes, read_scene
+from grasp_app.perception.decoding import NoPoseError, cuboid_pose
+from grasp_app.perception.dope_json import Annotation, find_annotated, read_annotation
+from grasp_app.raster import draw
+
+_MAX_MISFIT = 0.03  # Of a cuboid's extent in the picture.
+_MAX_KIND_MISFIT = 0.2  # Other instances have other proportions.
+_CHECKED, _GROUP = 200, 50
+
+
+def class_name(label: str) -> str:
+    """NDDS calls the soup can `005_tomato_soup_can_16k`."""
+    name = label.strip().lower()
+    with suppress(InputError):
+        return find_object(name.removesuffix("_16k")).name
+    return name
+
+
+class Dataset:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.scenes: list[Path] = []
+        """Those in BOP's layout."""
+        self.annotated: list[Annotation] = []
+        """The pictures in DOPE's."""
+        for folder in folders:
+            if not folder.is_dir():
+                raise InputError(f"{folder} is not a folder.")
+            with suppress(InputError):
+                self.scenes += find_scenes(folder)
+                continue
+            if not (files := find_annotated(folder)):
+                raise InputError(
+                    f"{folder} has neither BOP's scene_gt.json nor a picture with a .json "
+                    "beside it."
+                )
+            for each in map(read_annotation, files):
+                named = [(class_name(name), pixels) for name, pixels in each.cuboids]
+                self.annotated.append(replace(each, cuboids=named))
+        self.everything = self.annotated + [a for scene in self.scenes for a in _projected(scene)]
+        self.counts = Counter(name for each in self.everything for name, _ in each.cuboids)
+
+    def check(self, names: Collection[str]) -> None:
+        for name in names:
+            if name not in self.counts:
+                found = ", ".join(
+                    f"{each} ({count})" for each, count in self.counts.most_common(30)
+                )
+                raise InputError(f"The data shows no '{name}'. It has: {found or 'no labels'}.")
+            if known := known_objects().get(name):
+                self._check_cuboids(known)
+
+    def cuboids_of(self, name: str) -> list[tuple[Path, Array]]:
+        """For every picture, even with none."""
+        return [
+            (each.image_file, np.reshape([p for n, p in each.cuboids if n == name], (-1, 9, 2)))
+            for each in self.everything
+        ]
+
+    def groups(self) -> list[list[Annotation]]:
+        """The pictures in DOPE's layout, a few of one folder at a time, each with a camera."""
+        folders = defaultdict(list)
+        for each in self.annotated:
+            folders[each.image_file.parent].append(each)
+        whole = [_with_cameras(annotations) for annotations in folders.values()]
+        return [
+            some[first : first + _GROUP] for some in whole for first in range(0, len(some), _GROUP)
+        ]
+
+    def _check_cuboids(self, known: KnownObject) -> None:
+        each = (a for group in self.groups() for a in group)
+        labelled = ((a, p) for a in each for name, p in a.cuboids if name == known.name)
+        misfits = {a.image_file: _fit(p, known, a.matrix)[1] for a, p in islice(labelled, _CHECKED)}
+        limit = _MAX_KIND_MISFIT if known.spec.kind else _MAX_MISFIT
+        if misfits and (misfit := np.median(list(misfits.values()))) > limit:
+            raise InputError(
+                f"The cuboids labelled '{known.name}', such as in "
+                f"{max(misfits, key=misfits.__getitem__)}, are {misfit:.0%} off any view of "
+                "its box. "
+                "Are the corners in DOPE's order, and is it the same object in the same frame?"
+            )
+
+
+def with_poses(group: Sequence[Annotation]) -> Iterator[tuple[Frame, list[Label]]]:
+    """Poses come from the cuboids, and masks from drawing them: unlabelled things hide nothing."""
+    objects = known_objects()
+    for each in group:
+        assert each.matrix is not None
+        image = read_image(each.image_file)
+        lens = Intrinsics(image.shape[1], image.shape[0], each.matrix)
+        fits = [
+            (objects[n], _fit(p, objects[n], each.matrix)[0])
+            for n, p in each.cuboids
+            if n in objects
+        ]
+        posed = [(known, pose) for known, pose in fits if pose]
+        depths = [draw(known.mesh, pose, lens).depth for known, pose in posed]
+        masks = [np.isfinite(depth) & (depth <= np.min(depths, axis=0)) for depth in depths]
+        yield (
+            Frame(image, lens),
+            [Label(*one, None, mask) for one, mask in zip(posed, masks, strict=True)],
+        )
+
+
+def _projected(scene: Path) -> Iterator[Annotation]:
+    for example in read_scene(scene):
+        lens = Intrinsics(0, 0, example.matrix)
+        cuboids = [
+            (
+                label.known.name,
+                lens.project(
+                    label.camera_from_object.apply(
+                        cuboid(label.mesh.size if label.instance else label.known.size)
+                    )
+                ),
+            )
+            for label in example.labels.values()
+            if label.visible_share != 0
+        ]
+        yield Annotation(example.image_file, cuboids, example.matrix)
+
+
+def _fit(pixels: Array, known: KnownObject, matrix: Array | None) -> tuple[Pose | None, float]:
+    """With how far off it is, as a share of the cuboid's extent."""
+    assert matrix is not None
+    lens = Intrinsics(0, 0, matrix)
+    try:
+        pose = cuboid_pose(pixels, known.cuboid, lens)
+    except NoPoseError:
+        return None, 1.0
+    misses = np.linalg.norm(lens.project(pose.apply(known.cuboid)) - pixels, axis=1)
+    return pose, float(misses.mean() / np.ptp(pixels, axis=0).max())
+
+
+def _with_cameras(annotations: list[Annotation]) -> list[Annotation]:
+    """Where the files name no camera, it is the centred one that their cuboids fit best."""
+    if all(each.matrix is not None for each in annotations):
+        return annotations
+    height, width = read_image(annotations[0].image_file).shape[:2]
+    objects = known_objects()
+    some = [(p, objects[n]) for each in annotations for n, p in each.cuboids if n in objects][:20]
+
+    def misfit(focal: float) -> float:
+        return sum(_fit(*each, Intrinsics.ideal(width, height, focal).matrix)[1] for each in some)
+
+    focal = minimize_scalar(misfit, bounds=(0.4 * width, 4 * width), method="bounded").x
+    matrix = Intrinsics.ideal(width, height, focal).matrix
+    return [a if a.matrix is not None else replace(a, matrix=matrix) for a in annotations]

@@ -1,0 +1,92 @@
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from grasp_app.workflows.jobs import FollowJob, HandoffJob
+from grasp_app.workflows.run import Run
+from sim.mujoco.model import World
+from tests.ros.lab import need_gazebo
+from tests.support import rough_calibration
+
+pytestmark = pytest.mark.gazebo
+
+
+@pytest.fixture(scope="module")
+def gazebo(lab):
+    need_gazebo()
+    short = {"tasks": {"follow": {"duration": 2}}, "calibration": {"views": 8}}
+    return replace(lab, backend="gazebo", settings=lab.settings.overlaid(short))
+
+
+@pytest.fixture(scope="module")
+def calibration(gazebo):
+    return rough_calibration(gazebo, 0.001).model_copy(update={"source": "gazebo"})
+
+
+@pytest.mark.parametrize(
+    "job", [HandoffJob(name="mustard"), FollowJob(name="meat", leader="cracker")]
+)
+def test_the_tasks_with_a_person_complete(gazebo, calibration, detector, job):
+    result = Run(gazebo, job, 3).execute(calibration, detector)
+    assert result.success, result.message
+    assert result.metrics["person_contacts"] == 0
+
+
+def test_it_calibrates_picks_from_its_own_pictures_and_replays_in_mujoco(gazebo, cli, tmp_path):
+    (config := tmp_path / "few.yaml").write_text("calibration: {views: 8}")
+    file, run = tmp_path / "calibration.yaml", tmp_path / "run"
+    made = cli("calibrate", "--backend", "gazebo", "--config", config, "--out", file, "--json")
+    assert made.json["true_error_mm"] < 5
+    picked = cli(
+        "--task",
+        "pick_place",
+        "--backend",
+        "gazebo",
+        "--calibration",
+        file,
+        "--out",
+        run,
+        "--no-video",
+        "--json",
+    )
+    assert (picked.json["backend"], picked.json["success"]) == ("gazebo", True)
+    replayed = cli("replay", run, "--samples", 1, "--json").json
+    assert (replayed["backend"], replayed["success"], replayed["from_estimates"]) == (
+        "mujoco",
+        True,
+        True,
+    )
+    assert cli("--task", "pick_place", "--calibration", file).status == 2
+
+
+def test_it_has_a_network_of_its_own_with_only_a_loopback(gazebo):
+    with closing(gazebo.simulate(World(gazebo.settings, gazebo.rig, 0))) as simulation:
+        process = Path(f"/proc/{simulation._gazebo.process.pid}")
+        assert (process / "ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+        assert len((process / "net/route").read_text().splitlines()) <= 1
+    assert not process.exists()
+
+
+def test_it_does_not_outlive_a_killed_run(gazebo, tmp_path):
+    program = (
+        "from grasp_app.workflows.backends import Lab, World\n"
+        "lab = Lab.load(None, 'gazebo')\n"
+        "simulation = lab.simulate(World(lab.settings, lab.rig, 0))\n"
+        "print(simulation._gazebo.process.pid, flush=True)\n"
+        "simulation.sleep(1000)"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdout=subprocess.PIPE, env=environment
+    ) as run:
+        command = Path(f"/proc/{int(run.stdout.readline())}/cmdline")
+        assert b"worker.py" in command.read_bytes()
+        run.kill()
+    time.sleep(1)
+    assert not command.exists() or not command.read_bytes()
