@@ -12,7 +12,7 @@ import numpy as np
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.meshes import Mesh, grid_faces
-from grasp_app.objects import KnownObject
+from grasp_app.objects import KnownObject, flat_footed
 
 TAUGHT = 100_000
 """Training draws instances below this number, so those above are unseen."""
@@ -31,7 +31,8 @@ def instance(known: KnownObject, number: int) -> Mesh:
     if number < TAUGHT and rng.random() < 0.25:
         return known.mesh.scaled(np.exp(rng.normal(0, 0.06) + rng.normal(0, 0.06, 3)))
     mesh = _assembled(_MAKERS[known.name](rng)).moved(Pose(known.object_from_scan.rotation))
-    return mesh.moved(Pose.at(-mesh.centre))
+    mesh = mesh.moved(Pose.at(-mesh.centre))
+    return replace(mesh, pieces=(flat_footed(mesh.hull, mesh.size[1] / 2),))
 
 
 def paint(rng: Random, pattern: Array | None = None) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from grasp_app.meshes import Mesh, read_mesh, read_plain, read_scan
 
 FORMAT_VERSION = 1
 SPEC_FILE, MESH_FILE = "object.yaml", "mesh.npz"
+STAGED_VARIABLE = "GRASP_APP_STAGED_OBJECT"
 CUBOID_SIGNS = np.array(
     [
         [1, -1, 1], [-1, -1, 1], [-1, 1, 1], [1, 1, 1],
@@ -226,6 +228,8 @@ def library_folder() -> Path:
 
 def known_objects() -> dict[str, KnownObject]:
     files = sorted(library_folder().glob(f"[!.]*/{SPEC_FILE}"))
+    if staged := os.environ.get(STAGED_VARIABLE):
+        files.append(Path(staged) / SPEC_FILE)
     own = (_own_object(file, file.stat().st_mtime_ns) for file in files)
     return built_in_objects() | {known.name: known for known in own}
 

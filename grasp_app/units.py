@@ -5,7 +5,7 @@ import re
 
 from grasp_app.errors import InputError
 
-_METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
+METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254}
 
 
 def parse_length(text: str) -> float:
@@ -15,7 +15,24 @@ def parse_length(text: str) -> float:
         raise InputError(
             f"'{text}' is not a length. Write it with its unit, such as 25mm or 0.025m."
         )
-    return float(match[1]) * _METRES[match[2]]
+    return float(match[1]) * METRES[match[2]]
+
+
+def parse_size(text: str) -> tuple[float, float, float]:
+    """Metres, from such as `60x160x210mm`. Each side may carry its own unit."""
+    sides = re.split(r"[x×*]", text.lower())  # noqa: RUF001
+    unit = re.search(r"[a-z]+\s*$", sides[-1])
+    if len(sides) != 3 or not unit:
+        raise InputError(f"'{text}' is not a size. Write three sides and a unit: 60x160x210mm.")
+    x, y, z = (parse_length(s if re.search("[a-z]", s) else s + unit[0]) for s in sides)
+    return x, y, z
+
+
+def parse_mass(text: str) -> float:
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*(g|kg)\s*", text.lower())
+    if not match or float(match[1]) == 0:
+        raise InputError(f"'{text}' is not a mass. Write it with its unit, such as 400g or 0.4kg.")
+    return float(match[1]) / (1000 if match[2] == "g" else 1)
 
 
 def parse_counts(text: str, example: str) -> tuple[int, int]:

@@ -1,17 +1,25 @@
 """The scenes that run when the user gives none."""
 
+import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.camera import Intrinsics
+from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.objects import KnownObject, upright, ycb_objects
+from grasp_app.grasping.fingers import best_slots, room_from_above
+from grasp_app.grasping.layouts import Home, Layout
+from grasp_app.objects import KnownObject, find_object, upright, ycb_objects
 from grasp_app.raster import draw
-from grasp_app.settings import Settings
+from grasp_app.robot.gripper import Gripper
+from grasp_app.settings import ARMS, Settings, load_settings
 from sim.props import model_of
 from sim.scene import Scene, SceneObject
+
+log = logging.getLogger(__name__)
 
 _BOXES = ("cracker", "sugar")
 _ROOM_FOR_FINGERS = 0.05
@@ -19,7 +27,8 @@ _MIN_TRIP = 0.125
 _MIN_VISIBLE = 0.7
 _REACHABLE = (0.54, -0.22), (0.72, 0.22)
 _IN_VIEW = (0.52, -0.36), (0.92, 0.36)
-_TRIES = 600
+_TIDY_AREA = (0.53, -0.25), (0.74, 0.25)
+_TRIES, _TABLES = 600, 8
 
 
 class _Table:
@@ -69,18 +78,24 @@ class _Table:
         self.entries.append(entry)
         return True
 
-    def scatter(self, rng: np.random.Generator, name: str, area: Sequence[Sequence[float]]) -> None:
+    def scatter(
+        self,
+        rng: np.random.Generator,
+        name: str,
+        area: Sequence[Sequence[float]],
+        away_from: Sequence[tuple[float, float]] = (),
+    ) -> None:
         """A thing for which the table has no room is left out."""
         for _ in range(_TRIES):
             x, y = rng.uniform(*np.array(area)).round(4)
-            if self.add(
+            if all(np.hypot(x - a, y - b) > _MIN_TRIP for a, b in away_from) and self.add(
                 SceneObject(name=name, xy=(x, y), yaw_deg=round(rng.uniform(-180, 180), 1))
             ):
                 return
 
     def _placed(self, entry: SceneObject, drawn: bool = True) -> tuple[Box, Array]:
         assert entry.xy
-        mesh = model_of(entry.name)[0]
+        mesh = model_of(entry.name, entry.instance)[0]
         pose = upright((*entry.xy, self._floor), np.radians(entry.yaw_deg)) @ Pose.at(
             (0, 0, 0), (np.pi / 2 * entry.lying, 0, 0)
         )
@@ -157,3 +172,70 @@ def alone(known: KnownObject, seed: int) -> Scene:
     rng = np.random.default_rng([16, seed])
     xy = rng.uniform(0.54, 0.62), rng.choice([-1, 1]) * rng.uniform(0.2, 0.24)
     return Scene(objects=[SceneObject(name=known.name, xy=xy, yaw_deg=rng.uniform(-180, 180))])
+
+
+def messy_table(
+    layout: Layout, settings: Settings, seed: int, first: Sequence[SceneObject] = ()
+) -> Scene:
+    """The layout's objects anywhere in reach and away from home, but for those placed `first`."""
+    rng, homes = np.random.default_rng([21, seed]), layout.objects
+    for _ in range(_TABLES):
+        table = _Table(settings)
+        for entry in first:
+            table.add(entry, regardless=True)
+        for home in sorted(homes, key=lambda home: -find_object(home.name).radius):
+            if home.name not in [entry.name for entry in first]:
+                table.scatter(
+                    rng, home.name, _TIDY_AREA, [h.xy for h in homes if h.name == home.name]
+                )
+        if len(table.entries) == len(homes):
+            return Scene(objects=table.entries)
+    raise InputError("The default table has no room for so many objects. Give a --scene.")
+
+
+def tidy_trial(settings: Settings, seed: int) -> tuple[Layout, Scene]:
+    """A mug, a mouse, a stapler and up to two groceries. By turns, two have swapped homes; one is
+    at home but half turned; or one is at home already."""
+    rng = np.random.default_rng([22, seed])
+    names = [
+        *rng.permutation(["cracker", "sugar", "soup"])[: seed // 3 % 3].tolist(),
+        "mug",
+        "mouse",
+        "stapler",
+    ]
+    while True:
+        tidy, start = _Table(settings), _Table(settings)
+        for name in names:
+            tidy.scatter(rng, name, _TIDY_AREA)
+        if len(tidy.entries) < len(names):
+            continue
+        a, b = (tidy.entries[index] for index in rng.permutation(len(names))[:2])
+        first = [
+            [a.model_copy(update={"xy": b.xy}), b.model_copy(update={"xy": a.xy})],
+            [a.model_copy(update={"yaw_deg": a.yaw_deg + 180})],
+            [a],
+        ][seed % 3]
+        homes = [
+            Home.model_validate(e.model_dump(include={"name", "xy", "yaw_deg"}))
+            for e in tidy.entries
+        ]
+        if all(map(start.add, first)):
+            with suppress(InputError):
+                return (layout := Layout(objects=homes)), messy_table(layout, settings, seed, first)
+
+
+def with_fitting_fingers(scene: Scene, names: Sequence[str], settings: Settings) -> Scene:
+    """As an operator would move them for these objects, if the user has not said where they are."""
+    robot, usual = settings.robot, load_settings().robot
+    if scene.fingers or (robot.fingers, robot.finger_gaps) != (usual.fingers, usual.finger_gaps):
+        return scene
+    objects = [find_object(name) for name in names]
+    for entry in scene.objects:
+        if entry.instance and entry.name in names:
+            size = model_of(entry.name, entry.instance)[0].size
+            objects[names.index(entry.name)] = find_object(entry.name).resized(size)
+    if all(any(room_from_above(k, Gripper.of(robot, arm)) for arm in ARMS) for k in objects):
+        return scene
+    fingers = dict(zip(ARMS, best_slots(objects), strict=True))
+    log.info("The simulated operator moves the fingers: left %s, right %s", *fingers.values())
+    return scene.model_copy(update={"fingers": fingers})

@@ -8,12 +8,16 @@ from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping import placements
+from grasp_app.grasping.layouts import Layout
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
+from grasp_app.grasping.rearranging import assign
 from grasp_app.motion.workcell import bin_interior
-from grasp_app.objects import find_object
+from grasp_app.objects import KnownObject, find_object
 from grasp_app.perception.constraints import top_surface
+from grasp_app.perception.estimates import Estimate
 from sim.mujoco.baxter import Kind
 from sim.mujoco.simulation import Simulation
+from sim.props import PROPS, object_from_own
 
 PLACE_TOLERANCE = 0.015, np.radians(10)
 STACK_TOLERANCE = 0.010, np.radians(5)
@@ -53,8 +57,8 @@ class Judge:
         return [
             {
                 "name": body.name,
-                "start": start.to_json(),
-                "end": end.to_json(),
+                "start": (start @ object_from_own(body.name)).to_json(),
+                "end": (end @ object_from_own(body.name)).to_json(),
                 "max_lift": float(lift),
             }
             for body, start, end, lift in rows
@@ -76,6 +80,11 @@ class Judge:
     def copies_of(self, name: str) -> list[int]:
         return [index for index, body in enumerate(self._world.bodies) if body.name == name]
 
+    def as_it_is(self, index: int) -> KnownObject:
+        body = self._world.bodies[index]
+        known = find_object(body.name)
+        return known.resized(body.mesh.size) if known.spec.kind else known
+
     def placement(self, name: str, goal: Goal | None) -> Verdict:
         copies = self.copies_of(name)
         if not copies or goal is None:
@@ -84,7 +93,8 @@ class Judge:
             )
         index = max(copies, key=lambda i: self._lifts[i])
         end = self._simulation.object_poses()[index]
-        errors = [(end.distance_to(pose), end.angle_to(pose)) for pose in self._wanted(index, goal)]
+        wanted = (find_object(name).nearest_alike(pose, end) for pose in self._wanted(index, goal))
+        errors = [(end.distance_to(pose), end.angle_to(pose)) for pose in wanted]
         if not errors:
             return Verdict(
                 self.harm(index) or TaskError(Reason.MISPLACED, f"The {name} is not at its goal.")
@@ -103,6 +113,26 @@ class Judge:
             failure = TaskError(Reason.MISPLACED, f"The robot still touches the {name}.")
         return Verdict(failure, metrics)
 
+    def tidiness(self, layout: Layout) -> Verdict:
+        """Anything that the robot knows may be moved, since it may stand on another's home."""
+        world, poses = self._world, self._simulation.object_poses()
+        known = [index for index, body in enumerate(world.bodies) if body.name not in PROPS]
+        things = [Estimate(self.as_it_is(index), poses[index], np.eye(6), 1) for index in known]
+        homes, missing = assign(layout, things, world.rig.base_from_table)
+        errors = {t: (t.pose.distance_to(home), t.pose.angle_to(home)) for t, home in homes.items()}
+        faults = [f"The table has no {home.name}." for home in missing] + [
+            f"The {thing.name} ended {distance * 1000:.0f} mm and {np.degrees(angle):.0f}° "
+            "from home."
+            for thing, (distance, angle) in errors.items()
+            if distance > PLACE_TOLERANCE[0] or angle > PLACE_TOLERANCE[1]
+        ]
+        if self._simulation.touching(ROBOT, Kind.OBJECT):
+            faults.append("The robot still touches an object.")
+        distance, angle = np.max([(0, 0), *errors.values()], axis=0).tolist()
+        metrics = {"place_error_mm": distance * 1000, "place_error_deg": float(np.degrees(angle))}
+        untidy = TaskError(Reason.MISPLACED, " ".join(faults)) if faults else None
+        return Verdict(self.harm(*known) or untidy, metrics)
+
     def _wanted(self, index: int, goal: Goal) -> list[Pose]:
         world, poses = self._world, self._simulation.object_poses()
         boxes = [
@@ -112,7 +142,7 @@ class Judge:
         thing, as_it_stood = boxes[index], Box("", self._starts[index], boxes[index].size)
         match goal:
             case OnTable():
-                known, table = find_object(thing.name), world.rig.base_from_table
+                known, table = self.as_it_is(index), world.rig.base_from_table
                 return [placements.on_table(goal, known, self._starts[index], table)]
             case Onto():
                 supports = [box for box in boxes if box.name == goal.name and box is not thing]

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from grasp_app import kinds
 from grasp_app.geometry import Pose
 from grasp_app.meshes import Mesh
 from grasp_app.objects import find_object, ycb_scan
@@ -17,12 +18,16 @@ PROPS = {
 """Each one's YCB name and mass."""
 
 
-def model_of(name: str) -> tuple[Mesh, float]:
+def model_of(name: str, instance: int = 0) -> tuple[Mesh, float]:
     """A prop's or a known object's mesh, in DOPE's axes, and its mass."""
     if name in PROPS:
         return _prop_mesh(name), PROPS[name][1]
     known = find_object(name)
-    return known.mesh, known.spec.mass
+    return kinds.instance(known, instance and kinds.TAUGHT + instance), known.spec.mass
+
+
+def object_from_own(name: str) -> Pose:
+    return Pose() if name in PROPS else find_object(name).object_from_own
 
 
 @cache

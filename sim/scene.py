@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
+from grasp_app import kinds
 from grasp_app.boxes import Box
 from grasp_app.documents import NonNegative, PoseSection, Positive, Section, read_yaml, validate
 from grasp_app.errors import InputError, unknown_name
@@ -19,7 +20,7 @@ from grasp_app.objects import find_object, known_objects, upright
 from grasp_app.perception.constraints import top_surface
 from grasp_app.settings import Arm, Settings, Slots
 from sim.person import Whim
-from sim.props import PROPS, model_of
+from sim.props import PROPS, model_of, object_from_own
 
 MAX_OBJECTS = 30
 _WEDGE = 0.05
@@ -54,6 +55,8 @@ class ScenePerson(Section):
 
 class SceneObject(Section):
     name: ObjectName
+    instance: Annotated[int, Field(ge=0)] = 0
+    """Above zero: another mug, mouse or stapler, which the estimator has never seen."""
     xy: tuple[float, float] | None = None
     yaw_deg: float = 0
     lying: bool = False
@@ -70,6 +73,8 @@ class SceneObject(Section):
     def _has_one_place(self) -> Self:
         if self.pose is None and self.xy is None and self.on is None:
             raise ValueError(f"{self.name} needs a place: `xy`, `on` or `pose`")
+        if self.instance and (self.name in PROPS or not find_object(self.name).spec.kind):
+            raise ValueError("only a mug, a mouse or a stapler can have an `instance`")
         extra = [key for key in ("xy", "on", "yaw_deg", "lying", "tilt_deg") if getattr(self, key)]
         if self.pose and extra:
             raise ValueError(f"{self.name} has a `pose`, so it cannot have `{extra[0]}`")
@@ -123,10 +128,12 @@ class Body:
         return Box(self.name, self.start, self.mesh.size)
 
 
-def make_copy(name: str, settings: Settings, seed: int, index: int) -> Body:
+def make_copy(name: str, settings: Settings, seed: int, index: int, instance: int = 0) -> Body:
     rng, errors = np.random.default_rng([2, seed, index]), settings.simulation.seed
-    mesh, mass = model_of(name)
+    mesh, mass = model_of(name, instance)
     mesh = mesh.scaled(1 + rng.uniform(-errors.size, errors.size, 3))
+    if name not in PROPS and find_object(name).spec.plain:
+        mesh = mesh.painted(kinds.paint(np.random.default_rng([20, seed, index])))
     return Body(
         name,
         mesh,
@@ -145,7 +152,7 @@ def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: i
         if index is None:
             raise InputError("The scene's objects stand `on` each other in a circle.")
         entry = waiting.pop(index)
-        body = make_copy(entry.name, settings, seed, index)
+        body = make_copy(entry.name, settings, seed, index, entry.instance)
         start = _start(entry, body.mesh, built.get(entry.on or ""), base_from_table)
         bodies[index] = replace(
             body,
@@ -162,7 +169,7 @@ def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: i
 
 def _start(entry: SceneObject, mesh: Mesh, support: Body | None, base_from_table: Pose) -> Pose:
     if entry.pose:
-        pose = entry.pose.pose
+        pose = entry.pose.pose @ object_from_own(entry.name).inverse()
         # The rig's table is a few millimetres off the workcell's, which the file cannot know.
         sunk = -(base_from_table.inverse() @ pose).apply(mesh.hull)[:, 2].min()
         return pose.shifted(Z * sunk) if 0 < sunk < _ALLOWED_OVERLAP else pose

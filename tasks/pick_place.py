@@ -62,9 +62,6 @@ class PickPlace(Task):
 
     @state("align", timeout=40, on_error="recover")
     def reach(self) -> str:
-        for arm in self.station.cell.arms.values():
-            if arm is not self.transfer.candidate.arm:
-                pick.park(self.station, arm)
         pick.reach(self.station, self.transfer)
         return "align"
 
@@ -136,7 +133,7 @@ class PickPlace(Task):
         expected = self.target
         self.target = look.still_there(self.station, expected)
         miss = np.linalg.norm((self.target.pose.position - self.chosen.position)[:2])
-        turn = self.target.pose.angle_to(self.chosen)
+        turn = self.target.known.nearest_alike(self.target.pose, self.chosen).angle_to(self.chosen)
         report = (
             f"the {self.name} is {miss * 1000:.0f} mm and {np.degrees(turn):.0f}° from its goal"
         )

@@ -1,8 +1,11 @@
+import cv2
 import numpy as np
 from hypothesis import strategies
 
+from grasp_app.camera import Frame, Intrinsics
 from grasp_app.documents import PoseSection
 from grasp_app.geometry import Pose, random_error, random_rotation
+from grasp_app.raster import draw
 from grasp_app.record.events import Message
 from grasp_app.robot.calibration import ArmCalibration, Calibration, Lens
 from grasp_app.settings import ARMS
@@ -62,3 +65,18 @@ class Heard(list):
 
     def on(self, topic):
         return [message for message in self if message.topic == topic]
+
+
+LENS = Intrinsics.ideal(640, 480, 600)
+
+
+def photograph(things, time=0.0, size=1.0, lens=LENS):
+    """Draws (object, pose) pairs over a mottled wall."""
+    mottle = np.random.default_rng(0).integers(90, 150, (12, 16, 3), np.uint8)
+    image = cv2.resize(mottle, lens.size, interpolation=cv2.INTER_CUBIC)
+    depth = np.full(image.shape[:2], np.inf, np.float32)
+    for known, pose in things:
+        drawing = draw(known.mesh.scaled(size), pose, lens)
+        nearer = drawing.depth < depth
+        image[nearer], depth[nearer] = drawing.colours()[nearer], drawing.depth[nearer]
+    return Frame(cv2.GaussianBlur(image, (0, 0), 0.7), lens, time, np.nan_to_num(depth, posinf=0))

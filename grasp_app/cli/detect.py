@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from grasp_app.cli.common import Json, Weights, print_json, stderr, stdout
+from grasp_app.errors import InputError
 
 
 def detect(
@@ -33,6 +34,9 @@ def detect(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write overlays and detections.jsonl here.")
     ] = None,
+    dope_json: Annotated[
+        bool, typer.Option("--dope-json", help="With --out: also DOPE's own file for each picture.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Find objects and their poses in pictures."""
@@ -41,11 +45,13 @@ def detect(
     from grasp_app.units import parse_length
     from grasp_app.workflows.detect import DepthMaps, Finding, find_in, saving
 
+    if dope_json and not out:
+        raise InputError("--dope-json needs --out.")
     lens = read_camera(camera, rectified)
     depths = DepthMaps(depth, parse_length(depth_unit)) if depth else None
     findings = find_in(sources, lens, Detector(objects, weights), track, depths)
     failed = False
-    for finding in saving(findings, out, explain) if out else findings:
+    for finding in saving(findings, out, explain, dope_json) if out else findings:
         if not isinstance(finding, Finding):
             failed = True
             stderr.print(f"Error: {finding}", style="red")

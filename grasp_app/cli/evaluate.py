@@ -31,6 +31,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Measure pose accuracy against true poses."""
+    from grasp_app.objects import ycb_objects
     from grasp_app.perception.bop import find_scenes, read_scene
     from grasp_app.perception.detector import Detector
     from grasp_app.perception.evaluation import Evaluation
@@ -39,7 +40,11 @@ def evaluate(
     from grasp_app.record.run_folder import new_run_folder
 
     examples = [example for scene in find_scenes(dataset) for example in read_scene(scene)][::every]
-    detector = Detector(weights=weights, min_score=0 if stop_after else MIN_SCORE)
+    # Others may be in its pictures without labels, and finding one would be no mistake.
+    labelled = {label.known.name for example in examples for label in example.labels.values()}
+    detector = Detector(
+        sorted({*ycb_objects(), *labelled}), weights, min_score=0 if stop_after else MIN_SCORE
+    )
     evaluation = Evaluation(min_visible)
     outputs = ["evaluation.json", "bop_results.csv", "accuracy.png", "worst_cases.png"]
     folder = new_run_folder("evaluate", out, outputs) if out else None

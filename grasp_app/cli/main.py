@@ -9,6 +9,7 @@ from typing import NoReturn
 import typer
 
 from grasp_app.cli import (
+    baseline,
     bench,
     calibrate,
     camera,
@@ -16,6 +17,8 @@ from grasp_app.cli import (
     doctor,
     evaluate,
     generate,
+    import_dope,
+    objects,
     publish,
     replay,
     setup,
@@ -34,12 +37,16 @@ app = typer.Typer(
 )
 app.callback(invoke_without_command=True)(task.run_task)
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(baseline.app, name="baseline")
 for command in (
     detect.detect,
     evaluate.evaluate,
     camera.camera,
     trials.trials,
     replay.replay,
+    objects.add_object,
+    objects.objects,
+    import_dope.import_dope,
     generate.generate,
     train.train,
     doctor.doctor,
@@ -55,7 +62,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stops as safely as Ctrl-C.
     logging.basicConfig(format="%(message)s")
-    for package in ("grasp_app", "calibration"):
+    for package in ("grasp_app", "calibration", "sim"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
         app()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -37,6 +37,7 @@ _TASK_OPTIONS = {
     "pick_place": {"to", "onto", "into", "pose", "near"},
     "handoff": {"give"},
     "follow": {"leader", "path"},
+    "tidy": {"layout", "remember"},
 }
 
 
@@ -69,6 +70,13 @@ def run_task(
     ] = None,
     path: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Follow: an earlier run's path.json.")
+    ] = None,
+    layout: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Tidy: where each object belongs.")
+    ] = None,
+    remember: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Tidy: write the table as it is to a layout."),
     ] = None,
     backend: Backend = "mujoco",
     scene: Annotated[
@@ -108,6 +116,7 @@ def run_task(
         raise InputError(f"{given[min(foreign)]} does not apply to --task {task}.")
 
     from grasp_app.documents import validate
+    from grasp_app.grasping import layouts
     from grasp_app.motion.recorded_path import read_path
     from grasp_app.objects import find_object
     from grasp_app.perception.detector import Detector
@@ -125,12 +134,19 @@ def run_task(
     if lab.is_real and (simulated := given.keys() & {"scene", "seed", "rig"}):
         raise InputError(f"{given[min(simulated)]} is for a simulator, not for a real robot.")
     lab.refuse_unmeasured()
-    name = find_object(
-        name or getattr(settings.tasks, "pick_place" if own_file else task).object
-    ).name
+    if task == "tidy" and name:
+        raise InputError("--object does not apply to --task tidy: its layout names the objects.")
+    if remember and (layout or remember.exists()):
+        raise InputError(f"--remember needs a new file, and no --layout. Is {remember} in use?")
+    defaults = getattr(settings.tasks, task, settings.tasks.pick_place)
+    name = find_object(name or defaults.object).name
     job: jobs.Job
     if own_file:
         job = jobs.OwnJob(name=name, file=task)
+    elif remember:
+        job = jobs.RememberJob()
+    elif task == "tidy":
+        job = jobs.TidyJob(layout=layouts.read_layout(layout or layouts.DEFAULT, settings))
     elif task == "pick_place":
         job = validate(
             jobs.PickPlaceJob,
@@ -158,6 +174,9 @@ def run_task(
     folder = new_run_folder(job.task, out, OUTPUTS)
     with _viewers(view) as viewers:
         result = execute(chosen, detector, folder, [_show, *viewers])
+    if remember and result.success and not dry_run:
+        layouts.Layout.model_validate(result.job["layout"]).save(remember)
+        stderr.print(f"Wrote {remember}. Tidy to it with --layout.")
     if json:
         print_json(result.to_json())
     else:
@@ -166,8 +185,20 @@ def run_task(
         stdout.print(
             f"{verdict} {result.message}", style="green" if result.success else "red", end=""
         )
+        figures += "".join(
+            f"\n  {_transform(move)}" for move in result.job.get("moves", []) if dry_run
+        )
         stdout.print(f"{figures}\n  files: {folder}")
     finish(result.success)
+
+
+def _transform(move: dict[str, Any]) -> str:
+    shift, turn = (
+        " ".join(f"{value:.4f}" for value in part) for part in move["transform"].values()
+    )
+    return (
+        f"{move['name']} ({move['purpose']}), in base: translation {shift}, quaternion xyzw {turn}"
+    )
 
 
 def _goal(

@@ -27,7 +27,7 @@ from grasp_app.errors import InputError, unknown_name
 
 def trials(
     protocol: Annotated[
-        str, typer.Option(help="dope, pick_place, stack, handoff, withdrawal or follow.")
+        str, typer.Option(help="dope, pick_place, stack, handoff, withdrawal, follow or tidy.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Give it again to resume.")],
     seeds: Annotated[

@@ -1,11 +1,11 @@
 """Scores estimates against a data set's true poses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from grasp_app.geometry import Array
+from grasp_app.geometry import Array, Pose
 from grasp_app.objects import KnownObject
 from grasp_app.perception import metrics
 from grasp_app.perception.bop import Example, Label
@@ -41,10 +41,7 @@ class Evaluation:
                 for label in example.labels.values()
                 if label.known.name == estimate.name and label not in matched
             ]
-            errors = [
-                metrics.add(_points(label.known), label.camera_from_object, estimate.pose)
-                for label in free
-            ]
+            errors = [_miss(metrics.add, label, estimate) for label in free]
             if min(errors, default=np.inf) <= metrics.AUC_LIMIT:
                 matched[free[int(np.argmin(errors))]] = estimate
             else:
@@ -52,10 +49,8 @@ class Evaluation:
         for label in example.labels.values():
             if label.visible_share is None or label.visible_share >= self.min_visible:
                 found = matched.get(label)
-                points = _points(label.known)
-                truth = label.camera_from_object
                 add, add_s = (
-                    f(points, truth, found.pose) if found else np.inf
+                    _miss(f, label, found) if found else np.inf
                     for f in (metrics.add, metrics.add_s)
                 )
                 self.instances.append(Instance(example, label, found, add, add_s))
@@ -73,9 +68,19 @@ class Evaluation:
         }
 
 
+def _miss(metric: Callable[[Array, Pose, Pose], float], label: Label, estimate: Estimate) -> float:
+    """One picture cannot tell how large an instance of a kind is, so that is given."""
+    truth = label.camera_from_object
+    pose = label.known.nearest_alike(estimate.pose, truth)
+    if label.known.spec.kind:
+        scale = np.linalg.norm(label.mesh.size) / np.linalg.norm(estimate.known.size)
+        pose = Pose(pose.rotation, pose.position * scale)
+    return metric(_points(label.known), truth, pose)
+
+
 def _points(known: KnownObject) -> Array:
     """Of the scan at its own size, as the benchmark has it."""
-    return known.object_from_scan.apply(known.scan.vertices[::4])
+    return known.object_from_scan.apply(known.scan.dense_points[::4])
 
 
 def _scores(instances: Sequence[Instance]) -> dict[str, float]:

@@ -15,6 +15,7 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.images import images_in, read_channel, write_image
 from grasp_app.perception.detector import Detection, Detector
+from grasp_app.perception.dope_json import write_inference
 from grasp_app.perception.overlay import with_cuboids
 from grasp_app.perception.tracker import Tracker
 from grasp_app.record.run_folder import new_run_folder
@@ -109,7 +110,7 @@ def find_in(
 
 
 def saving(
-    findings: Iterable[Finding | InputError], out: Path, explain: bool
+    findings: Iterable[Finding | InputError], out: Path, explain: bool, dope_json: bool
 ) -> Iterator[Finding | InputError]:
     """Passes them on, writing an overlay for each picture or video, and their JSON lines."""
     folder = new_run_folder("detect", out, ["detections.jsonl"])
@@ -123,21 +124,23 @@ def saving(
                 lines.write(json.dumps(finding.to_json(explain)) + "\n")
                 image = with_cuboids(finding.frame, finding.detection.estimates)
                 still = finding.still
+                if dope_json:
+                    frame_number = f"-{still.name.rpartition('#')[2]}" if still.stream else ""
+                    file = _unused(folder, still.stream or still.name, f"{frame_number}.json")
+                    write_inference(file, finding.detection.estimates, finding.frame.intrinsics)
                 if still.stream is None:
-                    write_image(_unused(folder, still.name, ".png"), image)
+                    write_image(_unused(folder, still.name, "-overlay.png"), image)
                 else:
                     if still.stream not in videos:
                         videos[still.stream] = files.enter_context(
-                            video_file(_unused(folder, still.stream, ".mp4"), FOLDER_RATE)
+                            video_file(_unused(folder, still.stream, "-overlay.mp4"), FOLDER_RATE)
                         )
                     videos[still.stream](image)
             yield finding
 
 
-def _unused(folder: Path, source: str, suffix: str) -> Path:
+def _unused(folder: Path, source: str, ending: str) -> Path:
     """Pictures from different folders may share a name, and nothing is written over."""
-    stem = Path(source.replace(":", "")).stem
-    names = (
-        folder / f"{stem}-overlay{number if number > 1 else ''}{suffix}" for number in count(1)
-    )
+    first = folder / (Path(source.replace(":", "")).stem + ending)
+    names = (first.with_stem(f"{first.stem}{number if number > 1 else ''}") for number in count(1))
     return next(name for name in names if not name.exists())

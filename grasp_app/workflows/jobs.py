@@ -10,6 +10,8 @@ from pydantic import Field
 
 from grasp_app.documents import PoseSection, Section
 from grasp_app.errors import InputError
+from grasp_app.grasping import layouts
+from grasp_app.grasping.layouts import Layout, read_layout
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.motion.recorded_path import RecordedPath
 from grasp_app.objects import find_object
@@ -25,6 +27,7 @@ from tasks.handoff import Handoff
 from tasks.machine import Task
 from tasks.pick_place import PickPlace
 from tasks.station import Station
+from tasks.tidy import Remember, Tidy
 
 
 class Job(Section):
@@ -39,11 +42,16 @@ class Job(Section):
     """The state before which a dry run stops."""
     is_judged: ClassVar[bool] = True
     """Whether the judge knows its goal. If not, it fails when the task says so."""
+    moves_arms: ClassVar[bool] = True
     cues: ClassVar[dict[str, str]] = {}
     """What the simulated person is asked to do as each state begins."""
 
     def default_scene(self, settings: Settings, seed: int) -> Scene:
         return default_scenes.alone(find_object(self.name), seed)
+
+    @property
+    def handled(self) -> list[str]:
+        return [self.name]
 
     def role(self) -> tuple[Role, str] | None:
         """What a person does in it, and with which object."""
@@ -78,7 +86,9 @@ class PickPlaceJob(Job):
     def goal(self) -> Goal | None:
         if self.onto:
             return Onto(self.onto)
-        return Into(self.into) if self.into else self.pose.pose if self.pose else self.to
+        if self.pose:
+            return self.pose.pose @ find_object(self.name).object_from_own.inverse()
+        return Into(self.into) if self.into else self.to
 
     def default_scene(self, settings: Settings, seed: int) -> Scene:
         if self.onto:
@@ -178,6 +188,75 @@ class FollowJob(Job):
             )
 
 
+class TidyJob(Job):
+    kind: Literal["tidy"] = "tidy"
+    name: str = "table"
+    layout: Layout
+    moves: list[dict[str, Any]] = []
+    """As first planned."""
+    task = "tidy"
+    judge = Judge
+    first_motion = "fetch"
+
+    @property
+    def handled(self) -> list[str]:
+        return [home.name for home in self.layout.objects]
+
+    def default_scene(self, settings: Settings, seed: int) -> Scene:
+        return default_scenes.messy_table(self.layout, settings, seed)
+
+    def begin(self, station: Station) -> Task:
+        return Tidy(station, self.layout)
+
+    def as_done(self, task: Tidy) -> Self:
+        moves = [
+            {
+                "name": move.thing.name,
+                "purpose": move.purpose,
+                "arm": move.transfer.candidate.arm.name,
+                "transform": (move.goal @ move.thing.pose.inverse()).to_json(),
+            }
+            for move in task.planned
+        ]
+        return self.model_copy(update={"moves": moves})
+
+    def verdict(self, judge: Judge) -> Verdict:
+        return judge.tidiness(self.layout)
+
+    def save(self, task: Tidy, folder: Path) -> None:
+        from grasp_app.record.plan_picture import draw_plan  # Matplotlib is slow to import.
+
+        if task.start:
+            draw_plan(folder / "plan.png", task.start, task.planned)
+
+
+class RememberJob(Job):
+    kind: Literal["remember"] = "remember"
+    name: str = "table"
+    layout: Layout | None = None
+    """What it learned."""
+    task = "tidy"
+    judge = Judge
+    is_judged = False
+    moves_arms = False
+
+    @property
+    def handled(self) -> list[str]:
+        return []
+
+    def default_scene(self, settings: Settings, seed: int) -> Scene:
+        return default_scenes.messy_table(read_layout(layouts.DEFAULT, settings), settings, seed)
+
+    def begin(self, station: Station) -> Task:
+        return Remember(station, self.name)
+
+    def as_done(self, task: Remember) -> Self:
+        return self.model_copy(update={"layout": task.layout})
+
+    def verdict(self, judge: Judge) -> Verdict:
+        return Verdict(judge.harm())
+
+
 class OwnJob(Job):
     """A user's task, from a file. The judge only looks for harm."""
 
@@ -206,5 +285,6 @@ class OwnJob(Job):
 
 
 AnyJob = Annotated[
-    PickPlaceJob | HandoffJob | GiveJob | FollowJob | OwnJob, Field(discriminator="kind")
+    PickPlaceJob | HandoffJob | GiveJob | FollowJob | TidyJob | RememberJob | OwnJob,
+    Field(discriminator="kind"),
 ]

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
 
 from grasp_app.grasping.placements import OnTable
-from grasp_app.settings import Settings
-from grasp_app.workflows.jobs import FollowJob, HandoffJob, Job, PickPlaceJob
-from sim.default_scenes import cluttered_table
+from grasp_app.settings import Settings, load_settings
+from grasp_app.workflows.jobs import FollowJob, HandoffJob, Job, PickPlaceJob, TidyJob
+from sim.default_scenes import cluttered_table, tidy_trial
 from sim.props import PROPS
 from sim.scene import Scene, SceneObject, ScenePerson
 
@@ -31,8 +32,11 @@ class Trial:
     target: SceneObject | None = None
     """Where the object stands, amid known and unknown clutter."""
     person: ScenePerson | None = None
+    table: Scene | None = None
 
     def scene(self, settings: Settings) -> Scene | None:
+        if self.table:
+            return self.table
         if self.person:
             return Scene(person=self.person)
         if self.target and isinstance(self.job, PickPlaceJob) and self.job.to:
@@ -94,7 +98,15 @@ def _handoff(seed: int) -> Job:
     return HandoffJob(name=_OBJECTS[seed % len(_OBJECTS)])
 
 
+def _tidy(first: int) -> Iterator[Trial]:
+    for seed in range(first, first + 30):
+        layout, table = tidy_trial(load_settings(), seed)
+        group = ("swap", "half_turn", "one_home")[seed % 3]
+        yield Trial(f"{group}-seed{seed}", group, TidyJob(layout=layout), seed, table=table)
+
+
 PROTOCOLS = {
+    "tidy": _tidy,
     "dope": _dope,
     "pick_place": _pick_place,
     "stack": _thirty(lambda seed: PickPlaceJob(name="meat", onto="cracker")),
@@ -104,5 +116,6 @@ PROTOCOLS = {
 }
 
 
+@cache
 def trials_on(protocol: str, rig: int) -> list[Trial]:
     return list(PROTOCOLS[protocol](rig * _SEEDS_PER_RIG))

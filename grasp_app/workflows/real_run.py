@@ -38,7 +38,7 @@ class RealRun:
             lens = robot.capture("waist").intrinsics
             calibration.refuse_unless_for(lab.backend, lens)
             empty_table = real_robot.empty_table(lab, lens)
-            if not self.dry_run:
+            if self.job.moves_arms and not self.dry_run:
                 real_robot.enable(lab, robot, self._announcement(empty_table is not None))
 
             def publish(event: Event) -> None:
@@ -55,7 +55,7 @@ class RealRun:
                 ended = robot.now()
                 robot.close()  # Before anyone is asked to come and look.
                 result = result_of(lab, self.seed, self.dry_run, ending, ending.failure)
-                if not self.dry_run:
+                if self.job.moves_arms and not self.dry_run:
                     result = replace(result, operator=self._operators_verdict(result))
                 return show.conclude(ended, result)
 

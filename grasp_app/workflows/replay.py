@@ -29,6 +29,7 @@ from grasp_app.workflows.jobs import AnyJob, OwnJob
 from grasp_app.workflows.performance import Ending
 from grasp_app.workflows.run import Run
 from sim.mujoco.model import World
+from sim.props import object_from_own
 from sim.scene import Body, Scene, SceneObject, make_copy
 
 SAME = 0.001
@@ -199,7 +200,9 @@ def _rebuilt(record: Record, run: Run, calibration: Calibration, draw: int = 0) 
         estimate = Estimate.from_record(entry)
         body = make_copy(estimate.name, settings, draw, index)
         body = (
-            body if draw else replace(body, mesh=estimate.known.mesh, mass=estimate.known.spec.mass)
+            body
+            if draw and not estimate.known.spec.kind
+            else replace(body, mesh=estimate.known.mesh, mass=estimate.known.spec.mass)
         )
         step = rng.multivariate_normal(
             np.zeros(6), estimate.covariance, check_valid="ignore"
@@ -241,7 +244,10 @@ def _as_simulated(record: Record, run: Run, calibration: Calibration) -> tuple[R
     settings = run.lab.settings
     lift = run.lab.rig.base_from_table @ calibration.table(settings.workcell).inverse()
     bodies = _rebuilt(record, run, calibration).bodies if record["objects"] else []
-    objects = [SceneObject(name=b.name, pose=PoseSection.of(lift @ b.start)) for b in bodies]
+    objects = [
+        SceneObject(name=b.name, pose=PoseSection.of(lift @ b.start @ object_from_own(b.name)))
+        for b in bodies
+    ]
     return replace(run, scene=Scene(objects=objects)), default_calibration(run.lab)
 
 

@@ -16,6 +16,7 @@ from grasp_app.robot.calibration import Calibration
 from grasp_app.workflows.backends import Lab
 from grasp_app.workflows.jobs import Job
 from grasp_app.workflows.performance import Ending, Performance, result_of
+from sim.default_scenes import with_fitting_fingers
 from sim.judge import Judge, Verdict
 from sim.mujoco import film
 from sim.mujoco.model import World, with_person
@@ -38,7 +39,8 @@ class Run:
 
     @cached_property
     def _scene(self) -> Scene:
-        return self.scene or self.job.default_scene(self.lab.settings, self.seed)
+        scene = self.scene or self.job.default_scene(self.lab.settings, self.seed)
+        return with_fitting_fingers(scene, self.job.handled, self.lab.settings)
 
     @cached_property
     def world(self) -> World:

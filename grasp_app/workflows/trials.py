@@ -56,7 +56,7 @@ class Campaign:
             for t in trials_on(protocol, lab.rig_number)[::every]
             if not groups or t.group in groups
         }
-        valid = {trial.group for trial in trials_on(protocol, 0)}
+        valid = {trial.group for trial in trials_on(protocol, labs[0].rig_number)}
         if unknown := set(groups) - valid:
             raise InputError(unknown_name("object of this protocol", min(unknown), valid))
         if not self.trials:

@@ -78,13 +78,13 @@ def settled(rng: Random, supplies: Supplies, falling: bool = False) -> list[Item
     mujoco.mj_step(model, data, nstep=int(rng.integers(15, 60)) if falling else 200)
     poses = [Pose.from_quaternion(q[:3], np.roll(q[3:], -1)) for q in data.qpos.reshape(-1, 7)]
     placed = [replace(item, world_from_mesh=pose) for item, pose in zip(items, poses, strict=True)]
-    return [Item(_table(rng.uniform(0.4, 0.8), supplies.picture(rng)), Z), *placed]
+    return [Item(table_mesh(rng.uniform(0.4, 0.8), supplies.picture(rng)), Z), *placed]
 
 
 def wall(rng: Random, supplies: Supplies) -> Item:
     """Behind the table, towards -x. It shades the scene and lends it its colour."""
     pose = Pose.at((-rng.uniform(0.42, 0.7), 0, 0.3), (0, np.pi / 2, 0))
-    return Item(_table(rng.uniform(0.5, 1.0), supplies.picture(rng)), Z, world_from_mesh=pose)
+    return Item(table_mesh(rng.uniform(0.5, 1.0), supplies.picture(rng)), Z, world_from_mesh=pose)
 
 
 def _spot(xy: Array, half: Array, boxes: list[tuple[Array, Array]]) -> Array:
@@ -93,7 +93,7 @@ def _spot(xy: Array, half: Array, boxes: list[tuple[Array, Array]]) -> Array:
     return np.array([*xy, max(tops, default=0) + half[2] + 0.002])
 
 
-def _table(half_side: float, texture: Array, cells: int = 24) -> Mesh:
+def table_mesh(half_side: float, texture: Array, cells: int = 24) -> Mesh:
     """In small triangles, because one that reaches behind the camera is not drawn."""
     uv = np.stack(np.meshgrid(*[np.linspace(0, 1, cells + 1)] * 2), axis=-1).reshape(-1, 2)
     vertices = np.pad((uv * 2 - 1) * half_side, ((0, 0), (0, 1)))

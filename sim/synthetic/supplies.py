@@ -90,6 +90,10 @@ class Supplies:
         crop = np.rot90(whole[y : y + side, x : x + side], int(rng.integers(4)))
         return _recoloured(rng, cv2.resize(crop, (512, 512)), rng.choice([0.1, 0.1, 1.0]))
 
+    def material(self, rng: Random) -> Array:
+        """Wood, stone or metal."""
+        return one_of(rng, self._surfaces)
+
     def sky(self, rng: Random) -> Array:
         """Linear radiance by latitude and longitude, with a mean of one."""
         if self._skies and rng.random() < 0.6:

@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from grasp_app.boxes import Box, bears
+from grasp_app.boxes import Box, bears, unhidden
 from grasp_app.camera import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.motion.arms import ArmModel
 from grasp_app.perception.clutter import ClutterFinder
 from grasp_app.perception.constraints import rest_on, top_surface
+from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
@@ -31,18 +32,25 @@ _MIN_LIKENESS, _CONVINCING = 0.5, 0.65
 _ROBOT_SLACK = 0.015
 _NEAREST = 0.05
 _SAME_OBJECT = 0.15
+_WELL_SEEN = 0.7
 
 
-def survey(station: Station) -> list[Estimate]:
-    """Finds everything in the waist camera's view, in the base frame."""
+def survey(station: Station, remember: bool = False) -> list[Estimate]:
+    """Finds everything in the waist camera's view, in the base frame. If it is to `remember`, a
+    thing that it knew of and misses now is kept where it is hidden, or still seems to be."""
     _doubt_mount(station)
     frame = station.cameras.capture("waist")
-    detection = station.cell.executor.compute("detect", lambda: station.detector.examine(frame))
     base_from_camera = station.calibration.base_from_camera.pose
+    camera_from_table = base_from_camera.inverse() @ station.cell.base_from_table
+    detection = station.cell.executor.compute(
+        "detect", lambda: station.detector.examine(frame, camera_from_table)
+    )
     found = [estimate.moved(base_from_camera) for estimate in detection.estimates]
     if station.hold:
         in_hand = station.hold.box.moved(station.cell.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
+    for old in station.objects if remember else ():
+        found += _still_likely(station, old, found)
     station.objects, station.rejections, station.seen_at = [], detection.rejections, frame.time
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
         station.objects.append(settled(station, estimate))
@@ -110,6 +118,23 @@ def among(
     fingers = station.cell.boxes(arm)[-2 * len(FINGER) :]
     screens = fingers + [other.box for other in station.objects if other is not same]
     return _refind(station, arm.name, guesses, station.base_from_wrist_camera(arm), screens)
+
+
+def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:
+    if any(
+        overlap(old, new)
+        or (new.name == old.name and new.pose.distance_to(old.pose) < old.known.radius)
+        for new in found
+    ):
+        return []
+    base_from_camera = station.calibration.base_from_camera.pose
+    screens = [thing.box for thing in (*found, *station.objects) if not overlap(thing, old)]
+    camera_from_base = base_from_camera.inverse()
+    points = (camera_from_base @ old.pose).apply(old.known.mesh.rough_hull)
+    if unhidden([box.moved(camera_from_base) for box in screens], points).mean() < _WELL_SEEN:
+        return [old]
+    again = _refind(station, "waist", [old], base_from_camera, screens)
+    return [old] if again and again.pose.distance_to(old.pose) < old.known.radius / 2 else []
 
 
 def _refind(

@@ -55,6 +55,9 @@ def reporter(station: Station, target: Estimate) -> Callable[[Candidate, str], N
 def reach(station: Station, transfer: Transfer) -> None:
     """To above the object, with the other arm out of the way."""
     arm = transfer.candidate.arm
+    for other in station.cell.arms.values():
+        if other is not arm:
+            park(station, other)
     station.cell.executor.set_gripper(arm.name, 1.0)
     station.cell.travel(station.overhead(arm), transfer.pick.empty_above)
 
@@ -187,8 +190,8 @@ def fetch(station: Station, target: Estimate, transfer: Transfer) -> Estimate:
     arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
     reach(station, transfer)
     try:
-        for _ in range(2):
-            target = line_up(station, arm, grasp, target)
+        target = line_up(station, arm, grasp, target)
+        target = line_up(station, arm, grasp, target, earlier=target)
         approach(station, arm, grasp, target)
         close(station, arm, grasp, target)
         lift(station, station.held)

@@ -151,14 +151,16 @@ def release(station: Station, hold: Hold, goal: Pose) -> Estimate:
     return placed
 
 
-def put_down(station: Station, goals: Callable[[Hold], Sequence[Pose]]) -> None:
+def put_down(
+    station: Station, goals: Callable[[Hold], Sequence[Pose]], near: Array | None = None
+) -> None:
     """A whole placement at one of the object's poses, ending in the ready pose.
 
     Turning the object over can swing it in the fingers, and then the placement is planned again.
     """
     for _ in range(_REPLANS):
         hold = station.held
-        goal = carry(station, hold, goals(hold), hold.arm.ready)
+        goal = carry(station, hold, goals(hold), hold.arm.ready if near is None else near)
         pick.look_at_hold(station, hold)
         if not pick.has_moved(hold.in_tool, station.held.in_tool):
             break

@@ -15,6 +15,7 @@ from grasp_app.perception.constraints import rest_on
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import refine
 from grasp_app.perception.views import Picture
+from tests.support import photograph
 
 SUGAR, SOUP, MUSTARD = map(find_object, ("sugar", "soup", "mustard"))
 FRONT = Pose.at((0.02, 0.01, 0.6), (0, np.pi, 0)) @ Pose.at((0, 0, 0), (-0.4, 0.5, 0))
@@ -46,7 +47,7 @@ def test_the_backbone_is_dinov2():
     assert np.corrcoef(Backbone(int8=True)(image).ravel(), wanted.ravel())[0, 1] > 0.98
 
 
-def test_it_finds_each_instance_and_says_why_others_are_absent(detector, photograph):
+def test_it_finds_each_instance_and_says_why_others_are_absent(detector):
     things = [(SOUP, FRONT.shifted((x, 0, 0))) for x in (-0.2, -0.12)] + [
         (MUSTARD, FRONT.shifted((0.1, 0, 0.1)))
     ]
@@ -71,7 +72,7 @@ def test_a_blank_picture_holds_nothing(detector, shade):
 @pytest.mark.parametrize(
     ("distortion", "fisheye"), [([-0.25, 0.06, 0, 0, 0], False), ([0.02, 0, 0, 0], True)]
 )
-def test_any_lens_and_resolution_give_the_same_pose(detector, photograph, distortion, fisheye):
+def test_any_lens_and_resolution_give_the_same_pose(detector, distortion, fisheye):
     truth = FRONT.shifted((0.15, 0.05, 0))
     ideal = photograph([(SUGAR, truth)])
     lens = Intrinsics(
@@ -86,7 +87,7 @@ def test_any_lens_and_resolution_give_the_same_pose(detector, photograph, distor
     assert error(SUGAR, truth, found.pose) < 0.005
 
 
-def test_depth_corrects_the_distance_of_an_oversized_object(detector, photograph):
+def test_depth_corrects_the_distance_of_an_oversized_object(detector):
     frame = photograph([(SUGAR, FRONT)], size=1.035)
     (alone,), (with_depth,) = (
         detector.detect(frame.image, frame.intrinsics, d) for d in (None, frame.depth)
@@ -96,7 +97,7 @@ def test_depth_corrects_the_distance_of_an_oversized_object(detector, photograph
 
 
 @pytest.mark.parametrize("plain", [False, True])
-def test_refinement_converges_with_print_or_on_the_outline_alone(photograph, plain):
+def test_refinement_converges_with_print_or_on_the_outline_alone(plain):
     known = replace(MUSTARD)
     if plain:
         vars(known)["mesh"] = MUSTARD.mesh.painted(np.full((8, 8, 3), (220, 190, 30), np.uint8))
@@ -123,7 +124,7 @@ def test_a_table_fixes_the_distance_but_does_not_flatten_a_leaning_object():
     )
 
 
-def test_tracking_follows_knows_when_it_is_lost_and_finds_it_again(detector, photograph):
+def test_tracking_follows_knows_when_it_is_lost_and_finds_it_again(detector):
     tracker, reports = Tracker(detector), []
     for index in range(24):
         time = index / 30

@@ -1,0 +1,124 @@
+"""A layout says where each object belongs on the table."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from grasp_app.boxes import Box
+from grasp_app.documents import Section, read_yaml, refuse_newer, validate, write_yaml
+from grasp_app.errors import InputError
+from grasp_app.folders import CONFIG
+from grasp_app.geometry import Pose, X, Y, Z, rotation_between
+from grasp_app.grasping.placements import OnTable, on_table
+from grasp_app.grasping.visits import solutions
+from grasp_app.motion.arms import arm_models
+from grasp_app.motion.workcell import fixed_obstacles
+from grasp_app.objects import KnownObject, find_object, heading, standing_hull
+from grasp_app.perception.estimates import Estimate
+from grasp_app.settings import Settings
+
+FORMAT_VERSION = 1
+DEFAULT = CONFIG / "layouts/desk.yaml"
+MAX_HOMES = 30
+Side = Literal["bottom", "top", "front", "back", "left", "right"]
+_DOWN: dict[Side, np.ndarray] = {
+    "bottom": Y,
+    "top": -Y,
+    "front": Z,
+    "back": -Z,
+    "left": -X,
+    "right": X,
+}
+_HAND_DOWN = (0, np.pi, 0)
+
+
+def _known_name(name: str) -> str:
+    try:
+        return find_object(name).name
+    except InputError as error:
+        raise ValueError(str(error)) from error
+
+
+class Home(Section):
+    name: Annotated[str, AfterValidator(_known_name)]
+    xy: tuple[float, float]
+    """Of the middle of its box."""
+    yaw_deg: float = 0
+    rests_on: Side = "bottom"
+
+    @classmethod
+    def of(cls, thing: Estimate) -> Self:
+        down = -thing.pose.rotation[2]
+        return cls(
+            name=thing.name,
+            xy=tuple(thing.pose.position[:2].round(3)),
+            yaw_deg=round(np.degrees(heading(thing.pose)), 1),
+            rests_on=max(_DOWN, key=lambda side: float(_DOWN[side] @ down)),
+        )
+
+    def pose(self, known: KnownObject, base_from_table: Pose) -> Pose:
+        goal = OnTable(*self.xy, np.radians(self.yaw_deg))
+        return on_table(
+            goal, known, Pose(rotation_between(_DOWN[self.rests_on], -Z)), base_from_table
+        )
+
+
+class Layout(Section):
+    format_version: Literal[1] = 1
+    objects: Annotated[list[Home], Field(min_length=1, max_length=MAX_HOMES)]
+
+    def save(self, file: Path) -> None:
+        write_yaml(file, self.model_dump(mode="json"))
+
+
+def read_layout(file: Path, settings: Settings) -> Layout:
+    data = read_yaml(file)
+    refuse_newer(data.get("format_version"), FORMAT_VERSION, file)
+    layout = validate(Layout, data, file)
+    if fault := layout_fault(layout.objects, settings):
+        raise InputError(f"{file}: {fault}")
+    return layout
+
+
+def layout_fault(homes: Sequence[Home], settings: Settings) -> str | None:
+    """Why no table could be tidied to this, naming the entry."""
+    table = Pose.at((0, 0, settings.workcell.table.height))
+    named = [
+        f"entry {n}, the {h.name} at ({h.xy[0]:g}, {h.xy[1]:g})," for n, h in enumerate(homes, 1)
+    ]
+    placed = [(known := find_object(home.name), home.pose(known, table)) for home in homes]
+    for name, (known, pose) in zip(named, placed, strict=True):
+        if fault := _place_fault(Box(known.name, pose, known.size), table, settings):
+            return f"{name} {fault}"
+    outlines = [
+        cv2.convexHull(pose.apply(standing_hull(known.mesh))[:, :2].astype("f4"))
+        for known, pose in placed
+    ]
+    for a, b in combinations(range(len(homes)), 2):
+        if cv2.intersectConvexConvex(outlines[a], outlines[b])[0] > 0:
+            return f"{named[b]} overlaps {named[a].rstrip(',')}. Move one."
+    return None
+
+
+def _place_fault(box: Box, base_from_table: Pose, settings: Settings) -> str | None:
+    workcell, position = settings.workcell, box.pose.position
+    (x, y), table, space = position[:2], workcell.table, workcell.workspace
+    if not (table.x[0] < x < table.x[1] and table.y[0] < y < table.y[1]):
+        return f"is off the table, which spans x {list(table.x)} and y {list(table.y)} metres."
+    for obstacle in fixed_obstacles(workcell, base_from_table)[1:]:
+        if obstacle.gap_to(box) < 0:
+            return f"overlaps the {obstacle.name}."
+    # The hand must get there from the travel height.
+    tools = [Pose.at(position + Z * height, _HAND_DOWN) for height in (0, workcell.travel_height)]
+    inside = space.x[0] < x < space.x[1] and space.y[0] < y < space.y[1]
+    arms = arm_models(settings.robot).values()
+    if not inside or not any(
+        all(any(True for _ in solutions(arm, t, arm.ready)) for t in tools) for arm in arms
+    ):
+        return "is out of the arms' reach. Bring it nearer."
+    return None

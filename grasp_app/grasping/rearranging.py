@@ -1,0 +1,219 @@
+"""Chooses the next move that brings a table nearer to its layout."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from grasp_app.boxes import Box, bears, unhidden
+from grasp_app.camera import Intrinsics
+from grasp_app.errors import Reason, TaskError
+from grasp_app.geometry import Pose
+from grasp_app.grasping.layouts import Home, Layout
+from grasp_app.grasping.placements import OnTable, on_table
+from grasp_app.grasping.ranking import Transfer
+from grasp_app.objects import heading
+from grasp_app.perception.estimates import Estimate
+
+AT_HOME = 0.01, np.radians(6)
+_ROOM = 0.03  # For the fingers, beside an object.
+_SPOT_PITCH, _SPOT_REACH, _SPOTS_TRIED = 0.04, 0.35, 10
+_MIN_IN_VIEW = 0.8
+
+PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate]], Transfer]
+"""For one thing to a pose, among others; or TaskError."""
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    thing: Estimate
+    goal: Pose
+    transfer: Transfer
+    purpose: Literal["home", "park", "regrasp"]
+
+    def __str__(self) -> str:
+        start, name = self.thing.pose, self.thing.name
+        (x, y), (dx, dy) = self.goal.position[:2], (self.goal.position - start.position)[:2] * 1000
+        turn = np.degrees(start.step_to(self.goal)[5])
+        what = {"home": "goes home", "park": "is parked", "regrasp": "is set down to be regrasped"}
+        return (
+            f"the {name} {what[self.purpose]} at ({x:.3f}, {y:.3f}): by ({dx:+.0f}, {dy:+.0f}) mm "
+            f"and {turn:+.0f}°, {self.transfer.candidate.arm.name} arm"
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """What is fixed while things move."""
+
+    base_from_table: Pose
+    base_from_camera: Pose
+    lens: Intrinsics
+    obstacles: Sequence[Box]
+    extent: Box
+    plan: PlanTransfer
+
+
+def assign(
+    layout: Layout, things: Sequence[Estimate], base_from_table: Pose
+) -> tuple[dict[Estimate, Pose], list[Home]]:
+    """Each thing's home, with the least travel among copies; and the homes of things not seen."""
+    homes, missing = {}, []
+    for name in dict.fromkeys(home.name for home in layout.objects):
+        wanted = [home for home in layout.objects if home.name == name]
+        copies = [thing for thing in things if thing.name == name]
+        trips = np.reshape(
+            [[np.hypot(*(c.pose.position[:2] - h.xy)) for c in copies] for h in wanted],
+            (len(wanted), -1),
+        )
+        pairs = dict(zip(*linear_sum_assignment(np.sqrt(trips)), strict=True))
+        for index, home in enumerate(wanted):
+            if index in pairs:
+                copy = copies[pairs[index]]
+                homes[copy] = copy.known.nearest_alike(
+                    home.pose(copy.known, base_from_table), copy.pose
+                )
+            else:
+                missing.append(home)
+    return homes, missing
+
+
+def is_home(thing: Estimate, home: Pose, slack: float = 1.0) -> bool:
+    distance = np.hypot(*(thing.pose.position - home.position)[:2])
+    return bool(distance < slack * AT_HOME[0] and thing.pose.angle_to(home) < slack * AT_HOME[1])
+
+
+class Rearrangement:
+    def __init__(
+        self,
+        table: Table,
+        things: Sequence[Estimate],
+        homes: dict[Estimate, Pose],
+        spent: Collection[Estimate] = (),
+    ) -> None:
+        """The `spent` things are not to be moved again."""
+        self._table, self._things, self._homes, self._spent = table, things, homes, spent
+        self.astray = [thing for thing, home in homes.items() if not is_home(thing, home)]
+        self.obstacles: dict[Estimate, TaskError] = {}
+        """Why each thing that was tried cannot go home now."""
+
+    def next_move(self) -> Move | None:
+        """Home if anything can go home, far homes first so that less is hidden; else out of the
+        way."""
+        movable = [thing for thing in self.astray if thing not in self._spent]
+        movable.sort(key=lambda thing: -self._homes[thing].position[0])
+        for way in (self._straight_home, self._by_way_of_a_spot, self._clear_its_home):
+            for thing in movable:
+                try:
+                    if move := way(thing):
+                        return move
+                except TaskError as error:
+                    self.obstacles.setdefault(thing, error)
+        return None
+
+    def _straight_home(self, thing: Estimate) -> Move:
+        home, there = self._homes[thing], replace(thing.box, pose=self._homes[thing])
+        fixed = [
+            box for box in self._table.obstacles if box.gap_to(there) < 0 and not bears(box, there)
+        ]
+        if blockers := [other.box for other in self._blockers(thing)] + fixed:
+            raise TaskError(Reason.GOAL_BLOCKED, f"The {blockers[0].name} stands at its home.")
+        return Move(thing, home, self._plan(thing, home), "home")
+
+    def _by_way_of_a_spot(self, thing: Estimate) -> Move | None:
+        """For a turn that no one grasp makes, or a trip that no one arm does."""
+        if self.obstacles[thing].reason not in (Reason.UNREACHABLE, Reason.NO_PLAN):
+            return None
+        home, others = self._homes[thing], self._others(thing)
+        self._plan(thing, thing.pose)
+        half_way = heading(thing.pose) + thing.pose.step_to(home)[5] / 2
+        for spot in self._spots(thing, half_way, home):
+            with suppress(TaskError):
+                transfer = self._plan(thing, spot)
+                self._table.plan(replace(thing, pose=spot), home, others)
+                return Move(thing, spot, transfer, "regrasp")
+        return None
+
+    def _clear_its_home(self, thing: Estimate) -> Move | None:
+        blockers = [other for other in self._blockers(thing) if other not in self._spent]
+        if blockers and self.obstacles[thing].reason is Reason.GOAL_BLOCKED:
+            try:
+                self._plan(thing, thing.pose)  # Or clearing its home is of no use.
+            except TaskError as error:
+                if error.reason is Reason.NO_GRASP:
+                    self.obstacles[thing] = error
+                    return None
+        for blocker in blockers:
+            towards = self._homes.get(blocker, blocker.pose)
+            for spot in self._spots(blocker, heading(towards), towards):
+                with suppress(TaskError):
+                    return Move(blocker, spot, self._plan(blocker, spot), "park")
+        return None
+
+    def _plan(self, thing: Estimate, goal: Pose) -> Transfer:
+        return self._table.plan(thing, goal, self._others(thing))
+
+    def _others(self, thing: Estimate) -> list[Estimate]:
+        return [other for other in self._things if other is not thing]
+
+    def _blockers(self, thing: Estimate) -> list[Estimate]:
+        """Those that are at home themselves stay, however near."""
+        there = replace(thing.box, pose=self._homes[thing])
+        near = (other for other in self._others(thing) if other.box.gap_to(there) < _ROOM / 2)
+        return [other for other in near if other not in self._homes or other in self.astray]
+
+    def _spots(self, thing: Estimate, yaw: float, towards: Pose) -> Iterator[Pose]:
+        """Clear of everything and of every home, in plain view, and on the way."""
+        table, others = self._table, [other.box for other in self._others(thing)]
+        homes = [
+            replace(other.box, pose=home)
+            for other, home in self._homes.items()
+            if other is not thing
+        ]
+        steps = np.arange(-_SPOT_REACH, _SPOT_REACH, _SPOT_PITCH)
+        middle = (thing.pose.position + towards.position)[:2] / 2
+        places = sorted(product(steps, steps), key=lambda step: float(np.hypot(*step)))
+        poses = (
+            on_table(
+                OnTable(middle[0] + dx, middle[1] + dy, yaw),
+                thing.known,
+                thing.pose,
+                table.base_from_table,
+            )
+            for dx, dy in places
+        )
+        taken = [*others, *homes, *table.obstacles]
+        camera = table.base_from_camera.inverse()
+
+        def is_good(pose: Pose) -> bool:
+            box = replace(thing.box, pose=pose)
+            if (np.abs(table.extent.pose.inverse().apply(box.corners)) > table.extent.size / 2)[
+                :, :2
+            ].any():
+                return False
+            if any(box.gap_to(other) < 1.5 * _ROOM for other in taken):
+                return False
+            points = (camera @ pose).apply(thing.known.mesh.rough_hull)
+            shown = unhidden([other.moved(camera) for other in (*others, *homes)], points)
+            return bool(table.lens.sees(points).all() and shown.mean() > _MIN_IN_VIEW)
+
+        return islice(filter(is_good, poses), _SPOTS_TRIED)
+
+
+def whole_plan(
+    table: Table, things: Sequence[Estimate], layout: Layout
+) -> tuple[list[Move], Rearrangement]:
+    """If every move went as planned; and how the table would then stand."""
+    moves: list[Move] = []
+    while True:
+        state = Rearrangement(table, things, assign(layout, things, table.base_from_table)[0])
+        if len(moves) > 3 * len(things) or not (move := state.next_move()):
+            return moves, state
+        moves.append(move)
+        things = [
+            replace(thing, pose=move.goal) if thing is move.thing else thing for thing in things
+        ]

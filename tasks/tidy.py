@@ -1,0 +1,147 @@
+"""Puts every object back at its home; or learns the homes from a table as it stands."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from grasp_app.boxes import bears
+from grasp_app.errors import Reason, TaskError
+from grasp_app.geometry import Pose
+from grasp_app.grasping.layouts import Home, Layout, layout_fault
+from grasp_app.grasping.ranking import Transfer, plan_transfer
+from grasp_app.grasping.rearranging import Move, Rearrangement, Table, assign, is_home, whole_plan
+from grasp_app.perception.estimates import Estimate
+from tasks.machine import DONE, Task, state
+from tasks.skills import look, pick, place
+from tasks.station import Station
+
+_LAST_SLACK = 1.3  # For a thing that has had all its tries.
+_DETOURS = 2  # Moves of a thing beyond its attempts: a parking and a regrasp.
+
+
+class Tidy(Task):
+    """It looks at the whole table again after each move, and plans from what it sees."""
+
+    RETRIED = Task.RETRIED | {Reason.UNREACHABLE, Reason.UNSAFE_MOTION}
+    move: Move
+
+    def __init__(self, station: Station, layout: Layout) -> None:
+        super().__init__(station, "table")
+        self.layout = layout
+        self.start: list[Estimate] = []
+        self.planned: list[Move] = []
+        self._tries: Counter[str] = Counter()
+        self._last_failure: dict[str, TaskError] = {}
+        self._lens = station.cameras.capture("waist").intrinsics
+
+    @state("plan", timeout=20)
+    def look(self) -> str:
+        found = look.survey(self.station, remember=True)
+        if not self._tries:
+            self.station.note("sees " + (", ".join(sorted(e.name for e in found)) or "nothing"))
+        return "plan"
+
+    @state("fetch", "check", timeout=80)
+    def plan(self) -> str:
+        station, table = self.station, self._table()
+        compute = station.cell.executor.compute
+        if not self._tries:
+            self.start = station.objects
+            self.planned, end = compute("plan", lambda: whole_plan(table, self.start, self.layout))
+            for number, planned in enumerate(self.planned, 1):
+                station.note(f"{number}. {planned}")
+            for thing in end.astray:
+                station.note(f"the {thing.name} must stay: {end.obstacles.get(thing)}")
+        self._homes, self._missing = assign(self.layout, station.objects, table.base_from_table)
+        spent = [thing for thing in station.objects if self._is_spent(thing.name)]
+        self._state = Rearrangement(table, station.objects, self._homes, spent)
+        if not (move := compute("plan", self._state.next_move)):
+            return "check"
+        self.move = move
+        self._tries[move.thing.name] += 1
+        pick.reporter(station, move.thing)(move.transfer.candidate, "")
+        return "fetch"
+
+    @state("put_down", timeout=120, on_error="recover")
+    def fetch(self) -> str:
+        self.station.note(str(self.move))
+        self._stood = pick.fetch(self.station, self.move.thing, self.move.transfer).pose
+        return "put_down"
+
+    @state("look", timeout=120, on_error="recover")
+    def put_down(self) -> str:
+        """Or back where it was, if the way that it sits in the hand now rules the goal out."""
+        assert self.move.transfer.place
+        place.put_down(
+            self.station, lambda hold: [self.move.goal, self._stood], self.move.transfer.place.at
+        )
+        return "look"
+
+    @state(DONE, timeout=5)
+    def check(self) -> str:
+        faults = [
+            TaskError(Reason.NOT_DETECTED, f"The camera shows no {h.name}.") for h in self._missing
+        ]
+        for thing in self._state.astray:
+            if not is_home(thing, self._homes[thing], _LAST_SLACK):
+                tired = TaskError(Reason.MISPLACED, "It did not end close enough.")
+                why = self._state.obstacles.get(thing) or self._last_failure.get(thing.name, tired)
+                faults.append(TaskError(why.reason, f"The {thing.name} is not home. {why}"))
+        if faults:
+            rest = " The rest is tidy." if len(faults) < len(self.layout.objects) else ""
+            raise TaskError(faults[0].reason, " ".join(map(str, faults)) + rest)
+        self.station.note("everything is home")
+        return DONE
+
+    @state("look", timeout=60)
+    def recover(self) -> str:
+        if self.station.hold:  # Opening the hand here would drop it.
+            raise self.failures[-1]
+        station, candidate = self.station, self.move.transfer.candidate
+        self._last_failure[self.move.thing.name] = self.failures[-1]
+        tool = station.cell.tool(candidate.arm)
+        nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
+        pick.withdraw(station, candidate.arm, candidate.grasp, nearest)
+        pick.park(station, candidate.arm)
+        return "look"
+
+    def _is_spent(self, name: str) -> bool:
+        copies = max(sum(home.name == name for home in self.layout.objects), 1)
+        return self._tries[name] >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
+
+    def _table(self) -> Table:
+        station, cell = self.station, self.station.cell
+
+        def plan(thing: Estimate, goal: Pose, others: Sequence[Estimate]) -> Transfer:
+            if above := next((other for other in others if bears(thing.box, other.box)), None):
+                raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
+            imagined = replace(station, objects=list(others))
+            surroundings = [imagined.surroundings(arm) for arm in cell.arms.values()]
+            return plan_transfer(thing, [goal], surroundings, cell.low_space)
+
+        camera, obstacles = (
+            station.calibration.base_from_camera.pose,
+            [*cell.fixed[1:], *station.clutter],
+        )
+        return Table(cell.base_from_table, camera, self._lens, obstacles, cell.table, plan)
+
+
+class Remember(Task):
+    layout: Layout | None = None
+
+    @state(DONE, timeout=20)
+    def look(self) -> str:
+        if not (found := look.survey(self.station)):
+            raise TaskError(Reason.NOT_DETECTED, "The camera shows no object that it knows.")
+        for upper in found:
+            if lower := next((other for other in found if bears(other.box, upper.box)), None):
+                raise TaskError(
+                    Reason.GOAL_BLOCKED,
+                    f"The {upper.name} stands on the {lower.name}. A home is on the table.",
+                )
+        homes = [Home.of(thing) for thing in sorted(found, key=lambda thing: thing.name)]
+        if fault := layout_fault(homes, self.station.cell.settings):
+            raise TaskError(Reason.UNREACHABLE, f"This table cannot be a layout: {fault}")
+        self.station.note("remembers " + ", ".join(home.name for home in homes))
+        self.layout = Layout(objects=homes)
+        return DONE

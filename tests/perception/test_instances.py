@@ -1,0 +1,77 @@
+"""Mugs, mice and staplers that the heads were not trained on."""
+
+import numpy as np
+import pytest
+
+from grasp_app import kinds
+from grasp_app.images import write_image
+from grasp_app.objects import find_object
+from grasp_app.training.tabletop import Baseline, read_folder
+from grasp_app.workflows import baseline
+from sim.synthetic.turntable import LENS
+
+KINDS = ("mug", "mouse", "stapler")
+
+
+def scores_of(mesh, known, folder):
+    baseline.write_turns(folder, "it", known, mesh, np.random.default_rng(0))
+    high = [each for each in read_folder(folder) if each.height == 2]
+    return baseline.scores([baseline.by_ours(LENS, None, each) for each in high])[known.name]
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_an_unseen_instance_gets_its_class_direction_place_and_size(name, tmp_path):
+    known = find_object(name)
+    scores = scores_of(kinds.instance(known, kinds.TAUGHT + 7), known, tmp_path)
+    assert scores["recognised"] == 100 and scores["direction"] > 85
+    assert (
+        scores["error_deg"] < 5 and scores["position_error_mm"] < 10 and scores["size_error_mm"] < 6
+    )
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_instance_is_a_solid_of_a_likely_size(name):
+    known = find_object(name)
+    for number in range(1, 30):
+        mesh = kinds.instance(known, number)
+        assert np.abs(np.log(mesh.size / known.size)).max() < 0.45
+        # By the divergence theorem, faces that point outward enclose a positive volume.
+        assert np.vdot(mesh.vertices[mesh.faces[:, 0]], mesh.face_vectors) > 0
+
+
+@pytest.mark.slow
+def test_the_baseline_learns_a_users_own_folder(cli, tmp_path):
+    for kind, shape in (("bar", (12, 60)), ("block", (60, 60))):
+        for direction, (x, y) in enumerate(((100, 120), (220, 120)), 1):
+            for copy in range(6):
+                image = np.zeros((240, 320), np.uint8)
+                image[y : y + shape[0], x + copy : x + copy + shape[1]] = 255
+                write_image(
+                    tmp_path / f"own/{kind}/{copy} a{direction}-h{1 + copy // 5}.png", image
+                )
+    file = tmp_path / "baseline.safetensors"
+    assert (
+        cli(
+            "baseline", "train", tmp_path / "own", "--out", file, "--epochs", 3, "--shifts", 6
+        ).status
+        == 0
+    )
+    scores = cli("baseline", "compare", tmp_path / "own", "--networks", file, "--json").json
+    assert scores == {
+        "baseline": dict.fromkeys(
+            ("bar", "block"), {"pictures": 2, "recognised": 100, "direction": 100}
+        )
+    }
+    said = cli(
+        "baseline", "run", tmp_path / "own/bar/5 a2-h2.png", "--networks", file, "--json"
+    ).json
+    assert (said["class"], said["direction"]) == ("bar", "A2")
+
+
+def test_the_baselines_layers_are_the_papers():
+    def filters(network):
+        return [tuple(p.shape[::2]) for p in network.parameters() if p.ndim == 4]
+
+    networks = Baseline(["a", "b", "c"])
+    assert filters(networks.recogniser) == [(64, 3), (32, 3)]
+    assert filters(networks.directions[2]) == [(16, 5), (32, 3), (64, 3), (70, 3), (80, 3)]
