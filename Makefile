@@ -12,7 +12,7 @@ demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
 
 test: lint .venv/.ready
-	$(BIN)/pytest -q -n 2 -m 'not gazebo and not ros'
+	$(BIN)/pytest -q -n 2 -m 'not gazebo and not ros and not slow'
 
 # The ROS tests go one at a time: each already runs the robot, the bridge and the application.
 test-all: test ros .venv/python3.8

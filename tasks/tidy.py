@@ -62,11 +62,14 @@ class Tidy(Task):
         pick.reporter(station, move.thing)(move.transfer.candidate, "")
         return "fetch"
 
-    @state("put_down", timeout=120, on_error="recover")
+    @state("put_down", "look", timeout=120, on_error="recover")
     def fetch(self) -> str:
         self.station.note(str(self.move))
-        self._stood = pick.fetch(self.station, self.move.thing, self.move.transfer).pose
-        return "put_down"
+        thing, home = self.move.thing, self._homes.get(self.move.thing)
+        self._stood = pick.fetch(
+            self.station, thing, self.move.transfer, lambda seen: bool(home and is_home(seen, home))
+        ).pose
+        return "put_down" if self.station.hold else "look"
 
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:

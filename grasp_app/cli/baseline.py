@@ -118,8 +118,9 @@ def compare(
         "pictures",
         "% recognised",
         "% direction",
+        "% sure",
         "error°",
-        "position mm",
+        "place mm",
         "size mm",
         box=None,
     )

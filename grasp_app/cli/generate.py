@@ -32,6 +32,9 @@ def generate(
     held_out: Annotated[
         bool, typer.Option("--held-out", help="For `evaluate`: a renderer that is not trained on.")
     ] = False,
+    close_ups: Annotated[
+        bool, typer.Option("--close-ups", help="Small, quick pictures of one object each.")
+    ] = False,
     backgrounds: Backgrounds = None,
     clutter: Clutter = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -39,7 +42,7 @@ def generate(
     cluster: Cluster = None,
 ) -> None:
     """Make labelled synthetic pictures. Run it again to resume."""
-    if photoreal and not held_out and not cluster:
+    if photoreal and not (held_out or close_ups or cluster):
         require("train", "mitsuba")
     from grasp_app.objects import find_object
     from grasp_app.workflows import generate as workflow
@@ -48,6 +51,7 @@ def generate(
         seed=seed,
         photoreal=photoreal,
         held_out=held_out,
+        close_ups=close_ups,
         backgrounds=tuple(backgrounds or ()),
         clutter=tuple(clutter or ()),
         objects=tuple(find_object(name).name for name in objects or ()),

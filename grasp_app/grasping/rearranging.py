@@ -84,7 +84,8 @@ def assign(
 
 def is_home(thing: Estimate, home: Pose, slack: float = 1.0) -> bool:
     distance = np.hypot(*(thing.pose.position - home.position)[:2])
-    return bool(distance < slack * AT_HOME[0] and thing.pose.angle_to(home) < slack * AT_HOME[1])
+    angle = max(thing.pose.angle_to(home), thing.turn_error / 2)  # If unsure, it takes a look.
+    return bool(distance < slack * AT_HOME[0] and angle < slack * AT_HOME[1])
 
 
 class Rearrangement:

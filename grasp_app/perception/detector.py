@@ -20,7 +20,7 @@ from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.heads import STRIDE, Head, Maps, cells_to_pixels, open_head
 from grasp_app.perception.instances import fit_instance
 from grasp_app.perception.paper_head import PaperHead
-from grasp_app.perception.proposals import Sighting, group_cells, outline
+from grasp_app.perception.proposals import Sighting, best_supported, group_cells, outline
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, refine
 from grasp_app.perception.runtime import thread_count
 from grasp_app.perception.scoring import MIN_SCORE, Evidence
@@ -140,20 +140,26 @@ class Detector:
         return [find for some in self._pool.map(of_one, self._heads) for find in some]
 
     def look_closer(
-        self, picture: Picture, head: Head, rays: Array, beside: Estimate | None = None
+        self,
+        picture: Picture,
+        head: Head,
+        rays: Array,
+        beside: Estimate | None = None,
+        mirrored: bool = False,
     ) -> Sighting | None:
         """The same networks on a zoomed view. `beside` is another instance, to be ignored."""
         view = View.around(rays, _ZOOM_SIDE, ZOOM_FILL)
         image, usable = picture.cut(view)
         if beside:
             usable &= ~outline(beside.known, beside.pose, view, view.intrinsics.size)
-        maps = _masked(head(self._backbone(image)), usable)
+        maps = head(self._backbone(image[:, :: -1 if mirrored else 1]))
+        maps = _masked(maps.mirrored() if mirrored else maps, usable)
 
         def centrality(cells: Array) -> float:
             return float(np.exp(-((cells / ZOOM_PATCHES - 1) ** 2).sum(axis=1) * 4).sum())
 
         groups = group_cells(maps)
-        return Sighting(head, view, maps, max(groups, key=centrality)) if groups else None
+        return Sighting(head, view, maps, max(groups, key=centrality), mirrored) if groups else None
 
     def _judge(
         self, picture: Picture, table: Pose | None, find: Find, beside: Estimate | None = None
@@ -162,13 +168,23 @@ class Detector:
         sighting, tried = self.look_closer(picture, find.head, find.rays, beside), list[Verdict]()
         if sighting is None:
             return []
-        for proposal in sighting.proposals(_PROPOSALS):
+        sightings, proposals = [sighting], sighting.proposals(_PROPOSALS)
+        if (
+            proposals and sighting.known.spec.kind
+        ):  # It has no print to check, so it gets two looks.
+            hull = proposals[0].apply(sighting.known.mesh.hull)
+            if second := self.look_closer(picture, find.head, hull, beside, mirrored=True):
+                sightings.append(second)
+                proposals = best_supported(
+                    [*proposals, *second.proposals(2)], sightings, _PROPOSALS
+                )
+        for proposal in proposals:
             known = sighting.known
             if known.spec.kind:
-                known, fit = fit_instance(picture, sighting, proposal, table)
+                known, fit = fit_instance(picture, sightings, proposal, table)
             else:
                 fit = refine(picture, known, proposal, visibility=sighting.visibility)
-            support = sighting.support(fit.camera_from_object, known)
+            support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
             tried.append(_verdict(picture, known, fit, Evidence.of(fit, known, *support)))
             if tried[-1][0].score > _CONVINCING:
                 break

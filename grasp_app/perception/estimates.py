@@ -61,6 +61,11 @@ class Estimate:
         """One standard deviation of the position."""
         return float(np.sqrt(direction @ self.covariance[:3, :3] @ direction))
 
+    @property
+    def turn_error(self) -> float:
+        """One standard deviation of its turn about z."""
+        return float(np.sqrt(self.covariance[5, 5]))
+
     def corrected(self, jacobian: Array, miss: Array, noise: Array) -> Estimate:
         """Kalman's update, for a measurement that says `jacobian @ step == miss`."""
         spread = jacobian @ self.covariance @ jacobian.T + noise

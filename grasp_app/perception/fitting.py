@@ -24,6 +24,13 @@ class Matches:
     """(N, 2, 2): turns a miss in pixels into standard deviations. An edge's has rank one."""
     weights: Array
 
+    def finite(self) -> list[Array]:
+        """Its arrays. A patch on the very edge of the mesh can have no depth, and one such would
+        spoil a whole fit."""
+        arrays = [np.ascontiguousarray(array, float) for array in vars(self).values()]
+        usable = np.all([np.isfinite(a).all(axis=tuple(range(1, a.ndim))) for a in arrays], axis=0)
+        return [array[usable] for array in arrays]
+
     def __add__(self, other: Matches) -> Matches:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Matches(*(np.concatenate(pair) for pair in pairs))
@@ -35,11 +42,7 @@ def fit_pose(
     """The pose and its covariance, over the steps of `Pose.nudged`. A prior is such a pair too."""
     expected, covariance = prior or (start, _RESTRAINT)
     stiffness = np.linalg.inv(covariance)
-    arrays = [np.ascontiguousarray(array, float) for array in vars(matches).values()]
-    # A patch on the very edge of the mesh can have no depth, and one such would spoil the whole
-    # fit.
-    usable = np.isfinite(sum(array.sum(axis=tuple(range(1, array.ndim))) for array in arrays))
-    arrays = [array[usable] for array in arrays]
+    arrays = matches.finite()
     pose, offset = start, start.step_to(expected) if prior else np.zeros(6)
     for scale in _SCALES:
         information, pull = _normal_equations(pose.matrix, camera.matrix, scale, *arrays)

@@ -42,6 +42,13 @@ class Maps:
     embedding: Array
     """What `Head.landmark_chances` reads."""
 
+    def mirrored(self) -> "Maps":
+        """Of a mirrored picture, turned back. Its cuboid is left out."""
+        mask, beliefs, fields, to_centre, embedding = (
+            each[:, ::-1] for each in vars(self).values()
+        )
+        return Maps(np.ascontiguousarray(mask), 0 * beliefs, fields, to_centre * (-1, 1), embedding)
+
 
 def open_head(known: KnownObject, file: Path) -> "Head | PaperHead":
     try:

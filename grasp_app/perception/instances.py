@@ -4,22 +4,28 @@ The built-in model is stretched along its three axes until it fits the network's
 the picture's outline. One picture leaves size and distance in doubt together; a table settles it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_app.geometry import Array, Pose, Z, rotation_between
+from grasp_app.geometry import Array, Pose, X, Z, rotation_between
+from grasp_app.meshes import Mesh
 from grasp_app.objects import UP, KnownObject
 from grasp_app.perception.fitting import Matches
 from grasp_app.perception.proposals import Sighting
 from grasp_app.perception.refiner import COARSE, MIDDLE, Comparison, Fit
 from grasp_app.perception.views import Picture, View
+from grasp_app.raster import draw
 
 _SIZES = 0.09**2 + 0.08**2 * np.eye(3)
 """The covariance of the logarithms of an instance's sides, about the model's."""
 _RESTRAINT = np.diag(np.repeat([0.1, 0.6], 3) ** -2.0)  # On each step.
-_NETWORK_POINTS, _OUTLINE_SHARE = 12, 0.05
-"""How much each counts. Their errors are shared, and the true shape is not the model's."""
+_NETWORK_POINTS = 12
+"""How many independent ones its cells are worth."""
+_LIKENESSES, _OUTLINE_SHARES = (0.55, 0.8), (0.025, 0.3)
+"""The outline counts for more, the more the instance looks like the model."""
+_HANDLE, _MIN_HANDLE_SHOWN, _HIDDEN_TURN = 0.018, 0.015, np.radians(25)
 _TILT_ERROR, _HEIGHT_ERROR = np.radians(0.4), 0.001
 _MAX_TILT, _MAX_RESCALE = np.radians(30), 1.4
 _ROUNDS, _STEPS = (COARSE, MIDDLE, MIDDLE), 4
@@ -36,34 +42,46 @@ class _Guess:
 
 
 def fit_instance(
-    picture: Picture, sighting: Sighting, start: Pose, camera_from_table: Pose | None
+    picture: Picture, sightings: Sequence[Sighting], start: Pose, camera_from_table: Pose | None
 ) -> tuple[KnownObject, Fit]:
     """It is taken to stand on the table if it could."""
-    known, (matches, view) = sighting.known, sighting.matches(start)
-    by_network = _weighted(matches, _NETWORK_POINTS / max(matches.weights.sum(), 1)), view
-    guess = _solve(known, _Guess(start, np.ones(3), np.eye(6)), [by_network], None)
+    known, by_network = sightings[0].known, []
+    for matches, view in (sighting.matches(start) for sighting in sightings):
+        share = _NETWORK_POINTS / len(sightings) / max(matches.weights.sum(), 1)
+        by_network.append((_weighted(matches, share), view))
+    guess = _solve(known, _Guess(start, np.ones(3), np.eye(6)), by_network, None)
     standing = camera_from_table and _stood_on(known, guess, camera_from_table)
     table = camera_from_table if standing else None
-    guess = _solve(known, standing, [by_network], table) if standing else guess
+    guess = _solve(known, standing, by_network, table) if standing else guess
     for level in _ROUNDS:
         instance = known.resized(known.size * guess.stretch)
-        comparison = Comparison(picture, instance, guess.pose, level, sighting.visibility)
+        comparison = Comparison(picture, instance, guess.pose, level, sightings[0].visibility)
         if (found := comparison.compare(guess.pose)) is None:
             return instance, Fit(guess.pose, np.eye(6), 0, 0, 0, 0)
         matches, fit = found
         matches = replace(matches, points=matches.points / guess.stretch)
+        share = float(np.exp(np.interp(fit.likeness, _LIKENESSES, np.log(_OUTLINE_SHARES))))
         guess = _solve(
-            known, guess, [by_network, (_weighted(matches, _OUTLINE_SHARE), comparison.view)], table
+            known, guess, [*by_network, (_weighted(matches, share), comparison.view)], table
         )
-    fit = replace(fit, camera_from_object=guess.pose, covariance=guess.covariance)
-    return known.resized(known.size * guess.stretch), fit
+    instance, covariance = known.resized(known.size * guess.stretch), guess.covariance
+    if known.spec.kind == "mug" and handle_is_hidden(instance.mesh, guess.pose):
+        # It could be turned any way that still hides it, about the middle of its body.
+        axis, handle = guess.pose.rotation @ UP, guess.pose.rotation @ X
+        swing = np.append(np.cross(axis, handle) * (instance.size[0] - instance.size[2]) / 2, axis)
+        covariance = covariance + np.outer(swing, swing) * _HIDDEN_TURN**2
+    return instance, replace(fit, camera_from_object=guess.pose, covariance=covariance)
+
+
+def handle_is_hidden(mug: Mesh, camera_from_object: Pose) -> bool:
+    view = View.around(camera_from_object.apply(mug.hull), 64, 1.0)
+    drawing = draw(mug, view.view_from_camera @ camera_from_object, view.intrinsics)
+    at_end = drawing.spread(mug.vertices)[drawing.mask][:, 0] > mug.size[0] / 2 - _HANDLE
+    return bool(at_end.sum() < _MIN_HANDLE_SHOWN * len(at_end))
 
 
 def _weighted(matches: Matches, factor: float) -> Matches:
-    usable = np.isfinite(matches.points).all(axis=1) & np.isfinite(matches.whitening).all(
-        axis=(1, 2)
-    )
-    points, pixels, whitening, weights = (array[usable] for array in vars(matches).values())
+    points, pixels, whitening, weights = matches.finite()
     return Matches(points, pixels, whitening, weights * factor)
 
 
@@ -91,7 +109,9 @@ def _solve(known: KnownObject, guess: _Guess, seen: list[Seen], table: Pose | No
         covariance = np.linalg.inv(information)
         step = covariance @ pull
         stretch = np.clip(guess.stretch * np.exp(step[6:]), 0.5, 2)
-        guess = _Guess(guess.pose.nudged(step[:6]), stretch, covariance[:6, :6])
+        if not (pose := guess.pose.nudged(step[:6])).position[2] > known.radius:
+            break  # Nothing fits, and it has wandered into the camera.
+        guess = _Guess(pose, stretch, covariance[:6, :6])
     return guess
 
 

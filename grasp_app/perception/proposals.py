@@ -53,8 +53,10 @@ def outline(
 class Sighting:
     """What a head says of one instance in one view. Poses are `camera_from_object`."""
 
-    def __init__(self, head: Head, view: View, maps: Maps, cells: Array) -> None:
-        self.known, self.head, self._view, self._maps = head.known, head, view, maps
+    def __init__(self, head: Head, view: View, maps: Maps, cells: Array, mirrored: bool) -> None:
+        """In a mirrored picture, an object's front and back have changed places."""
+        self.known, self._view, self._maps = head.known, view, maps
+        self._landmarks = head.landmarks * (1, 1, -1 if mirrored else 1)
         self._cells, self._camera_from_view = cells, view.view_from_camera.inverse()
         self._grid = view.intrinsics.resized(*maps.mask.shape[::-1])  # One pixel for each cell.
         x, y = cells.T
@@ -80,7 +82,7 @@ class Sighting:
         )
         inside, (x, y) = drawing.mask, self._cells.T
         near = (
-            cdist(drawing.spread(self.known.mesh.vertices)[y, x], self.head.landmarks)
+            cdist(drawing.spread(self.known.mesh.vertices)[y, x], self._landmarks)
             < 1.5 * self._spacing
         )
         agreement = ((self._chances * near).sum(axis=1) * inside[y, x]).mean()
@@ -89,7 +91,7 @@ class Sighting:
     def matches(self, pose: Pose) -> tuple[Matches, View]:
         """Each cell's place on the surface, taken near where this pose would have it."""
         view = View(self._grid, self._view.view_from_camera)
-        pixels = self._grid.project((view.view_from_camera @ pose).apply(self.head.landmarks))
+        pixels = self._grid.project((view.view_from_camera @ pose).apply(self._landmarks))
         near = np.exp(-cdist(self._cells, pixels, "sqeuclidean") / 2 / _PLAUSIBLE_CELLS**2)
         points, chance = self._points_near((self._chances * near).argmax(axis=1))
         whitening = np.broadcast_to(np.eye(2) / _CELL_ERROR, (len(points), 2, 2))
@@ -114,12 +116,7 @@ class Sighting:
     def proposals(self, count: int) -> list[Pose]:
         """Distinct poses from the surface points and from DOPE's cuboid, most promising first."""
         poses = [self._camera_from_view @ pose for pose in self._surface_poses(count)]
-        poses += self.cuboid_poses()
-        merit = {pose: float(np.prod(np.power(self.support(pose), (1, 0.3)))) for pose in poses}
-        floor = max([_MIN_AGREEMENT, *(0.3 * value for value in merit.values())])
-        return _distinct(
-            sorted((p for p in poses if merit[p] > floor), key=lambda p: -merit[p]), count
-        )
+        return best_supported(poses + self.cuboid_poses(), [self], count)
 
     def cuboid_poses(self) -> list[Pose]:
         """From DOPE's belief maps and vector fields: one, or none."""
@@ -139,7 +136,7 @@ class Sighting:
         that."""
         weights = self._chances * self._neighbours[landmark]
         total = weights.sum(axis=1) + 1e-9
-        return weights @ self.head.landmarks / total[:, None], total
+        return weights @ self._landmarks / total[:, None], total
 
     def _surface_poses(self, count: int) -> list[Pose]:
         """RANSAC over each cell's two likeliest places on the surface."""
@@ -179,6 +176,13 @@ class Sighting:
         matches = Matches(points, cells, whitening, chance)
         best = _distinct([guesses[i] for i in np.argsort(-support)[:40]], count + 1)
         return [fit_pose(guess, matches, self._grid)[0] for guess in best]
+
+
+def best_supported(poses: list[Pose], sightings: list[Sighting], count: int) -> list[Pose]:
+    supports = {pose: np.mean([each.support(pose) for each in sightings], axis=0) for pose in poses}
+    merit = {pose: float(np.prod(support ** (1, 0.3))) for pose, support in supports.items()}
+    floor = max([_MIN_AGREEMENT, *(0.3 * value for value in merit.values())])
+    return _distinct(sorted((p for p in poses if merit[p] > floor), key=lambda p: -merit[p]), count)
 
 
 def _distinct(poses: list[Pose], count: int) -> list[Pose]:

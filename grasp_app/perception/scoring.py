@@ -13,7 +13,7 @@ MIN_SCORE = 0.5
 
 # A logistic regression on synthetic pictures; docs/perception.md has the method.
 _PRINTED = np.array([12.5, 6.2, 2.9, 1.4]), -18.9
-_PLAIN = np.array([4, 8, 6, 0]), -10.0
+_PLAIN = np.array([1.6, 11.2, 3.3, 0]), -9.1
 _OF_GOOD_POSES = np.array([0.8, 0.86, 0.84, 5.6])  # Medians.
 _COMPLAINTS = (
     "its print and outline do not match the picture",

@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from grasp_app.errors import InputError
 from grasp_app.folders import appearing_whole
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.objects import cuboid
@@ -23,6 +24,7 @@ from grasp_app.training.augment import degrade
 
 CELLS = 2 * ZOOM_PATCHES
 MAX_INSTANCES = 8
+_CLOSE_UP = 256  # Pixels across. So small a picture has nothing to teach the shared pass.
 FEATURE_STEP = 1 / 18
 """Features are stored as 8-bit multiples of this."""
 
@@ -50,6 +52,8 @@ def cache_scene(scene: Path, folder: Path, backbone: Backbone, names: Collection
         for index, example in enumerate(read_scene(scene))
         for window in _Cutter(rng, example, backbone).windows(names, with_wide=index % 2 == 0)
     ]
+    if not windows:
+        raise InputError(f"{scene} shows nothing large enough to learn from.")
     with appearing_whole(folder) as partial:
         partial.mkdir()
         np.save(partial / "features.npy", np.stack([features for features, _ in windows]))
@@ -79,7 +83,8 @@ class _Cutter:
         subjects = [label for label in shown if label.known.name in names]
         for label in [label for label in shown if label not in subjects][:1]:
             yield self._zoom(label.camera_from_object.apply(label.mesh.hull), 0)
-        if with_wide:
+        is_scene = self._frame.intrinsics.width > _CLOSE_UP
+        if with_wide := with_wide and is_scene:
             view = View.wide(self._frame.intrinsics)
             features = self._features(view)
             for label in subjects:
@@ -97,6 +102,8 @@ class _Cutter:
                     pixels = np.argwhere(np.asarray(label.visible_mask)[::4, ::4])[:, ::-1] * 4
                     points = self._frame.intrinsics.rays(pixels)
                 yield self._zoom(points, label.known.spec.bop_id)
+        if not is_scene:
+            return
         corner = self._rng.random(2) * self._frame.intrinsics.size * 0.8
         yield self._zoom(
             self._frame.intrinsics.rays([corner, corner + self._rng.uniform(50, 200)]), 0

@@ -19,6 +19,7 @@ from grasp_app.meshes import Mesh
 from grasp_app.objects import KnownObject, built_in_objects
 from grasp_app.perception.detector import Detector
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.scoring import MIN_SCORE
 from grasp_app.workflows.workers import in_parallel
 
 if TYPE_CHECKING:
@@ -95,9 +96,13 @@ def by_ours(lens: Intrinsics, weights: Path | None, photograph: "Photograph") ->
     row, frame = _truth(photograph), Frame(read_image(photograph.file), lens)
     found = _in_the_middle(_detector(weights).examine(frame).estimates, lens)
     if found is None or found.name != photograph.kind:
-        return row | {"recognised": False, "direction": False, "error_deg": 180.0}
+        return row | {"recognised": False, "direction": False, "sure": False, "error_deg": 180.0}
     yaw = _direction(found.pose)
-    row |= {"recognised": True, "direction": round(yaw / (np.pi / 4)) % 8 == photograph.direction}
+    row |= {
+        "recognised": True,
+        "sure": found.score >= MIN_SCORE,
+        "direction": round(yaw / (np.pi / 4)) % 8 == photograph.direction,
+    }
     if "camera_from_object" in row:
         truth, table = (
             Pose.from_quaternion(**row[f"camera_from_{k}"]) for k in ("object", "table")
@@ -118,7 +123,8 @@ def scores(rows: Sequence[Row]) -> dict[str, Row]:
         name: {"pictures": len(some)}
         | {
             key: round(100 * float(np.mean([r[key] for r in some])), 1)
-            for key in ("recognised", "direction")
+            for key in ("recognised", "direction", "sure")
+            if key in some[0]
         }
         | {
             key: round(float(np.median(errors)), 1)
@@ -139,7 +145,8 @@ def _truth(photograph: "Photograph") -> Row:
 
 @cache
 def _detector(weights: Path | None) -> Detector:
-    return Detector([known.name for known in three_kinds()], weights)
+    """Like the baseline, it must name a class however unsure it is."""
+    return Detector([known.name for known in three_kinds()], weights, min_score=0)
 
 
 def _in_the_middle(found: list[Estimate], lens: Intrinsics) -> Estimate | None:

@@ -36,6 +36,7 @@ class Recipe(BaseModel, frozen=True):
     seed: int = 0
     photoreal: float = 0
     held_out: bool = False
+    close_ups: bool = False
     backgrounds: tuple[Path, ...] = ()
     clutter: tuple[Path, ...] = ()
     objects: tuple[str, ...] = ()
@@ -67,7 +68,7 @@ def _scene_files(recipe: Recipe, number: int) -> tuple[int, dict[str, bytes]]:
     from sim.synthetic.generate import scene_pictures
 
     pictures = scene_pictures(
-        number, recipe.photoreal, recipe.seed, _supplies(recipe), recipe.held_out
+        number, recipe.photoreal, recipe.seed, _supplies(recipe), recipe.held_out, recipe.close_ups
     )
     write = write_scene if recipe.layout == "bop" else write_annotated
     with tempfile.TemporaryDirectory() as folder:

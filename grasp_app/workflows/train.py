@@ -17,7 +17,6 @@ from grasp_app.objects import find_object, known_objects
 from grasp_app.perception.backbone import Backbone, network_file
 from grasp_app.perception.bop import write_scene
 from grasp_app.perception.dope_json import Annotation
-from grasp_app.perception.runtime import thread_count
 from grasp_app.training import paper_trainer
 from grasp_app.training.course import Course, join_group, wait_for_group
 from grasp_app.training.datasets import Dataset, with_poses
@@ -79,8 +78,7 @@ def train_heads(
 ) -> None:
     work = partial(_train_head, features, out, steps, start)
     together = join_group()[1] > 1 or len(names) == 1 or torch.cuda.is_available()
-    if together and join_group()[1] == 1:
-        torch.set_num_threads(thread_count())
+    torch.set_num_threads(1)  # More gain little on so small a network, and stall on a busy machine.
     list(map(work, names) if together else in_parallel(work, names, jobs))
 
 

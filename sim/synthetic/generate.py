@@ -9,23 +9,31 @@ import numpy as np
 
 from grasp_app.camera import Frame
 from grasp_app.perception.bop import Label
-from sim.synthetic.layouts import floating, random_shot, settled, wall
+from sim.synthetic.layouts import close_up, floating, random_shot, settled, wall
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.randomised import light_randomly
 from sim.synthetic.supplies import Random, Supplies
 from sim.synthetic.surfaces import trace
 
 _TABLE_TOP = np.array([0, 0, 0.05])
+_GREY = 0.25
 _FURTHEST = 1.2  # Metres from the middle of the table, for the held-out pictures.
 
 Pictures = Iterator[tuple[Frame, list[Label]]]
 
 
 def scene_pictures(
-    number: int, photoreal_share: float, seed: int, supplies: Supplies, held_out: bool
+    number: int,
+    photoreal_share: float,
+    seed: int,
+    supplies: Supplies,
+    held_out: bool,
+    close_ups: bool,
 ) -> Pictures:
     """Without end. They depend on these arguments alone."""
-    rng = np.random.default_rng([seed, number, *[1] * held_out])
+    rng = np.random.default_rng([seed, number, *[1] * held_out, *[2] * close_ups])
+    if close_ups:
+        return close_up_pictures(rng, supplies)
     if held_out:
         return held_out_pictures(rng, supplies)
     is_photoreal = int((number + 1) * photoreal_share) > int(number * photoreal_share)
@@ -41,6 +49,17 @@ def randomised_pictures(rng: Random, supplies: Supplies) -> Pictures:
             surfaces = trace(items, shot, supplies.picture(rng))
             image = light_randomly(rng, items, shot, surfaces, supplies.sky(rng))
             yield Frame(image, shot.intrinsics), surfaces.labels
+
+
+def close_up_pictures(rng: Random, supplies: Supplies) -> Pictures:
+    """They teach the zoomed look far more for the time than whole scenes do."""
+    while True:
+        items, shot = close_up(rng, supplies)
+        surfaces = trace(items, shot, supplies.picture(rng))
+        image = light_randomly(rng, items, shot, surfaces, supplies.sky(rng))
+        if items[1].known and items[1].known.spec.plain and rng.random() < _GREY:
+            image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        yield Frame(image, shot.intrinsics), surfaces.labels
 
 
 def photoreal_pictures(rng: Random, supplies: Supplies) -> Pictures:

@@ -10,7 +10,7 @@ from grasp_app.geometry import Array, Pose, Z, random_rotation, unit
 from grasp_app.meshes import Mesh, grid_faces
 from sim.synthetic.supplies import Item, Random, Supplies, log_uniform, one_of, resting_rotation
 
-WIDTH, HEIGHT = 640, 480
+WIDTH, HEIGHT, CLOSE_UP = 640, 480, 208
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,27 @@ def random_shot(rng: Random, target: Array, arc: float = np.pi) -> Shot:
     roll = rng.normal(0, 0.1) if rng.random() < 0.85 else rng.uniform(-np.pi, np.pi)
     aim = Pose.looking_at(target + distance * direction, target + rng.normal(0, 0.04, 3))
     return Shot(Intrinsics.ideal(WIDTH, HEIGHT, focal), aim @ Pose.at((0, 0, 0), Z * roll))
+
+
+def close_up(rng: Random, supplies: Supplies) -> tuple[list[Item], Shot]:
+    """One object on a table, a neighbour or two, and a small picture of little else."""
+    subject = supplies.target(rng, one_of(rng, supplies.subjects))
+    items, radius = (
+        [Item(table_mesh(0.5, supplies.picture(rng), 6), Z)],
+        np.linalg.norm(subject.mesh.size) / 2,
+    )
+    for item in (subject, *(supplies.clutter(rng) for _ in range(rng.choice([0, 0, 1, 2])))):
+        rotation, away = resting_rotation(rng, item), unit([*rng.normal(size=2), 0])
+        aside = away * (radius + item.mesh.size.mean() / 2) * (item is not subject)
+        place = aside - Z * (item.mesh.hull @ rotation.T)[:, 2].min()
+        items.append(replace(item, world_from_mesh=Pose(rotation, place)))
+    middle, distance = items[1].world_from_mesh.position, radius + log_uniform(rng, 0.25, 0.9)
+    direction = unit(random_shot(rng, middle).world_from_camera.position - middle)
+    focal = rng.uniform(0.22, 0.42) * CLOSE_UP * distance / radius
+    return items, Shot(
+        Intrinsics.ideal(CLOSE_UP, CLOSE_UP, focal),
+        Pose.looking_at(middle + distance * direction, middle),
+    )
 
 
 def _contents(rng: Random, supplies: Supplies) -> list[Item]:

@@ -11,6 +11,7 @@ from grasp_app.camera import Intrinsics
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.meshes import Mesh
 from grasp_app.objects import UP, KnownObject, upright
+from grasp_app.perception.instances import handle_is_hidden
 from grasp_app.raster import draw
 from sim.synthetic.layouts import HEIGHT, WIDTH, Shot, table_mesh
 from sim.synthetic.opengl import draw_with_opengl
@@ -19,7 +20,6 @@ from sim.synthetic.supplies import Item, Random, Supplies, one_of
 LENS = Intrinsics.ideal(WIDTH, HEIGHT, 760)
 ELEVATIONS = np.radians([20, 40])
 _DISTANCE, _JITTER = 0.55, np.radians(8)
-_HANDLE, _MIN_HANDLE_SHOWN = 0.018, 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,6 @@ def turns(rng: Random, known: KnownObject, mesh: Mesh, supplies: Supplies) -> It
         ):
             camera = shot.world_from_camera.inverse()
             drawing = draw(mesh, camera @ pose, LENS)
-            at_end = drawing.spread(mesh.vertices)[drawing.mask][:, 0] > mesh.size[0] / 2 - _HANDLE
-            hidden = known.name == "mug" and at_end.mean() < _MIN_HANDLE_SHOWN
+            hidden = known.name == "mug" and handle_is_hidden(mesh, camera @ pose)
             grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-            yield Turn(direction, height, grey, drawing.mask, camera @ pose, camera, bool(hidden))
+            yield Turn(direction, height, grey, drawing.mask, camera @ pose, camera, hidden)

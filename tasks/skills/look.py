@@ -33,6 +33,7 @@ _ROBOT_SLACK = 0.015
 _NEAREST = 0.05
 _SAME_OBJECT = 0.15
 _WELL_SEEN = 0.7
+_UNSURE_TURN, _FAN = np.radians(12), np.linspace(-2.4, 2.4, 9)  # The fan is in standard deviations.
 
 
 def survey(station: Station, remember: bool = False) -> list[Estimate]:
@@ -50,6 +51,7 @@ def survey(station: Station, remember: bool = False) -> list[Estimate]:
         in_hand = station.hold.box.moved(station.cell.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
     for old in station.objects if remember else ():
+        found = [old if _knows_better(old, new) else new for new in found]
         found += _still_likely(station, old, found)
     station.objects, station.rejections, station.seen_at = [], detection.rejections, frame.time
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
@@ -105,11 +107,19 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
 
     That includes the arm's own error, so the hand finds it there.
     """
-    return among(station, arm, [replace(target, covariance=target.covariance + _ARM_ERROR)], target)
+    guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
+    if target.turn_error > _UNSURE_TURN:  # From above, what hid its direction is in view.
+        swing = target.covariance[:, 5] / target.turn_error
+        guesses = [replace(guesses[0], pose=target.pose.nudged(swing * k)) for k in _FAN]
+    return among(station, arm, guesses, target, try_all=len(guesses) > 1)
 
 
 def among(
-    station: Station, arm: ArmModel, guesses: Sequence[Estimate], same: Estimate | None = None
+    station: Station,
+    arm: ArmModel,
+    guesses: Sequence[Estimate],
+    same: Estimate | None = None,
+    try_all: bool = False,
 ) -> Estimate | None:
     """The best of several guesses at one object, by the wrist camera.
 
@@ -117,7 +127,16 @@ def among(
     """
     fingers = station.cell.boxes(arm)[-2 * len(FINGER) :]
     screens = fingers + [other.box for other in station.objects if other is not same]
-    return _refind(station, arm.name, guesses, station.base_from_wrist_camera(arm), screens)
+    return _refind(
+        station, arm.name, guesses, station.base_from_wrist_camera(arm), screens, try_all
+    )
+
+
+def _knows_better(old: Estimate, new: Estimate) -> bool:
+    """Which way a thing is turned, if the new picture cannot tell and does not disagree."""
+    step = new.pose.step_to(old.pose)
+    agrees = step @ np.linalg.solve(new.covariance + _ARM_ERROR, step) < 4**2
+    return bool(old.name == new.name and old.turn_error < _UNSURE_TURN < new.turn_error and agrees)
 
 
 def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:
@@ -143,6 +162,7 @@ def _refind(
     guesses: Sequence[Estimate],
     base_from_camera: Pose,
     screens: list[Box],
+    try_all: bool = False,
 ) -> Estimate | None:
     frame, camera_from_base = station.cameras.capture(camera), base_from_camera.inverse()
     picture, known = Picture(frame), guesses[0].known
@@ -160,7 +180,7 @@ def _refind(
     for guess in guesses:
         if (start := guess.moved(camera_from_base)).pose.position[2] > _NEAREST:
             fits.append(station.cell.executor.compute("refine", partial(fit_from, start)))
-            if fits[-1].likeness > _CONVINCING:
+            if fits[-1].likeness > _CONVINCING and not try_all:
                 break
     fit = max(fits, key=lambda fit: fit.likeness, default=None)
     if fit is None or fit.likeness < _MIN_LIKENESS:

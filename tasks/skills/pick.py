@@ -185,13 +185,20 @@ def choose(station: Station, name: str) -> tuple[Estimate, Transfer]:
     return target, plan(station, target)
 
 
-def fetch(station: Station, target: Estimate, transfer: Transfer) -> Estimate:
+def fetch(
+    station: Station, target: Estimate, transfer: Transfer,
+    unless: Callable[[Estimate], bool] = lambda seen_from_above: False,
+) -> Estimate:  # fmt: skip
     """A whole pick, up to the travel height. Gives where the object stood."""
     arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
     reach(station, transfer)
     try:
         target = line_up(station, arm, grasp, target)
         target = line_up(station, arm, grasp, target, earlier=target)
+        if unless(target):
+            withdraw(station, arm, grasp, target)
+            park(station, arm)
+            return target
         approach(station, arm, grasp, target)
         close(station, arm, grasp, target)
         lift(station, station.held)

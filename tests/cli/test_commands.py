@@ -32,7 +32,7 @@ ROOT = Path(__file__).parents[2]
         ("--task pick_place --to 0.6,0 --onto cracker", "only one"),
         ("--task pick_place --into tray", "workcell.bins"),
         ("--task pick_place --backend mujocco", "Did you mean 'mujoco'"),
-        ("--task pick_place --backend baxter", "no baxter backend"),
+        ("--task pick_place --backend baxter", "Say which robot"),
         ("--task pick_place --scene nowhere.yaml", "nowhere.yaml"),
         ("--task pick_place --weights nowhere", "No weights"),
         ("--task handoff --to 0.6,0", "does not apply"),

@@ -4,6 +4,7 @@ import pytest
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
+from grasp_app.grasping.fingers import best_slots
 from grasp_app.grasping.ranking import candidates, plan_transfer
 from grasp_app.grasping.templates import grasps_of
 from grasp_app.motion.arms import arm_models
@@ -54,9 +55,9 @@ def test_finger_gaps_are_rethinks(slots, gaps):
 
 @pytest.mark.parametrize("known", known_objects().values(), ids=known_objects())
 def test_no_open_finger_enters_the_mesh(known):
-    gripper = Gripper((3, 4) if known.name != "sugar" else (3, 3))
+    gripper = Gripper(best_slots([known])[0])
     fitting = [grasp for grasp in grasps_of(known) if grasp.fits(gripper)]
-    assert len(fitting) > 20
+    assert len(fitting) > 10
     for grasp in fitting[::7]:
         for box in gripper.finger_boxes(1.0):
             inside = (

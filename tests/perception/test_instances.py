@@ -57,11 +57,8 @@ def test_the_baseline_learns_a_users_own_folder(cli, tmp_path):
         == 0
     )
     scores = cli("baseline", "compare", tmp_path / "own", "--networks", file, "--json").json
-    assert scores == {
-        "baseline": dict.fromkeys(
-            ("bar", "block"), {"pictures": 2, "recognised": 100, "direction": 100}
-        )
-    }
+    perfect = {"pictures": 2, "recognised": 100, "direction": 100}
+    assert scores == {"baseline": {"bar": perfect, "block": perfect}}
     said = cli(
         "baseline", "run", tmp_path / "own/bar/5 a2-h2.png", "--networks", file, "--json"
     ).json

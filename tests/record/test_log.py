@@ -60,7 +60,7 @@ def test_the_log_is_standard_mcap_with_all_of_a_run_in_it(run_folder):
     assert all(json.loads(schema.data)["type"] == "object" for schema in schemas.values())
     record = Record(run_folder)
     assert record.result == json.loads((run_folder / "result.json").read_text())
-    assert len(record.header["weights_sha256"]) == 5
+    assert len(record.header["weights_sha256"]) == 8
 
 
 def test_a_killed_run_loses_only_its_last_second(tmp_path):

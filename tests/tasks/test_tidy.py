@@ -27,7 +27,7 @@ def layout_of(*homes):
 def plan(settings, start, wanted, arm=lambda thing, goal: None):
     """With an arm that can do anything that `arm` does not refuse."""
     things = [
-        Estimate(k := find_object(h.name), h.pose(k, TABLE), np.eye(6), 1)
+        Estimate(k := find_object(h.name), h.pose(k, TABLE), np.eye(6) * 1e-6, 1)
         for h in layout_of(*start).objects
     ]
 
@@ -135,7 +135,8 @@ def test_a_taught_layout_is_the_table_and_a_dry_run_gives_the_way_back_to_it(
             *options,
         )
 
-    assert run(A, 30, "--remember", layout := tmp_path / "layout.yaml", "--no-video").status == 0
+    layout = tmp_path / "layout.yaml"
+    assert run(A, 30, "--remember", layout, "--no-video").status == 0
     (home,) = read_yaml(layout)["objects"]
     assert np.allclose(home["xy"], A, atol=0.012) and home["yaw_deg"] == pytest.approx(30, abs=5)
     assert run(A, 30, "--remember", layout).status == 2

@@ -14,6 +14,7 @@ from tasks.follow import Follow
 from tasks.give import Give
 from tasks.handoff import Handoff
 from tasks.pick_place import PickPlace
+from tasks.tidy import Tidy
 from tests.support import Heard, rough_calibration, scene_of, state_names, truth_of
 
 
@@ -110,9 +111,11 @@ def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_pat
     assert again.success, again.message
 
 
-@pytest.mark.parametrize("task", [PickPlace, Handoff, Give, Follow])
+@pytest.mark.parametrize("task", [PickPlace, Handoff, Give, Follow, Tidy])
 def test_the_manual_has_the_state_diagram_that_the_code_draws(task):
-    assert task.diagram() in (Path(__file__).parents[2] / "docs/tasks.md").read_text()
+    assert task.diagram() in "".join(
+        page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md")
+    )
     reached = {
         after for spec in task.states().values() for after in (*spec.leads_to, spec.on_error)
     }

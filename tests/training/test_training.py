@@ -9,7 +9,7 @@ from grasp_app.folders import MODELS
 from grasp_app.objects import find_object, ycb_objects
 from grasp_app.perception.backbone import CHANNELS, Backbone
 from grasp_app.perception.bop import read_scene, write_scene
-from grasp_app.perception.heads import Head
+from grasp_app.perception.heads import open_head
 from grasp_app.perception.refiner import refine
 from grasp_app.perception.views import Picture
 from grasp_app.training import trainer
@@ -38,7 +38,7 @@ def windows(supplies, tmp_path_factory):
     return trainer.Windows([folder / "features"])
 
 
-@pytest.mark.parametrize("kind", ["randomised", "photoreal", "held_out"])
+@pytest.mark.parametrize("kind", ["randomised", "photoreal", "held_out", "close_up"])
 def test_each_renderer_draws_objects_where_its_labels_say(supplies, tmp_path, kind):
     write_scene(
         tmp_path,
@@ -93,7 +93,9 @@ def test_a_saved_head_computes_what_the_network_does(tmp_path):
     features = np.random.default_rng(0).normal(size=(5, 9, CHANNELS)).astype("f4")
     network.save(tmp_path / "soup.onnx")
     wanted = network(torch.tensor(features)[None])[1][0].detach().numpy()
-    assert np.allclose(Head(SOUP, tmp_path / "soup.onnx")(features).embedding, wanted, atol=1e-4)
+    assert np.allclose(
+        open_head(SOUP, tmp_path / "soup.onnx")(features).embedding, wanted, atol=1e-4
+    )
 
 
 def test_the_papers_network_has_nvidias_tensors():
