@@ -8,7 +8,7 @@ import numpy as np
 from calibration.board import Board
 from calibration.samples import Sample
 from calibration.viewpoints import candidate_views, most_varied
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Array, Pose
 from grasp_app.motion.arms import ArmModel
 from grasp_app.motion.cell import Cell
@@ -110,7 +110,7 @@ class Photographer:
         try:
             self._cell.travel(self._around(arm, slowly), joints)
         except TaskError as error:
-            if error.reason not in (Reason.NO_PLAN, Reason.UNSAFE_MOTION):
+            if error.reason not in REFUSALS:
                 raise
             log.info("Skipping a view: %s", error)
             return False

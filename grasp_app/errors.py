@@ -32,6 +32,10 @@ class Reason(StrEnum):
     STOPPED = "stopped"
 
 
+REFUSALS = (Reason.NO_PLAN, Reason.UNSAFE_MOTION)
+"""A motion was not begun."""
+
+
 class TaskError(GraspAppError):
     """The robot ran, and cannot go on."""
 

@@ -1,8 +1,9 @@
 """The scenes that run when the user gives none."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -27,7 +28,9 @@ _MIN_TRIP = 0.125
 _MIN_VISIBLE = 0.7
 _REACHABLE = (0.54, -0.22), (0.72, 0.22)
 _IN_VIEW = (0.52, -0.36), (0.92, 0.36)
-_TIDY_AREA = (0.53, -0.25), (0.74, 0.25)
+_TIDY_AREA = (0.51, -0.27), (0.76, 0.27)
+_SHOULDER, _REACH = np.array([0.064, 0.259]), 0.74
+"""An object's fingers may be on either arm, so it stays where the further one still reaches."""
 _TRIES, _TABLES = 600, 8
 
 
@@ -83,12 +86,12 @@ class _Table:
         rng: np.random.Generator,
         name: str,
         area: Sequence[Sequence[float]],
-        away_from: Sequence[tuple[float, float]] = (),
+        allowed: Callable[[float, float], bool] = lambda x, y: True,
     ) -> None:
         """A thing for which the table has no room is left out."""
         for _ in range(_TRIES):
             x, y = rng.uniform(*np.array(area)).round(4)
-            if all(np.hypot(x - a, y - b) > _MIN_TRIP for a, b in away_from) and self.add(
+            if allowed(x, y) and self.add(
                 SceneObject(name=name, xy=(x, y), yaw_deg=round(rng.uniform(-180, 180), 1))
             ):
                 return
@@ -174,6 +177,11 @@ def alone(known: KnownObject, seed: int) -> Scene:
     return Scene(objects=[SceneObject(name=known.name, xy=xy, yaw_deg=rng.uniform(-180, 180))])
 
 
+def _suits(away_from: Sequence[tuple[float, float]], x: float, y: float) -> bool:
+    is_in_reach = np.hypot(x - _SHOULDER[0], abs(y) + _SHOULDER[1]) < _REACH
+    return is_in_reach and all(np.hypot(x - a, y - b) > _MIN_TRIP for a, b in away_from)
+
+
 def messy_table(
     layout: Layout, settings: Settings, seed: int, first: Sequence[SceneObject] = ()
 ) -> Scene:
@@ -186,7 +194,10 @@ def messy_table(
         for home in sorted(homes, key=lambda home: -find_object(home.name).radius):
             if home.name not in [entry.name for entry in first]:
                 table.scatter(
-                    rng, home.name, _TIDY_AREA, [h.xy for h in homes if h.name == home.name]
+                    rng,
+                    home.name,
+                    _TIDY_AREA,
+                    partial(_suits, [h.xy for h in homes if h.name == home.name]),
                 )
         if len(table.entries) == len(homes):
             return Scene(objects=table.entries)
@@ -206,7 +217,7 @@ def tidy_trial(settings: Settings, seed: int) -> tuple[Layout, Scene]:
     while True:
         tidy, start = _Table(settings), _Table(settings)
         for name in names:
-            tidy.scatter(rng, name, _TIDY_AREA)
+            tidy.scatter(rng, name, _TIDY_AREA, partial(_suits, []))
         if len(tidy.entries) < len(names):
             continue
         a, b = (tidy.entries[index] for index in rng.permutation(len(names))[:2])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
 from grasp_app.grasping.ranking import Candidate
@@ -177,7 +177,7 @@ class Handoff(Task):
         try:
             pick.lift(station, station.held)
         except TaskError as error:
-            if error.reason not in (Reason.NO_PLAN, Reason.UNSAFE_MOTION):
+            if error.reason not in REFUSALS:
                 raise
             # From a level grasp, straight up may be beyond the arm.
             station.cell.travel(station.surroundings(station.held.arm), station.held.arm.ready)

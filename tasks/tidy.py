@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from grasp_app.boxes import bears
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout, layout_fault
 from grasp_app.grasping.ranking import Transfer, plan_transfer
@@ -16,6 +18,9 @@ from tasks.skills import look, pick, place
 from tasks.station import Station
 
 _LAST_SLACK = 1.3  # For a thing that has had all its tries.
+_TO_SPARE = (
+    0.012  # If it can, it plans with this much more room, since the wrist corrects each grasp.
+)
 _DETOURS = 2  # Moves of a thing beyond its attempts: a parking and a regrasp.
 
 
@@ -43,19 +48,22 @@ class Tidy(Task):
 
     @state("fetch", "check", timeout=80)
     def plan(self) -> str:
-        station, table = self.station, self._table()
+        station, table = self.station, self._table(_TO_SPARE)
         compute = station.cell.executor.compute
         if not self._tries:
             self.start = station.objects
             self.planned, end = compute("plan", lambda: whole_plan(table, self.start, self.layout))
             for number, planned in enumerate(self.planned, 1):
                 station.note(f"{number}. {planned}")
-            for thing in end.astray:
-                station.note(f"the {thing.name} must stay: {end.obstacles.get(thing)}")
+            for thing, why in end.obstacles.items():
+                station.note(f"the {thing.name} must stay: {why}")
         self._homes, self._missing = assign(self.layout, station.objects, table.base_from_table)
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
-        self._state = Rearrangement(table, station.objects, self._homes, spent)
-        if not (move := compute("plan", self._state.next_move)):
+        for each in (table, self._table(0)):
+            self._state = Rearrangement(each, station.objects, self._homes, spent)
+            if move := compute("plan", self._state.next_move):
+                break
+        else:
             return "check"
         self.move = move
         self._tries[move.thing.name] += 1
@@ -74,10 +82,16 @@ class Tidy(Task):
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:
         """Or back where it was, if the way that it sits in the hand now rules the goal out."""
-        assert self.move.transfer.place
-        place.put_down(
-            self.station, lambda hold: [self.move.goal, self._stood], self.move.transfer.place.at
-        )
+        station, transfer = self.station, self.move.transfer
+        assert transfer.place
+        try:
+            place.put_down(station, lambda hold: [self.move.goal], transfer.place.at)
+        except TaskError as error:
+            if not station.hold or error.reason not in (*REFUSALS, Reason.UNREACHABLE):
+                raise
+            pick.lift(station, station.hold)
+            place.put_down(station, lambda hold: [self._stood], transfer.pick.at)
+            raise
         return "look"
 
     @state(DONE, timeout=5)
@@ -104,7 +118,8 @@ class Tidy(Task):
         self._last_failure[self.move.thing.name] = self.failures[-1]
         tool = station.cell.tool(candidate.arm)
         nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
-        pick.withdraw(station, candidate.arm, candidate.grasp, nearest)
+        if np.abs(station.cell.joints(candidate.arm) - candidate.arm.ready).max() > 0.02:
+            pick.withdraw(station, candidate.arm, candidate.grasp, nearest)
         pick.park(station, candidate.arm)
         return "look"
 
@@ -112,21 +127,32 @@ class Tidy(Task):
         copies = max(sum(home.name == name for home in self.layout.objects), 1)
         return self._tries[name] >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
 
-    def _table(self) -> Table:
+    def _table(self, to_spare: float) -> Table:
         station, cell = self.station, self.station.cell
+        motion = cell.settings.motion
+        wary = motion.model_copy(update={"arm_margin": motion.arm_margin + to_spare})
 
         def plan(thing: Estimate, goal: Pose, others: Sequence[Estimate]) -> Transfer:
             if above := next((other for other in others if bears(thing.box, other.box)), None):
                 raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
             imagined = replace(station, objects=list(others))
-            surroundings = [imagined.surroundings(arm) for arm in cell.arms.values()]
+            surroundings = [
+                replace(imagined.surroundings(arm), settings=wary) for arm in cell.arms.values()
+            ]
             return plan_transfer(thing, [goal], surroundings, cell.low_space)
 
         camera, obstacles = (
             station.calibration.base_from_camera.pose,
             [*cell.fixed[1:], *station.clutter],
         )
-        return Table(cell.base_from_table, camera, self._lens, obstacles, cell.table, plan)
+        return Table(
+            cell.base_from_table,
+            camera,
+            self._lens,
+            obstacles,
+            cell.settings.calibration.grasping_space,
+            plan,
+        )
 
 
 class Remember(Task):

@@ -8,10 +8,10 @@ size: [0.1169, 0.039, 0.0626]  # the buttons are towards -x
 mass: 0.09
 grasps:
   - name: top
-    position: [0.003, 0.0075, 0]
+    position: [0.003, 0.0045, 0]
     approach: [0, 1, 0]
     closing: [0, 0, 1]
-    slide: [[0, -0.003, 0], [0, -0.007, 0], [0.018, -0.003, 0], [-0.018, -0.003, 0]]
+    slide: [[0, -0.005, 0], [0.018, -0.002, 0], [-0.018, -0.002, 0]]
   - name: end
     position: [-0.015, 0, 0]
     approach: [1, 0, 0]

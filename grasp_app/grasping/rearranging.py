@@ -18,11 +18,14 @@ from grasp_app.grasping.placements import OnTable, on_table
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.objects import heading
 from grasp_app.perception.estimates import Estimate
+from grasp_app.settings import Workspace
 
 AT_HOME = 0.01, np.radians(6)
 _ROOM = 0.03  # For the fingers, beside an object.
-_SPOT_PITCH, _SPOT_REACH, _SPOTS_TRIED = 0.04, 0.35, 10
-_MIN_IN_VIEW = 0.8
+_SPOT_PITCH, _SPOTS_TRIED = 0.03, 24
+_BEYOND = (0.01, 0.1)  # How far outside the grasping space a thing may be parked, in x and y.
+_LARGE = 0.095
+_MIN_IN_VIEW = 0.6
 
 PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate]], Transfer]
 """For one thing to a pose, among others; or TaskError."""
@@ -54,7 +57,8 @@ class Table:
     base_from_camera: Pose
     lens: Intrinsics
     obstacles: Sequence[Box]
-    extent: Box
+    space: Workspace
+    """Where grasps are accurate."""
     plan: PlanTransfer
 
 
@@ -103,10 +107,12 @@ class Rearrangement:
         """Why each thing that was tried cannot go home now."""
 
     def next_move(self) -> Move | None:
-        """Home if anything can go home, far homes first so that less is hidden; else out of the
-        way."""
+        """Home if anything can go home; else out of the way. Large things go last and far homes
+        are filled first, so that less is hidden or fenced in."""
         movable = [thing for thing in self.astray if thing not in self._spent]
-        movable.sort(key=lambda thing: -self._homes[thing].position[0])
+        movable.sort(
+            key=lambda thing: (thing.known.radius > _LARGE, -self._homes[thing].position[0])
+        )
         for way in (self._straight_home, self._by_way_of_a_spot, self._clear_its_home):
             for thing in movable:
                 try:
@@ -132,7 +138,7 @@ class Rearrangement:
         home, others = self._homes[thing], self._others(thing)
         self._plan(thing, thing.pose)
         half_way = heading(thing.pose) + thing.pose.step_to(home)[5] / 2
-        for spot in self._spots(thing, half_way, home):
+        for spot in self._spots(thing, [half_way, half_way + np.pi], home):
             with suppress(TaskError):
                 transfer = self._plan(thing, spot)
                 self._table.plan(replace(thing, pose=spot), home, others)
@@ -150,9 +156,14 @@ class Rearrangement:
                     return None
         for blocker in blockers:
             towards = self._homes.get(blocker, blocker.pose)
-            for spot in self._spots(blocker, heading(towards), towards):
+            at_home = [replace(o, pose=home) for o, home in self._homes.items() if o is not blocker]
+            yaws = heading(towards) + np.array([0, np.pi / 2])
+            for spot in self._spots(blocker, yaws.tolist(), towards):
                 with suppress(TaskError):
-                    return Move(blocker, spot, self._plan(blocker, spot), "park")
+                    transfer = self._plan(blocker, spot)
+                    if blocker in self._homes:  # It must get home from there, even last of all.
+                        self._table.plan(replace(blocker, pose=spot), towards, at_home)
+                    return Move(blocker, spot, transfer, "park")
         return None
 
     def _plan(self, thing: Estimate, goal: Pose) -> Transfer:
@@ -167,7 +178,7 @@ class Rearrangement:
         near = (other for other in self._others(thing) if other.box.gap_to(there) < _ROOM / 2)
         return [other for other in near if other not in self._homes or other in self.astray]
 
-    def _spots(self, thing: Estimate, yaw: float, towards: Pose) -> Iterator[Pose]:
+    def _spots(self, thing: Estimate, yaws: Sequence[float], towards: Pose) -> Iterator[Pose]:
         """Clear of everything and of every home, in plain view, and on the way."""
         table, others = self._table, [other.box for other in self._others(thing)]
         homes = [
@@ -175,28 +186,23 @@ class Rearrangement:
             for other, home in self._homes.items()
             if other is not thing
         ]
-        steps = np.arange(-_SPOT_REACH, _SPOT_REACH, _SPOT_PITCH)
+        xs, ys = (
+            np.arange(low - more, high + more, _SPOT_PITCH)
+            for (low, high), more in zip((table.space.x, table.space.y), _BEYOND, strict=True)
+        )
         middle = (thing.pose.position + towards.position)[:2] / 2
-        places = sorted(product(steps, steps), key=lambda step: float(np.hypot(*step)))
+        places = sorted(product(xs, ys), key=lambda xy: float(np.hypot(*(xy - middle))))
         poses = (
-            on_table(
-                OnTable(middle[0] + dx, middle[1] + dy, yaw),
-                thing.known,
-                thing.pose,
-                table.base_from_table,
-            )
-            for dx, dy in places
+            on_table(OnTable(x, y, turn), thing.known, thing.pose, table.base_from_table)
+            for x, y in places
+            for turn in yaws
         )
         taken = [*others, *homes, *table.obstacles]
         camera = table.base_from_camera.inverse()
 
         def is_good(pose: Pose) -> bool:
             box = replace(thing.box, pose=pose)
-            if (np.abs(table.extent.pose.inverse().apply(box.corners)) > table.extent.size / 2)[
-                :, :2
-            ].any():
-                return False
-            if any(box.gap_to(other) < 1.5 * _ROOM for other in taken):
+            if any(box.gap_to(other) < _ROOM for other in taken):
                 return False
             points = (camera @ pose).apply(thing.known.mesh.rough_hull)
             shown = unhidden([other.moved(camera) for other in (*others, *homes)], points)

@@ -72,8 +72,11 @@ def plan_visit(empty: Surroundings, held: Box, grasp: Grasp, at: Array, low_spac
     up = rise(loaded, at, low_space)
     # The grasp will be corrected a little, so it must not be at the very edge of the arm's reach.
     straight_path(kinematics, up[-1], kinematics.forward(up[-1]).shifted(Z * _REACH_TO_SPARE))
+    # Going down, the spare joint drifts another way than it did going up.
+    way_in = straight_path(kinematics, out[-1], kinematics.forward(back[-1]))
+    down = straight_path(kinematics, up[-1], kinematics.forward(at))
     spare = FAR
-    for around, path in ((empty, out), (loaded, up)):
+    for around, path in ((empty, out), (loaded, up), (empty, way_in[::-1]), (loaded, down[::-1])):
         gaps = around.spare(path).min(axis=(1, 2))
         if gaps.min() < 0:
             raise TaskError(Reason.NO_PLAN, around.nearest(path[gaps.argmin()]))

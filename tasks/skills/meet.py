@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.from_hand import waiting_pose
 from grasp_app.grasping.templates import Grasp
@@ -88,7 +88,7 @@ def back_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
         try:
             cell.straight(around, tool.nudged(step * share), np.inf)
         except TaskError as error:
-            if error.reason not in (Reason.NO_PLAN, Reason.UNSAFE_MOTION):
+            if error.reason not in REFUSALS:
                 raise
         else:
             return

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from grasp_app.boxes import bears
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose, Y
 from grasp_app.grasping.ranking import Candidate, Transfer, plan_transfer
 from grasp_app.grasping.templates import Grasp
@@ -25,6 +25,7 @@ _MAX_CORRECTION = 0.03
 # Mostly a swing about the pads.
 _SLIP = np.diag([0.004, 0.002, 0.004, *np.radians([2, 6, 2])]) ** 2
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
+_BALANCED = 0.025
 _BUMP = 12.0  # Newtons: a fingertip has landed on the object.
 
 
@@ -155,6 +156,9 @@ def look_at_hold(station: Station, hold: Hold) -> None:
     Its weight can swing it about the pads, so other swings are tried if it is not where it was.
     """
     tool, pads = station.cell.tool(hold.arm), Pose.at(PAD_CENTRE)
+    hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
+    if hold.in_tool.known.spec.plain and hangs_straight:
+        return  # So near, an outline alone says less about its tilt than the grasp does.
     swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
     guesses = [replace(hold.in_tool.moved(swing), covariance=_SLIP).moved(tool) for swing in swings]
     if found := look.among(station, hold.arm, guesses):
@@ -169,7 +173,12 @@ def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | N
     tool = arm.kinematics.forward(cell.joints(arm))
     if target and min(box.gap_to(target.box) for box in cell.boxes(arm)) < 0.02:
         cell.straight(around, pre_grasp(tool, grasp), 1.5 * speed)
-    cell.follow(around, rise(around, cell.joints(arm), cell.low_space), 2 * speed)
+    try:
+        cell.follow(around, rise(around, cell.joints(arm), cell.low_space), 2 * speed)
+    except TaskError as error:
+        if error.reason not in REFUSALS:
+            raise
+        cell.travel(station.surroundings(arm), arm.ready, 2 * speed)
 
 
 def park(station: Station, arm: ArmModel) -> None:

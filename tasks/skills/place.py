@@ -121,20 +121,19 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
     if touched:
         return
     # Low fingers may leave less room than that before they would reach the surface themselves.
+    is_at_table = False
     for depth in (_FEEL_TO, _FEEL_TO / 2, _FEEL_TO / 4):
-        if (
-            around.obstruction(
-                straight_path(hold.arm.kinematics, cell.joints(hold.arm), tool.shifted(-Z * depth))
-            )
-            is None
-        ):
+        path = straight_path(hold.arm.kinematics, cell.joints(hold.arm), tool.shifted(-Z * depth))
+        if (obstruction := around.obstruction(path)) is None:
             break
-    if not cell.straight(
+        is_at_table |= obstruction.endswith("gripper would hit the table")
+    touched = cell.straight(
         around,
         tool.shifted(-Z * depth),
         motion.contact_speed,
         lambda _, push: push[2] > motion.contact_force,
-    ):
+    )
+    if not touched and not is_at_table:
         raise TaskError(
             Reason.GOAL_BLOCKED,
             f"There is nothing under the goal to set the {hold.in_tool.name} on; it is still held.",

@@ -35,8 +35,14 @@ def plan(settings, start, wanted, arm=lambda thing, goal: None):
         assert all(other.box.gap_to(Box("", goal, thing.known.size)) > 0 for other in others)
         return arm(thing, goal)
 
-    extent = Box("table", Pose.at((1, 0, -0.2)), np.array([1.1, 1.4, 0.04]))
-    table = Table(TABLE, settings.workcell.camera.base_from_camera, LENS, [], extent, transfer)
+    table = Table(
+        TABLE,
+        settings.workcell.camera.base_from_camera,
+        LENS,
+        [],
+        settings.calibration.grasping_space,
+        transfer,
+    )
     moves, end = whole_plan(table, things, layout_of(*wanted))
     return [(move.thing.name, move.purpose) for move in moves], end
 
