@@ -25,7 +25,8 @@ _NETWORK_POINTS = 12
 """How many independent ones its cells are worth."""
 _LIKENESSES, _OUTLINE_SHARES = (0.55, 0.8), (0.025, 0.3)
 """The outline counts for more, the more the instance looks like the model."""
-_HANDLE, _MIN_HANDLE_SHOWN, _HIDDEN_TURN = 0.018, 0.015, np.radians(25)
+_HANDLE, _MIN_HANDLE_SHOWN, _CLEAR = 0.018, 0.015, 0.82
+_DOUBTFUL_TURN, _HIDDEN_TURN = np.radians([13, 25])
 _TILT_ERROR, _HEIGHT_ERROR = np.radians(0.4), 0.001
 _MAX_TILT, _MAX_RESCALE = np.radians(30), 1.4
 _ROUNDS, _STEPS = (COARSE, MIDDLE, MIDDLE), 4
@@ -65,12 +66,18 @@ def fit_instance(
             known, guess, [*by_network, (_weighted(matches, share), comparison.view)], table
         )
     instance, covariance = known.resized(known.size * guess.stretch), guess.covariance
-    if known.spec.kind == "mug" and handle_is_hidden(instance.mesh, guess.pose):
-        # It could be turned any way that still hides it, about the middle of its body.
-        axis, handle = guess.pose.rotation @ UP, guess.pose.rotation @ X
-        swing = np.append(np.cross(axis, handle) * (instance.size[0] - instance.size[2]) / 2, axis)
-        covariance = covariance + np.outer(swing, swing) * _HIDDEN_TURN**2
+    if known.spec.kind == "mug":  # Only its handle tells its direction.
+        doubt = _DOUBTFUL_TURN * (fit.likeness < _CLEAR or fit.in_picture < 1)
+        doubt = _HIDDEN_TURN if handle_is_hidden(instance.mesh, guess.pose) else doubt
+        axis, arm = guess.pose.rotation @ UP, -guess.pose.rotation @ pivot(instance)
+        swing = np.append(np.cross(axis, arm), axis) * doubt
+        covariance = covariance + np.outer(swing, swing)
     return instance, replace(fit, camera_from_object=guess.pose, covariance=covariance)
+
+
+def pivot(known: KnownObject) -> Array:
+    """The point that it could turn about and look much the same: the middle of a mug's body."""
+    return np.asarray(X * (known.size[2] - known.size[0]) / 2 * (known.spec.kind == "mug"))
 
 
 def handle_is_hidden(mug: Mesh, camera_from_object: Pose) -> bool:

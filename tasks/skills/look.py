@@ -11,10 +11,12 @@ from grasp_app.camera import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.motion.arms import ArmModel
+from grasp_app.objects import UP
 from grasp_app.perception.clutter import ClutterFinder
 from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate, with_size_error
+from grasp_app.perception.instances import pivot
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
 from grasp_app.record.events import Saw
@@ -33,7 +35,8 @@ _ROBOT_SLACK = 0.015
 _NEAREST = 0.05
 _SAME_OBJECT = 0.15
 _WELL_SEEN = 0.7
-_UNSURE_TURN, _FAN = np.radians(12), np.linspace(-2.4, 2.4, 9)  # The fan is in standard deviations.
+_UNSURE_TURN, _FAN = np.radians(12), np.radians(np.arange(0, 360, 24))
+_SAME_PLACE = 0.015
 
 
 def survey(station: Station, remember: bool = False) -> list[Estimate]:
@@ -108,10 +111,11 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     That includes the arm's own error, so the hand finds it there.
     """
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
-    if target.turn_error > _UNSURE_TURN:  # From above, what hid its direction is in view.
-        swing = target.covariance[:, 5] / target.turn_error
-        guesses = [replace(guesses[0], pose=target.pose.nudged(swing * k)) for k in _FAN]
-    return among(station, arm, guesses, target, try_all=len(guesses) > 1)
+    if is_unsure := target.turn_error > _UNSURE_TURN:  # From above, its direction is plain.
+        middle = Pose.at(pivot(target.known))
+        turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in _FAN)
+        guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
+    return among(station, arm, guesses, target, try_all=is_unsure)
 
 
 def among(
@@ -132,11 +136,16 @@ def among(
     )
 
 
+def shift(before: Estimate, after: Estimate) -> float:
+    """How far it has moved, not counting a mug's handle swinging round."""
+    a, b = (each.pose.apply(pivot(each.known)) for each in (before, after))
+    return float(np.linalg.norm(a - b))
+
+
 def _knows_better(old: Estimate, new: Estimate) -> bool:
     """Which way a thing is turned, if the new picture cannot tell and does not disagree."""
-    step = new.pose.step_to(old.pose)
-    agrees = step @ np.linalg.solve(new.covariance + _ARM_ERROR, step) < 4**2
-    return bool(old.name == new.name and old.turn_error < _UNSURE_TURN < new.turn_error and agrees)
+    is_surer = old.turn_error < _UNSURE_TURN < new.turn_error
+    return bool(old.name == new.name and is_surer and shift(old, new) < _SAME_PLACE)
 
 
 def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:

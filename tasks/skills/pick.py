@@ -77,7 +77,7 @@ def line_up(
     `earlier` is what that camera found before. It stands if the hand's shadow now spoils the view.
     """
     found = look.from_wrist(station, arm, target) or earlier
-    if found is None or found.pose.distance_to(target.pose) > _MAX_CORRECTION:
+    if found is None or look.shift(target, found) > _MAX_CORRECTION:
         raise TaskError(
             Reason.TARGET_LOST, f"The {arm.name} wrist camera does not find the {target.name}."
         )
