@@ -12,13 +12,11 @@ demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
 
 test: lint .venv/.ready
-	$(BIN)/pytest -q -n 2 -m 'not gazebo and not ros and not slow'
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not gazebo and not ros and not slow'
 
-# The ROS tests go one at a time: each already runs the robot, the bridge and the application.
 test-all: test ros .venv/python3.8
 	$(BIN)/python run_robot.py setup --gazebo
-	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 -m gazebo
-	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -m ros
+	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 --dist worksteal -m 'gazebo or ros or slow'
 
 ros:
 	dpkg -s $(ROS_PACKAGES) >/dev/null 2>&1 || \

@@ -92,7 +92,11 @@ class Detector:
         verdicts = [v for head in self._paper_heads for v in _judge_cuboids(picture, head)]
         # Faint finds come second: most are of a thing that another head is sure of.
         for wanted in (True, False):
-            sure = [estimate for estimate, _ in verdicts if estimate.score > _CONVINCING]
+            sure = [
+                estimate
+                for estimate, _ in verdicts
+                if estimate.score > _CONVINCING and not estimate.known.spec.kind
+            ]
             some = [
                 f for f in finds if (f.strength > _STRONG) == wanted and not _explained(f, sure)
             ]
@@ -101,7 +105,7 @@ class Detector:
             )
         estimates: list[Estimate] = []
         rejections: list[Rejection] = []
-        for estimate, evidence in sorted(verdicts, key=lambda verdict: -verdict[0].score):
+        for estimate, evidence in sorted(verdicts, key=self._precedence):
             if rival := next((other for other in estimates if overlap(other, estimate)), None):
                 if rival.name != estimate.name:
                     rejections.append(
@@ -120,7 +124,13 @@ class Detector:
                     else "the network saw nothing like it"
                 )
                 rejections.append(Rejection(name, why))
+        estimates.sort(key=lambda estimate: -estimate.score)
         return Detection([fit_depth(estimate, picture) for estimate in estimates], rejections)
+
+    def _precedence(self, verdict: Verdict) -> tuple[bool, float]:
+        """A particular object that fits beats any mug, mouse or stapler in its place."""
+        estimate = verdict[0]
+        return bool(estimate.known.spec.kind) or estimate.score < self._min_score, -estimate.score
 
     def finds(self, picture: Picture) -> list[Find]:
         """One pass over the whole picture for all objects."""

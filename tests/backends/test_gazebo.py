@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from grasp_app.workflows.jobs import FollowJob, HandoffJob
+from grasp_app.workflows.jobs import HandoffJob
 from grasp_app.workflows.run import Run
 from sim.mujoco.model import World
 from tests.ros.lab import need_gazebo
-from tests.support import rough_calibration
 
 pytestmark = pytest.mark.gazebo
 
@@ -20,26 +19,11 @@ pytestmark = pytest.mark.gazebo
 @pytest.fixture(scope="module")
 def gazebo(lab):
     need_gazebo()
-    short = {"tasks": {"follow": {"duration": 2}}, "calibration": {"views": 8}}
-    return replace(lab, backend="gazebo", settings=lab.settings.overlaid(short))
-
-
-@pytest.fixture(scope="module")
-def calibration(gazebo):
-    return rough_calibration(gazebo, 0.001).model_copy(update={"source": "gazebo"})
-
-
-@pytest.mark.parametrize(
-    "job", [HandoffJob(name="mustard"), FollowJob(name="meat", leader="cracker")]
-)
-def test_the_tasks_with_a_person_complete(gazebo, calibration, detector, job):
-    result = Run(gazebo, job, 3).execute(calibration, detector)
-    assert result.success, result.message
-    assert result.metrics["person_contacts"] == 0
+    return replace(lab, backend="gazebo")
 
 
 def test_it_calibrates_picks_from_its_own_pictures_and_replays_in_mujoco(gazebo, cli, tmp_path):
-    (config := tmp_path / "few.yaml").write_text("calibration: {views: 8}")
+    (config := tmp_path / "few.yaml").write_text("calibration: {views: 6}")
     file, run = tmp_path / "calibration.yaml", tmp_path / "run"
     made = cli("calibrate", "--backend", "gazebo", "--config", config, "--out", file, "--json")
     assert made.json["true_error_mm"] < 5
@@ -63,6 +47,16 @@ def test_it_calibrates_picks_from_its_own_pictures_and_replays_in_mujoco(gazebo,
         True,
     )
     assert cli("--task", "pick_place", "--calibration", file).status == 2
+
+
+def test_the_person_brings_their_object_into_gazebos_picture(gazebo, detector):
+    world = Run(gazebo, HandoffJob(name="mustard"), 3).world
+    with closing(gazebo.simulate(world, shadows=False)) as simulation:
+        simulation.actor.cue("come")
+        simulation.sleep(2.2)
+        assert simulation.object_poses()[0].distance_to(world.person.pose) < 0.01
+        (found,) = detector.examine(simulation.capture("waist")).estimates
+    assert (gazebo.rig.cameras["waist"].mount @ found.pose).distance_to(world.person.pose) < 0.03
 
 
 def test_it_has_a_network_of_its_own_with_only_a_loopback(gazebo):

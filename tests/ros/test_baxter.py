@@ -231,7 +231,7 @@ def test_the_doctor_calibrates_grippers_and_doubts_the_fingers(start, on):
 
 
 def test_without_the_operators_word_and_in_a_dry_run_nothing_moves(
-    start, on, tmp_path, monkeypatch
+    start, on, cli, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("GRASP_APP_DATA", str(tmp_path / "data"))
     ros = start()
@@ -240,6 +240,20 @@ def test_without_the_operators_word_and_in_a_dry_run_nothing_moves(
     result = on(ros, *PICK, "--dry-run", "--out", tmp_path / "dry", "--json").json
     assert result["success"] and [state["name"] for state in result["states"]] == ["look", "plan"]
     assert Record(tmp_path / "dry")["obstacles"]
+    ros.ask("overhear", topic="/dope/pose_soup")
+    assert (
+        cli(
+            "publish",
+            "--frames",
+            8,
+            "--config",
+            ros.config,
+            "--calibration",
+            tmp_path / "calibration.yaml",
+        ).status
+        == 0
+    )
+    assert ros.ask("report")["/dope/pose_soup"]
     report = ros.ask("report")
     assert (report["commands"], report["enabled"]) == (0, False)
 
@@ -252,7 +266,7 @@ def test_a_slow_reader_still_gets_the_newest_picture(start):
             assert -0.03 < robot.now() - frame.time < 0.1
 
 
-def test_another_robot_is_refused(start, on, cli):
+def test_another_robot_is_refused(start, on):
     ros = start(baxter={"serial": "011OTHER"})
     assert f"is for {SERIAL}, not 011OTHER" in on(ros, *PICK, typed="yes\n").err
     assert f"is {SERIAL}, not 011OTHER" in on(ros, "doctor").out

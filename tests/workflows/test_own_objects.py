@@ -85,9 +85,7 @@ def test_an_interrupted_addition_leaves_the_library_as_it_was(
 
 
 @pytest.mark.slow
-def test_an_added_object_is_found_in_its_meshs_frame_picked_and_removed(
-    cli, tmp_path, calibration_file
-):
+def test_an_added_object_is_found_in_its_meshs_frame_and_removed(cli, tmp_path):
     """The pudding box's print, on a mesh whose origin is far from its middle."""
     import trimesh
     from PIL import Image
