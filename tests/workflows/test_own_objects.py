@@ -11,6 +11,7 @@ from grasp_app.camera_files import write_camera
 from grasp_app.documents import write_yaml
 from grasp_app.errors import InputError
 from grasp_app.geometry import Pose
+from grasp_app.grasping.layouts import read_layout
 from grasp_app.images import write_image
 from grasp_app.objects import find_object, known_objects
 from grasp_app.perception.detector import Detector
@@ -171,3 +172,12 @@ def test_a_new_object_comes_in_as_a_box_and_a_namesake_is_refused(cli, tmp_path)
     assert cli("import-dope", file, "--object", "Ketchup", "--size", "65x160x49mm").status == 0
     assert find_object("ketchup").spec.grasps
     assert Detector(["ketchup"]).examine(photograph([])).estimates == []
+
+
+def test_an_object_and_a_layout_of_format_1_still_open(monkeypatch, settings):
+    released = Path(__file__).parents[1] / "record/version1"
+    monkeypatch.setenv("GRASP_APP_DATA", str(released))
+    slab = find_object("slab")
+    assert np.allclose(slab.mesh.size, (0.09, 0.12, 0.05)) and not grasp_problems(slab, settings)
+    home = read_layout(released / "layout.yaml", settings).objects[0]
+    assert np.allclose(home.pose(slab, Pose()).position, (0.6, 0.1, 0.025))
