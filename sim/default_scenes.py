@@ -9,6 +9,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.camera import Intrinsics
+from grasp_app.documents import PoseSection
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.fingers import best_slots, room_from_above
@@ -17,8 +18,9 @@ from grasp_app.objects import KnownObject, find_object, upright, ycb_objects
 from grasp_app.raster import draw
 from grasp_app.robot.gripper import Gripper
 from grasp_app.settings import ARMS, Settings, load_settings
+from sim.person import offered_pose
 from sim.props import model_of
-from sim.scene import Scene, SceneObject
+from sim.scene import Scene, SceneObject, ScenePerson
 
 log = logging.getLogger(__name__)
 
@@ -175,6 +177,14 @@ def alone(known: KnownObject, seed: int) -> Scene:
     rng = np.random.default_rng([16, seed])
     xy = rng.uniform(0.54, 0.62), rng.choice([-1, 1]) * rng.uniform(0.2, 0.24)
     return Scene(objects=[SceneObject(name=known.name, xy=xy, yaw_deg=rng.uniform(-180, 180))])
+
+
+def held_out(settings: Settings, seed: int) -> Scene:
+    """As people offer things: about upright, with the front more or less towards the robot."""
+    rng, place = np.random.default_rng([24, seed]), offered_pose("offer", settings, seed).position
+    lean = Pose.at((0, 0, 0), (rng.uniform(0.2, 0.6), 0, rng.uniform(-0.3, 0.3)))
+    pose = upright(place, rng.uniform(-0.6, 0.6)) @ lean
+    return Scene(person=ScenePerson(pose=PoseSection.of(pose)))
 
 
 def _suits(away_from: Sequence[tuple[float, float]], x: float, y: float) -> bool:

@@ -120,7 +120,7 @@ class HandoffJob(Job):
     cues: ClassVar = {"wait": "come"}
 
     def default_scene(self, settings: Settings, seed: int) -> Scene:
-        return Scene()
+        return default_scenes.held_out(settings, seed)
 
     def role(self) -> tuple[Role, str]:
         return "offer", self.name

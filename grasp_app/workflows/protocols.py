@@ -50,7 +50,9 @@ class Trial:
         """For a person who lays a real table."""
         scene = self.scene(settings) or self.job.default_scene(settings, self.seed)
         places = "".join(f"\n  {entry.in_words()}" for entry in scene.objects)
-        whim = f"\n  (then the person {self.person.whim})" if self.person else ""
+        whim = (
+            f"\n  (then the person {self.person.whim})" if self.person and self.person.whim else ""
+        )
         return f"Trial {self.label}. Lay the table so:{places or ' empty.'}{whim}\n"
 
 
@@ -110,7 +112,7 @@ PROTOCOLS = {
     "dope": _dope,
     "pick_place": _pick_place,
     "stack": _thirty(lambda seed: PickPlaceJob(name="meat", onto="cracker")),
-    "handoff": _thirty(_handoff),
+    "handoff": _thirty(_handoff, ScenePerson()),
     "withdrawal": _thirty(_handoff, ScenePerson(whim="withdraws")),
     "follow": _thirty(lambda seed: FollowJob(name="meat", leader="cracker")),
 }

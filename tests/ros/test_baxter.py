@@ -122,7 +122,10 @@ def test_calibration_is_made_for_that_robot(start, on, lab, tmp_path):
     "job", [HandoffJob(name="mustard"), FollowJob(name="meat", leader="cracker")]
 )
 def test_the_tasks_with_a_person_complete(start, lab, detector, job):
-    ros = start(Run(lab, job, 3).world, tasks={"follow": {"duration": 3}})
+    ros = start(
+        Run(lab, job, 0 if isinstance(job, HandoffJob) else 3).world,
+        tasks={"follow": {"duration": 3}},
+    )
 
     def prompt(event):
         if isinstance(event, Message) and event.data.get("state") in job.cues:

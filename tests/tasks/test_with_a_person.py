@@ -46,7 +46,7 @@ def assert_harmless(result):
 
 
 def test_an_offered_object_is_taken_and_put_down(perform):
-    result = perform(HandoffJob(name="mustard"))
+    result = perform(HandoffJob(name="mustard"), seed=0)
     assert result.success, result.message
     assert truth_of(result, "mustard")[1].position[2] < -0.07
     assert_harmless(result)
