@@ -18,9 +18,6 @@ from tasks.skills import look, pick, place
 from tasks.station import Station
 
 _LAST_SLACK = 1.3  # For a thing that has had all its tries.
-_TO_SPARE = (
-    0.012  # If it can, it plans with this much more room, since the wrist corrects each grasp.
-)
 _DETOURS = 2  # Moves of a thing beyond its attempts: a parking and a regrasp.
 
 
@@ -37,6 +34,7 @@ class Tidy(Task):
         self.planned: list[Move] = []
         self._tries: Counter[str] = Counter()
         self._last_failure: dict[str, TaskError] = {}
+        self._bad_spots: list[Pose] = []
         self._lens = station.cameras.capture("waist").intrinsics
 
     @state("plan", timeout=20)
@@ -48,7 +46,7 @@ class Tidy(Task):
 
     @state("fetch", "check", timeout=80)
     def plan(self) -> str:
-        station, table = self.station, self._table(_TO_SPARE)
+        station, table = self.station, self._table(wary=True)
         compute = station.cell.executor.compute
         if not self._tries:
             self.start = station.objects
@@ -59,7 +57,7 @@ class Tidy(Task):
                 station.note(f"the {thing.name} must stay: {why}")
         self._homes, self._missing = assign(self.layout, station.objects, table.base_from_table)
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
-        for each in (table, self._table(0)):
+        for each in (table, self._table(wary=False)):
             self._state = Rearrangement(each, station.objects, self._homes, spent)
             if move := compute("plan", self._state.next_move):
                 break
@@ -89,6 +87,7 @@ class Tidy(Task):
         except TaskError as error:
             if not station.hold or error.reason not in (*REFUSALS, Reason.UNREACHABLE):
                 raise
+            self._bad_spots.append(self.move.goal)
             pick.lift(station, station.hold)
             place.put_down(station, lambda hold: [self._stood], transfer.pick.at)
             raise
@@ -127,18 +126,15 @@ class Tidy(Task):
         copies = max(sum(home.name == name for home in self.layout.objects), 1)
         return self._tries[name] >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
 
-    def _table(self, to_spare: float) -> Table:
+    def _table(self, wary: bool) -> Table:
         station, cell = self.station, self.station.cell
-        motion = cell.settings.motion
-        wary = motion.model_copy(update={"arm_margin": motion.arm_margin + to_spare})
 
         def plan(thing: Estimate, goal: Pose, others: Sequence[Estimate]) -> Transfer:
             if above := next((other for other in others if bears(thing.box, other.box)), None):
                 raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
             imagined = replace(station, objects=list(others))
-            surroundings = [
-                replace(imagined.surroundings(arm), settings=wary) for arm in cell.arms.values()
-            ]
+            surroundings = [imagined.surroundings(arm) for arm in cell.arms.values()]
+            surroundings = [around.wary() if wary else around for around in surroundings]
             return plan_transfer(thing, [goal], surroundings, cell.low_space)
 
         camera, obstacles = (
@@ -152,6 +148,8 @@ class Tidy(Task):
             obstacles,
             cell.settings.calibration.grasping_space,
             plan,
+            wary,
+            self._bad_spots,
         )
 
 

@@ -60,6 +60,9 @@ class Table:
     space: Workspace
     """Where grasps are accurate."""
     plan: PlanTransfer
+    wary: bool = True
+    """Otherwise a thing may be parked where it is half hidden, or could be fenced in."""
+    bad_spots: Sequence[Pose] = ()
 
 
 def assign(
@@ -162,7 +165,9 @@ class Rearrangement:
                 with suppress(TaskError):
                     transfer = self._plan(blocker, spot)
                     if blocker in self._homes:  # It must get home from there, even last of all.
-                        self._table.plan(replace(blocker, pose=spot), towards, at_home)
+                        self._table.plan(
+                            replace(blocker, pose=spot), towards, at_home * self._table.wary
+                        )
                     return Move(blocker, spot, transfer, "park")
         return None
 
@@ -202,13 +207,17 @@ class Rearrangement:
 
         def is_good(pose: Pose) -> bool:
             box = replace(thing.box, pose=pose)
+            if any(pose.distance_to(bad) < 2 * _SPOT_PITCH for bad in table.bad_spots):
+                return False
             if any(box.gap_to(other) < _ROOM for other in taken):
                 return False
             points = (camera @ pose).apply(thing.known.mesh.rough_hull)
             shown = unhidden([other.moved(camera) for other in (*others, *homes)], points)
-            return bool(table.lens.sees(points).all() and shown.mean() > _MIN_IN_VIEW)
+            return bool(
+                table.lens.sees(points).all() and (shown.mean() > _MIN_IN_VIEW or not table.wary)
+            )
 
-        return islice(filter(is_good, poses), _SPOTS_TRIED)
+        return islice(filter(is_good, poses), _SPOTS_TRIED if table.wary else 4 * _SPOTS_TRIED)
 
 
 def whole_plan(

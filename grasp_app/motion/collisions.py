@@ -20,7 +20,7 @@ FAR = 0.05
 """Gaps wider than this are all alike."""
 _STEP = 0.004  # Radians between checked poses: at most 5 mm at the fingertips.
 _STILL = -1
-_WOBBLE = 0.001
+_WOBBLE, _TO_SPARE = 0.001, 0.012
 _SINK = 0.025  # How far the held object may be planned into what it is being set down on.
 _FIRST_LINK_NEAR_BODY, _LAST_SHOULDER_LINK = 2, 2
 
@@ -47,6 +47,11 @@ class Surroundings:
 
     def adding(self, *obstacles: Box) -> Surroundings:
         return replace(self, obstacles=[*self.obstacles, *obstacles])
+
+    def wary(self) -> Surroundings:
+        """With room to spare, for a plan that a look from the wrist will shift a little."""
+        margin = {"arm_margin": self.settings.arm_margin + _TO_SPARE}
+        return replace(self, settings=self.settings.model_copy(update=margin))
 
     def spare(self, path: Array) -> Array:
         """(poses, parts, obstacles): the gap less the margin, at most FAR."""

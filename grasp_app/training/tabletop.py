@@ -86,7 +86,10 @@ def _network(
         nn.Dropout(dropout),
         nn.Linear(300, outputs),
     )
-    return nn.Sequential(*layers, nn.Flatten(), *dense)
+    network = nn.Sequential(*layers, nn.Flatten(), *dense)
+    for weight in (p for p in network.parameters() if p.ndim == 4):  # Three times as quick.
+        weight.data = weight.data.to(memory_format=torch.channels_last)
+    return network
 
 
 def _logits(network: nn.Module, images: Array) -> Tensor:
@@ -176,7 +179,7 @@ class Baseline(nn.Module):
     def save(self, file: Path) -> None:
         about = {"format_version": str(FORMAT_VERSION), "kinds": "/".join(self.kinds)}
         with appearing_whole(file) as partial:
-            save_file(self.state_dict(), partial, about)
+            save_file({k: v.contiguous() for k, v in self.state_dict().items()}, partial, about)
 
     @classmethod
     def load(cls, file: Path) -> "Baseline":

@@ -16,7 +16,7 @@ from grasp_app.camera import Frame
 from grasp_app.errors import InputError, TaskError
 from grasp_app.geometry import Array
 from grasp_app.meshes import Mesh
-from grasp_app.objects import cuboid
+from grasp_app.objects import cuboid, standing_hull
 from grasp_app.robot.interfaces import TICK, CameraName
 from grasp_app.robot.worker import pixels_of
 from grasp_app.settings import ARMS
@@ -28,7 +28,7 @@ from sim.mujoco.simulation import Simulation
 
 _PATIENCE = 120.0
 _TOUCH = 0.0005  # DART's contacts hardly sink in, so the mirror counts this near as touching.
-_BULGE, _FLAT_SHARE = 0.005, 0.7
+_BULGE, _BROAD, _BOX_LIKE = 0.005, 0.038, 0.7
 _BACKSTAGE = np.array([-3.0, 0.0, 3.0])
 
 
@@ -148,15 +148,17 @@ class GazeboSimulation(Simulation):
 
 
 def _flat_sided(mesh: Mesh) -> Mesh:
-    """A pad presses a carton's bulge flat. DART's contacts are rigid and resist no twist, so the
-    carton would hang on two points, and swing: it collides as a box."""
-    sides = (mesh.hull[side * mesh.hull[:, 2] > mesh.size[2] / 2 - _BULGE] for side in (1, -1))
-    if (
-        mesh.pieces
-        or min((np.ptp(side, axis=0) / mesh.size)[:2].min() for side in sides) < _FLAT_SHARE
-    ):
+    """A pad presses a bulge flat. DART's contacts are rigid and resist no twist, so a carton or a
+    bottle would hang on two points, and swing."""
+    hull, half = standing_hull(mesh), mesh.size[2] / 2 - _BULGE / 2
+    sides = (hull[side * hull[:, 2] > half - _BULGE / 2] for side in (1, -1))
+    spans = np.min([np.ptp(side, axis=0) / mesh.size for side in sides], axis=0)
+    if mesh.pieces or spans[0] * mesh.size[0] < _BROAD:
         return mesh
-    return replace(mesh, pieces=(cuboid(mesh.size - (0, 0, _BULGE / 2))[:8],))
+    if spans[:2].min() > _BOX_LIKE:
+        return replace(mesh, pieces=(cuboid(mesh.size - (0, 0, _BULGE / 2))[:8],))
+    depth = np.where(np.abs(hull[:, 2]) > half - _BULGE, np.sign(hull[:, 2]) * half, hull[:, 2])
+    return replace(mesh, pieces=(np.column_stack([hull[:, :2], depth]),))
 
 
 def _add_rotors(model: Any) -> None:

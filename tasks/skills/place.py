@@ -12,6 +12,7 @@ from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping import placements
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.grasping.ranking import visit_object
+from grasp_app.grasping.visits import Visit
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.workcell import bin_interior
 from grasp_app.perception.constraints import top_surface
@@ -98,9 +99,13 @@ def free_spots(station: Station, target: Estimate) -> list[OnTable]:
 def carry(station: Station, hold: Hold, goals: Sequence[Pose], near: Array) -> Pose:
     """To above one of the object's goal poses, which it gives."""
     cell, around = station.cell, station.surroundings(hold.arm)
-    goal, visit = cell.executor.compute(
-        "plan", lambda: visit_object(around, hold.box, hold.grasp, cell.low_space, goals, near)
-    )
+
+    def plan() -> tuple[Pose, Visit]:
+        with suppress(TaskError):
+            return visit_object(around.wary(), hold.box, hold.grasp, cell.low_space, goals, near)
+        return visit_object(around, hold.box, hold.grasp, cell.low_space, goals, near)
+
+    goal, visit = cell.executor.compute("plan", plan)
     cell.travel(station.overhead(hold.arm), visit.loaded_above)
     return goal
 
@@ -123,10 +128,12 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
     # Low fingers may leave less room than that before they would reach the surface themselves.
     is_at_table = False
     for depth in (_FEEL_TO, _FEEL_TO / 2, _FEEL_TO / 4):
-        path = straight_path(hold.arm.kinematics, cell.joints(hold.arm), tool.shifted(-Z * depth))
-        if (obstruction := around.obstruction(path)) is None:
-            break
-        is_at_table |= obstruction.endswith("gripper would hit the table")
+        with suppress(TaskError):  # Or the arm may be at the end of its reach.
+            end = tool.shifted(-Z * depth)
+            path = straight_path(hold.arm.kinematics, cell.joints(hold.arm), end)
+            if (obstruction := around.obstruction(path)) is None:
+                break
+            is_at_table |= obstruction.endswith("gripper would hit the table")
     touched = cell.straight(
         around,
         tool.shifted(-Z * depth),
