@@ -12,13 +12,15 @@ from sim.synthetic.supplies import Item, Random, log_uniform
 from sim.synthetic.surfaces import Surfaces, develop
 
 _SHADOW_CAMERA = Intrinsics.ideal(512, 512, 1400)
+_FLAT_LIGHT = 0.2  # The share of pictures with little shading, as under an office ceiling.
 
 
 def light_randomly(
     rng: Random, items: list[Item], shot: Shot, surfaces: Surfaces, sky: Array
 ) -> Array:
     towards_lamps = unit(rng.normal(size=(3, 3)) + Z + unit(shot.world_from_camera.position) / 2)
-    strengths = rng.dirichlet([3, 1, 1, 3]) * log_uniform(rng, 0.9, 2.4)
+    is_flat = rng.random() < _FLAT_LIGHT
+    strengths = rng.dirichlet([3, 1, 1, 25 if is_flat else 3]) * log_uniform(rng, 0.9, 2.4)
     colours = strengths[:, None] * np.exp(rng.normal(0, 0.12, (4, 3)))
     lamp_from_world = Pose.looking_at(towards_lamps[0] * 2.5, (0, 0, 0)).inverse()
     lamp_projection = _SHADOW_CAMERA.matrix @ (lamp_from_world @ shot.world_from_camera).matrix[:3]

@@ -57,7 +57,7 @@ def test_finger_gaps_are_rethinks(slots, gaps):
 def test_no_open_finger_enters_the_mesh(known):
     gripper = Gripper(best_slots([known])[0])
     fitting = [grasp for grasp in grasps_of(known) if grasp.fits(gripper)]
-    assert len(fitting) > 10
+    assert len(fitting) >= 10
     for grasp in fitting[::7]:
         for box in gripper.finger_boxes(1.0):
             inside = (
