@@ -1,6 +1,5 @@
 """Puts every object back at its home; or learns the homes from a table as it stands."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout, layout_fault
 from grasp_app.grasping.ranking import Transfer, plan_transfer
-from grasp_app.grasping.rearranging import Move, Rearrangement, Table, assign, is_home, whole_plan
+from grasp_app.grasping.rearranging import Move, Rearrangement, Table, is_home, whole_plan
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.skills import look, pick, place
@@ -32,7 +31,7 @@ class Tidy(Task):
         self.layout = layout
         self.start: list[Estimate] = []
         self.planned: list[Move] = []
-        self._tries: Counter[str] = Counter()
+        self._tried: list[Move] = []
         self._last_failure: dict[str, TaskError] = {}
         self._bad_spots: list[Pose] = []
         self._lens = station.cameras.capture("waist").intrinsics
@@ -40,41 +39,39 @@ class Tidy(Task):
     @state("plan", timeout=20)
     def look(self) -> str:
         found = look.survey(self.station, remember=True)
-        if not self._tries:
+        if not self._tried:
             self.station.note("sees " + (", ".join(sorted(e.name for e in found)) or "nothing"))
         return "plan"
 
-    @state("fetch", "check", timeout=80)
+    @state("fetch", "check", timeout=240)
     def plan(self) -> str:
-        station, table = self.station, self._table(wary=True)
+        station, table = self.station, self._table()
         compute = station.cell.executor.compute
-        if not self._tries:
+        if not self._tried:
             self.start = station.objects
             self.planned, end = compute("plan", lambda: whole_plan(table, self.start, self.layout))
             for number, planned in enumerate(self.planned, 1):
                 station.note(f"{number}. {planned}")
             for thing, why in end.obstacles.items():
                 station.note(f"the {thing.name} must stay: {why}")
-        self._homes, self._missing = assign(self.layout, station.objects, table.base_from_table)
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
-        for each in (table, self._table(wary=False)):
-            self._state = Rearrangement(each, station.objects, self._homes, spent)
-            if move := compute("plan", self._state.next_move):
-                break
-        else:
+        self._state = Rearrangement(table, station.objects, self.layout, self._tried, spent)
+        if not (move := compute("plan", self._state.next_move)):
             return "check"
         self.move = move
-        self._tries[move.thing.name] += 1
+        self._tried.append(move)
         pick.reporter(station, move.thing)(move.transfer.candidate, "")
         return "fetch"
 
     @state("put_down", "look", timeout=120, on_error="recover")
     def fetch(self) -> str:
         self.station.note(str(self.move))
-        thing, home = self.move.thing, self._homes.get(self.move.thing)
-        self._stood = pick.fetch(
-            self.station, thing, self.move.transfer, lambda seen: bool(home and is_home(seen, home))
-        ).pose
+        move = self.move
+
+        def is_needless(seen: Estimate) -> bool:
+            return move.purpose == "home" and is_home(seen, move.goal)
+
+        self._stood = pick.fetch(self.station, move.thing, move.transfer, is_needless).pose
         return "put_down" if self.station.hold else "look"
 
     @state("look", timeout=120, on_error="recover")
@@ -96,10 +93,11 @@ class Tidy(Task):
     @state(DONE, timeout=5)
     def check(self) -> str:
         faults = [
-            TaskError(Reason.NOT_DETECTED, f"The camera shows no {h.name}.") for h in self._missing
+            TaskError(Reason.NOT_DETECTED, f"The camera shows no {h.name}.")
+            for h in self._state.missing
         ]
         for thing in self._state.astray:
-            if not is_home(thing, self._homes[thing], _LAST_SLACK):
+            if not is_home(thing, self._state.homes[thing], _LAST_SLACK):
                 tired = TaskError(Reason.MISPLACED, "It did not end close enough.")
                 why = self._state.obstacles.get(thing) or self._last_failure.get(thing.name, tired)
                 faults.append(TaskError(why.reason, f"The {thing.name} is not home. {why}"))
@@ -124,12 +122,13 @@ class Tidy(Task):
 
     def _is_spent(self, name: str) -> bool:
         copies = max(sum(home.name == name for home in self.layout.objects), 1)
-        return self._tries[name] >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
+        tries = sum(move.thing.name == name for move in self._tried)
+        return tries >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
 
-    def _table(self, wary: bool) -> Table:
+    def _table(self) -> Table:
         station, cell = self.station, self.station.cell
 
-        def plan(thing: Estimate, goal: Pose, others: Sequence[Estimate]) -> Transfer:
+        def plan(thing: Estimate, goal: Pose, others: Sequence[Estimate], wary: bool) -> Transfer:
             if above := next((other for other in others if bears(thing.box, other.box)), None):
                 raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
             imagined = replace(station, objects=list(others))
@@ -148,7 +147,6 @@ class Tidy(Task):
             obstacles,
             cell.settings.calibration.grasping_space,
             plan,
-            wary,
             self._bad_spots,
         )
 

@@ -23,12 +23,15 @@ from grasp_app.settings import Workspace
 AT_HOME = 0.01, np.radians(6)
 _ROOM = 0.03  # For the fingers, beside an object.
 _SPOT_PITCH, _SPOTS_TRIED = 0.03, 24
-_BEYOND = (0.01, 0.1)  # How far outside the grasping space a thing may be parked, in x and y.
+_BEYOND = (0.01, 0.1), (0.1, 0.1)
+"""How far before and behind the grasping space a thing may be parked, and to either side."""
 _LARGE = 0.095
 _MIN_IN_VIEW = 0.6
 
-PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate]], Transfer]
-"""For one thing to a pose, among others; or TaskError."""
+_AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
+
+PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate], bool], Transfer]
+"""For one thing to a pose, among others, and warily or not; or TaskError."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +63,6 @@ class Table:
     space: Workspace
     """Where grasps are accurate."""
     plan: PlanTransfer
-    wary: bool = True
-    """Otherwise a thing may be parked where it is half hidden, or could be fenced in."""
     bad_spots: Sequence[Pose] = ()
 
 
@@ -97,36 +98,45 @@ def is_home(thing: Estimate, home: Pose, slack: float = 1.0) -> bool:
 
 class Rearrangement:
     def __init__(
-        self,
-        table: Table,
-        things: Sequence[Estimate],
-        homes: dict[Estimate, Pose],
-        spent: Collection[Estimate] = (),
-    ) -> None:
-        """The `spent` things are not to be moved again."""
-        self._table, self._things, self._homes, self._spent = table, things, homes, spent
-        self.astray = [thing for thing, home in homes.items() if not is_home(thing, home)]
+        self, table: Table, things: Sequence[Estimate], layout: Layout,
+        made: Sequence[Move], spent: Collection[Estimate] = (),
+    ) -> None:  # fmt: skip
+        """After the moves already `made`. The `spent` things are not to be moved again."""
+        self._table, self._things, self._spent = table, things, spent
+        self._just_parked = [move.thing.name for move in made[-1:] if move.purpose == "park"]
+        self.homes, self.missing = assign(layout, things, table.base_from_table)
+        self.astray = [thing for thing, home in self.homes.items() if not is_home(thing, home)]
         self.obstacles: dict[Estimate, TaskError] = {}
         """Why each thing that was tried cannot go home now."""
+        self._wary = True
+        """Otherwise the arm may pass closer, and a thing be parked where it is half hidden or
+        could be fenced in."""
 
     def next_move(self) -> Move | None:
-        """Home if anything can go home; else out of the way. Large things go last and far homes
-        are filled first, so that less is hidden or fenced in."""
+        """What was just parked waits for the rest. Large things go last and far homes are filled
+        first, so that less is hidden or fenced in."""
         movable = [thing for thing in self.astray if thing not in self._spent]
-        movable.sort(
-            key=lambda thing: (thing.known.radius > _LARGE, -self._homes[thing].position[0])
-        )
-        for way in (self._straight_home, self._by_way_of_a_spot, self._clear_its_home):
-            for thing in movable:
+        movable.sort(key=lambda t: (t.known.radius > _LARGE, -self.homes[t].position[0]))
+        waiting = [thing for thing in movable if thing.name in self._just_parked]
+        return self._move_for([t for t in movable if t not in waiting]) or self._move_for(waiting)
+
+    def _move_for(self, things: Sequence[Estimate]) -> Move | None:
+        """Home if one can go home; else something out of the way."""
+        ways = self._by_way_of_a_spot, self._clear_its_home, self._make_room
+        for self._wary in (True, False):
+            for thing in things:
                 try:
+                    return self._straight_home(thing)
+                except TaskError as error:
+                    self.obstacles[thing] = error
+            for way, thing in product(ways, things):
+                with suppress(TaskError):
                     if move := way(thing):
                         return move
-                except TaskError as error:
-                    self.obstacles.setdefault(thing, error)
         return None
 
     def _straight_home(self, thing: Estimate) -> Move:
-        home, there = self._homes[thing], replace(thing.box, pose=self._homes[thing])
+        home, there = self.homes[thing], replace(thing.box, pose=self.homes[thing])
         fixed = [
             box for box in self._table.obstacles if box.gap_to(there) < 0 and not bears(box, there)
         ]
@@ -138,13 +148,13 @@ class Rearrangement:
         """For a turn that no one grasp makes, or a trip that no one arm does."""
         if self.obstacles[thing].reason not in (Reason.UNREACHABLE, Reason.NO_PLAN):
             return None
-        home, others = self._homes[thing], self._others(thing)
+        home, others = self.homes[thing], self._others(thing)
         self._plan(thing, thing.pose)
         half_way = heading(thing.pose) + thing.pose.step_to(home)[5] / 2
         for spot in self._spots(thing, [half_way, half_way + np.pi], home):
             with suppress(TaskError):
                 transfer = self._plan(thing, spot)
-                self._table.plan(replace(thing, pose=spot), home, others)
+                self._plan(replace(thing, pose=spot), home, others)
                 return Move(thing, spot, transfer, "regrasp")
         return None
 
@@ -157,43 +167,65 @@ class Rearrangement:
                 if error.reason is Reason.NO_GRASP:
                     self.obstacles[thing] = error
                     return None
-        for blocker in blockers:
-            towards = self._homes.get(blocker, blocker.pose)
-            at_home = [replace(o, pose=home) for o, home in self._homes.items() if o is not blocker]
-            yaws = heading(towards) + np.array([0, np.pi / 2])
-            for spot in self._spots(blocker, yaws.tolist(), towards):
-                with suppress(TaskError):
-                    transfer = self._plan(blocker, spot)
-                    if blocker in self._homes:  # It must get home from there, even last of all.
-                        self._table.plan(
-                            replace(blocker, pose=spot), towards, at_home * self._table.wary
-                        )
-                    return Move(blocker, spot, transfer, "park")
+        return next(filter(None, map(self._park, blockers)), None)
+
+    def _make_room(self, thing: Estimate) -> Move | None:
+        """Parks a neighbour that the arm would hit, even one that is at home."""
+        if self._wary or self.obstacles[thing].reason is Reason.NO_GRASP or self._blockers(thing):
+            return None
+        for other in self._others(thing):
+            rest = [each for each in self._others(thing) if each is not other]
+            with suppress(TaskError):
+                self._plan(thing, self.homes[thing], rest)
+                if other not in self._spent and (move := self._park(other, for_the_sake_of=thing)):
+                    return move
         return None
 
-    def _plan(self, thing: Estimate, goal: Pose) -> Transfer:
-        return self._table.plan(thing, goal, self._others(thing))
+    def _park(self, thing: Estimate, for_the_sake_of: Estimate | None = None) -> Move | None:
+        towards = self.homes.get(thing, thing.pose)
+        at_home = [replace(o, pose=home) for o, home in self.homes.items() if o is not thing]
+        spots = self._spots(thing, heading(towards) + np.array([0, np.pi / 2]), towards)
+        for spot in (each for each in spots if each.distance_to(thing.pose) > 2 * _ROOM):
+            with suppress(TaskError):
+                parked = replace(thing, pose=spot)
+                if other := for_the_sake_of:
+                    rest = [parked if each is thing else each for each in self._others(other)]
+                    self._plan(other, self.homes[other], rest)
+                transfer = self._plan(thing, spot)
+                if thing in self.homes:  # It must get home from there, even last of all.
+                    self._plan(parked, towards, at_home * self._wary)
+                return Move(thing, spot, transfer, "park")
+        return None
+
+    def _plan(
+        self, thing: Estimate, goal: Pose, among: Sequence[Estimate] | None = None
+    ) -> Transfer:
+        others = self._others(thing) if among is None else among
+        return self._table.plan(thing, goal, others, self._wary)
 
     def _others(self, thing: Estimate) -> list[Estimate]:
         return [other for other in self._things if other is not thing]
 
     def _blockers(self, thing: Estimate) -> list[Estimate]:
         """Those that are at home themselves stay, however near."""
-        there = replace(thing.box, pose=self._homes[thing])
+        there = replace(thing.box, pose=self.homes[thing])
         near = (other for other in self._others(thing) if other.box.gap_to(there) < _ROOM / 2)
-        return [other for other in near if other not in self._homes or other in self.astray]
+        return [other for other in near if other not in self.homes or other in self.astray]
 
-    def _spots(self, thing: Estimate, yaws: Sequence[float], towards: Pose) -> Iterator[Pose]:
+    def _spots(self, thing: Estimate, yaws: Collection[float], towards: Pose) -> Iterator[Pose]:
         """Clear of everything and of every home, in plain view, and on the way."""
         table, others = self._table, [other.box for other in self._others(thing)]
         homes = [
             replace(other.box, pose=home)
-            for other, home in self._homes.items()
+            for other, home in self.homes.items()
             if other is not thing
         ]
+        pitch = _SPOT_PITCH if self._wary else 1.5 * _SPOT_PITCH
         xs, ys = (
-            np.arange(low - more, high + more, _SPOT_PITCH)
-            for (low, high), more in zip((table.space.x, table.space.y), _BEYOND, strict=True)
+            np.arange(low - less, high + more, pitch)
+            for (low, high), (less, more) in zip(
+                (table.space.x, table.space.y), _BEYOND, strict=True
+            )
         )
         middle = (thing.pose.position + towards.position)[:2] / 2
         places = sorted(product(xs, ys), key=lambda xy: float(np.hypot(*(xy - middle))))
@@ -214,10 +246,10 @@ class Rearrangement:
             points = (camera @ pose).apply(thing.known.mesh.rough_hull)
             shown = unhidden([other.moved(camera) for other in (*others, *homes)], points)
             return bool(
-                table.lens.sees(points).all() and (shown.mean() > _MIN_IN_VIEW or not table.wary)
+                table.lens.sees(points).all() and (shown.mean() > _MIN_IN_VIEW or not self._wary)
             )
 
-        return islice(filter(is_good, poses), _SPOTS_TRIED if table.wary else 4 * _SPOTS_TRIED)
+        return islice(filter(is_good, poses), _SPOTS_TRIED if self._wary else None)
 
 
 def whole_plan(
@@ -226,10 +258,9 @@ def whole_plan(
     """If every move went as planned; and how the table would then stand."""
     moves: list[Move] = []
     while True:
-        state = Rearrangement(table, things, assign(layout, things, table.base_from_table)[0])
+        state = Rearrangement(table, things, layout, moves)
         if len(moves) > 3 * len(things) or not (move := state.next_move()):
             return moves, state
         moves.append(move)
-        things = [
-            replace(thing, pose=move.goal) if thing is move.thing else thing for thing in things
-        ]
+        placed = replace(move.thing, pose=move.goal, covariance=_AS_PLACED)
+        things = [placed if thing is move.thing else thing for thing in things]

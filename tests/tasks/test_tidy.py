@@ -24,16 +24,16 @@ def layout_of(*homes):
     return Layout(objects=[Home(name=name, xy=xy, yaw_deg=yaw) for name, xy, yaw in homes])
 
 
-def plan(settings, start, wanted, arm=lambda thing, goal: None):
+def plan(settings, start, wanted, arm=lambda thing, goal, others: None, doubt=1e-3):
     """With an arm that can do anything that `arm` does not refuse."""
     things = [
-        Estimate(k := find_object(h.name), h.pose(k, TABLE), np.eye(6) * 1e-6, 1)
+        Estimate(k := find_object(h.name), h.pose(k, TABLE), np.eye(6) * doubt**2, 1)
         for h in layout_of(*start).objects
     ]
 
-    def transfer(thing, goal, others):
+    def transfer(thing, goal, others, wary):
         assert all(other.box.gap_to(Box("", goal, thing.known.size)) > 0 for other in others)
-        return arm(thing, goal)
+        return arm(thing, goal, others)
 
     table = Table(
         TABLE,
@@ -65,12 +65,26 @@ def test_a_stranger_on_a_home_is_parked_and_copies_take_their_nearest_homes(sett
 
 
 def test_a_turn_that_no_grasp_makes_is_made_in_two(settings):
-    def stiff_wrist(thing, goal):
+    def stiff_wrist(thing, goal, others):
         if thing.pose.angle_to(goal) > np.radians(100):
             raise TaskError(Reason.UNREACHABLE, "the goal is out of reach")
 
     moves, end = plan(settings, [("stapler", A, 0)], [("stapler", A, 180)], stiff_wrist)
     assert moves == [("stapler", "regrasp"), ("stapler", "home")] and not end.astray
+
+
+def test_a_neighbour_in_the_arms_way_leaves_its_home_for_a_while(settings):
+    def wide_hand(thing, goal, others):
+        if thing.name == "mouse" and any(o.pose.distance_to(thing.pose) < 0.2 for o in others):
+            raise TaskError(Reason.NO_PLAN, "the arm would hit it")
+
+    sugar = ("sugar", (0.6, 0.05), 0)
+    moves, end = plan(settings, [sugar, ("mouse", B, 0)], [sugar, ("mouse", A, 0)], wide_hand)
+    assert moves == [("sugar", "park"), ("mouse", "home"), ("sugar", "home")] and not end.astray
+
+
+def test_a_mug_whose_direction_is_in_doubt_is_planned_once(settings):
+    assert plan(settings, [("mug", A, 0)], [("mug", B, 0)], doubt=0.4)[0] == [("mug", "home")]
 
 
 @pytest.mark.parametrize(
