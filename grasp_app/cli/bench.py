@@ -14,11 +14,10 @@ def bench(
 ) -> None:
     """Time perception and planning beside the paper's network, on this machine."""
     require("train", "torch")
-    from grasp_app.perception.detector import Detector
     from grasp_app.workflows.bench import measure
 
-    figures = measure(Detector(weights=weights), stages)
+    figures = measure(weights, stages)
     if json:
         print_json(figures)
     else:
-        stdout.print("\n".join(f"{name:18} {value}" for name, value in figures.items()))
+        stdout.print("\n".join(f"{name:24} {value}" for name, value in figures.items()))

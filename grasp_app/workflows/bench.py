@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,26 +31,32 @@ from sim.mujoco.simulation import Simulation
 
 Work = Callable[[], object]
 _REPEATS = 4
+_IN_VIEW = ("cracker", "sugar", "soup", "mustard", "meat")
 
 
-def measure(detector: Detector, stages: int) -> dict[str, object]:
+def measure(weights: Path | None, stages: int) -> dict[str, object]:
     lab = Lab(load_settings())
-    detections: list[Work] = []
+    detector, of_five = Detector(weights=weights), Detector(_IN_VIEW, weights)
+    frames = []
     trackings: list[Work] = []
     plans: list[Work] = []
     counts = []
-    for seed, name in enumerate(("cracker", "sugar", "soup", "mustard", "meat")):
+    for seed, name in enumerate(_IN_VIEW):
         with closing(Simulation(Run(lab, PickPlaceJob(name=name), seed).world)) as simulation:
             frame = simulation.capture("waist")
             later = replace(simulation.capture("waist"), time=1 / 30)
             cell = Cell(simulation, simulation, lab.settings, lab.rig.base_from_table)
         found = detector.examine(frame).estimates
         counts.append(len(found))
-        detections.append(partial(detector.examine, frame))
+        frames.append(frame)
         trackings += [partial(_track, estimate, later) for estimate in found]
         plans.append(partial(_plan, cell, name, found, lab.rig.cameras["waist"].mount))
     paper = _paper_network_ms(stages)
-    detect, track, plan = (_median_ms(work * _REPEATS) for work in (detections, trackings, plans))
+    detect, detect_five = (
+        _median_ms([partial(each.examine, frame) for frame in frames] * _REPEATS)
+        for each in (detector, of_five)
+    )
+    track, plan = (_median_ms(work * _REPEATS) for work in (trackings, plans))
     return {
         "paper_network_ms": paper,
         "detect_ms": detect,
@@ -57,6 +64,8 @@ def measure(detector: Detector, stages: int) -> dict[str, object]:
         "plan_ms": plan,
         "detect_speedup": round(5 * paper / detect, 1),
         "track_speedup": round(paper / track, 1),
+        "objects_registered": len(detector.weights_sha256),
+        "against_five_registered": round(detect / detect_five, 2),
         "objects_found": float(np.mean(counts)),
         "stages": stages,
         "threads": thread_count(),
