@@ -1,9 +1,11 @@
 """Picks an object up, holds it out, and lets go when a person pulls."""
 
+from itertools import product
+
 import numpy as np
 
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.visits import solutions
 from tasks.machine import DONE, Task, state
 from tasks.skills import meet, pick, place
@@ -11,10 +13,12 @@ from tasks.skills.watch import Watcher
 
 _RATE = 10
 _HAND_SEEN = 0.5
+_ROOM_FOR_A_HAND = 0.045
+_TURNS = np.radians([0, 45, -45, 90, -90])
 
 
 class Give(Task):
-    RETRIED = Task.RETRIED | {Reason.NOT_DETECTED}
+    RETRIED = Task.RETRIED | {Reason.NOT_DETECTED, Reason.UNREACHABLE}
 
     @state("plan", timeout=np.inf)
     def prepare(self) -> str:
@@ -25,7 +29,7 @@ class Give(Task):
 
     @state("fetch", timeout=30)
     def plan(self) -> str:
-        self._choice = pick.choose(self.station, self.name)
+        self._choice = pick.choose(self.station, self.name, _ROOM_FOR_A_HAND)
         return "fetch"
 
     @state("hold_out", timeout=90, on_error="recover")
@@ -33,17 +37,20 @@ class Give(Task):
         self._home = pick.fetch(self.station, *self._choice).pose
         return "hold_out"
 
-    @state("await_pull", timeout=60)
+    @state("await_pull", timeout=60, on_error="recover")
     def hold_out(self) -> str:
         station, hold = self.station, self.station.held
         zone, station.near_person = station.cell.settings.tasks.handoff.zone, True
-        middle = station.cell.base_from_table.apply([sum(zone.x) / 2, sum(zone.y) / 2, zone.z[1]])
-        tool = Pose(self._home.rotation, middle) @ hold.in_tool.pose.inverse()
-        joints = next(solutions(hold.arm, tool, station.cell.joints(hold.arm)), None)
-        if joints is None:
-            raise TaskError(Reason.UNREACHABLE, "The arm cannot hold it out in the handoff zone.")
-        station.cell.travel(station.surroundings(hold.arm), joints)
-        return "await_pull"
+        around, now = station.surroundings(hold.arm), station.cell.joints(hold.arm)
+        spots = product((sum(zone.x) / 2, zone.x[1]), (sum(zone.y) / 2, *zone.y), zone.z[1:])
+        for spot, turn in product(spots, _TURNS):
+            rotation = Pose.at((0, 0, 0), Z * turn).rotation @ self._home.rotation
+            offered = Pose(rotation, station.cell.base_from_table.apply(spot))
+            for joints in solutions(hold.arm, offered @ hold.in_tool.pose.inverse(), now):
+                if around.is_free(joints):
+                    station.cell.travel(around, joints)
+                    return "await_pull"
+        raise TaskError(Reason.UNREACHABLE, "The arm cannot hold it out in the handoff zone.")
 
     @state("let_go", timeout=np.inf, on_error="recover")
     def await_pull(self) -> str:

@@ -48,6 +48,8 @@ class Task:
         """`name` is the object to handle."""
         self.station, self.name = station, name
         self.failures: list[TaskError] = []
+        self.foreseen: TaskError | None = None
+        """What its plan cannot do. A dry run ends with this."""
         station.cell.executor.watchers.append(lambda: pick.check_hold(station))
 
     def give_up_if_spent(self) -> None:

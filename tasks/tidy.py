@@ -52,8 +52,7 @@ class Tidy(Task):
             self.planned, end = compute("plan", lambda: whole_plan(table, self.start, self.layout))
             for number, planned in enumerate(self.planned, 1):
                 station.note(f"{number}. {planned}")
-            for thing, why in end.obstacles.items():
-                station.note(f"the {thing.name} must stay: {why}")
+            self.foreseen = self._shortfall(end, "The rest can be tidied.")
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
         self._state = Rearrangement(table, station.objects, self.layout, self._tried, spent)
         if not (move := compute("plan", self._state.next_move)):
@@ -92,18 +91,8 @@ class Tidy(Task):
 
     @state(DONE, timeout=5)
     def check(self) -> str:
-        faults = [
-            TaskError(Reason.NOT_DETECTED, f"The camera shows no {h.name}.")
-            for h in self._state.missing
-        ]
-        for thing in self._state.astray:
-            if not is_home(thing, self._state.homes[thing], _LAST_SLACK):
-                tired = TaskError(Reason.MISPLACED, "It did not end close enough.")
-                why = self._state.obstacles.get(thing) or self._last_failure.get(thing.name, tired)
-                faults.append(TaskError(why.reason, f"The {thing.name} is not home. {why}"))
-        if faults:
-            rest = " The rest is tidy." if len(faults) < len(self.layout.objects) else ""
-            raise TaskError(faults[0].reason, " ".join(map(str, faults)) + rest)
+        if shortfall := self._shortfall(self._state, "The rest is tidy."):
+            raise shortfall
         self.station.note("everything is home")
         return DONE
 
@@ -119,6 +108,18 @@ class Tidy(Task):
             pick.withdraw(station, candidate.arm, candidate.grasp, nearest)
         pick.park(station, candidate.arm)
         return "look"
+
+    def _shortfall(self, end: Rearrangement, of_the_rest: str) -> TaskError | None:
+        faults = [
+            TaskError(Reason.NOT_DETECTED, f"The camera shows no {h.name}.") for h in end.missing
+        ]
+        for thing in end.astray:
+            if not is_home(thing, end.homes[thing], _LAST_SLACK):
+                tired = TaskError(Reason.MISPLACED, "It did not end close enough.")
+                why = end.obstacles.get(thing) or self._last_failure.get(thing.name, tired)
+                faults.append(TaskError(why.reason, f"The {thing.name} is not home. {why}"))
+        said = [*map(str, faults)] + [of_the_rest] * (len(faults) < len(self.layout.objects))
+        return TaskError(faults[0].reason, " ".join(said)) if faults else None
 
     def _is_spent(self, name: str) -> bool:
         copies = max(sum(home.name == name for home in self.layout.objects), 1)

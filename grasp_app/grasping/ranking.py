@@ -98,11 +98,12 @@ def plan_transfer(
     surroundings: Sequence[Surroundings],
     low_space: Box,
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
+    free_end: float = 0.0,
 ) -> Transfer:
     """`surroundings` are for each arm that may be used, without the target.
 
     Any one of `goals` will do; with none, only the pick is planned. `report` hears of each
-    rejected candidate.
+    rejected candidate. If it can, it leaves `free_end` of the height below the fingers.
     """
     by_arm = {around.arm: around for around in surroundings}
     finalists: list[Transfer] = []
@@ -112,6 +113,9 @@ def plan_transfer(
         for candidate in candidates(target, by_arm)
         if (target.pose @ candidate.grasp.object_from_tool).rotation[2, 2] < _MAX_UPWARD
     ]
+    if free_end:
+        height = np.ptp(target.box.corners[:, 2])
+        downward = [c for c in downward if height - c.grasp.depth > free_end] or downward
     for candidate in downward[:_MAX_TRIED]:
         if len(finalists) == _FINALISTS or (finalists and candidate.merit + 1 < finalists[0].merit):
             break

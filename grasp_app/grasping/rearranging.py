@@ -149,9 +149,10 @@ class Rearrangement:
         if self.obstacles[thing].reason not in (Reason.UNREACHABLE, Reason.NO_PLAN):
             return None
         home, others = self.homes[thing], self._others(thing)
-        self._plan(thing, thing.pose)
+        for end in (thing.pose, home):  # No spot helps if the hand cannot hold it there.
+            self._plan(replace(thing, pose=end), end)
         half_way = heading(thing.pose) + thing.pose.step_to(home)[5] / 2
-        for spot in self._spots(thing, [half_way, half_way + np.pi], home):
+        for spot in islice(self._spots(thing, [half_way, half_way + np.pi], home), _SPOTS_TRIED):
             with suppress(TaskError):
                 transfer = self._plan(thing, spot)
                 self._plan(replace(thing, pose=spot), home, others)
@@ -182,6 +183,7 @@ class Rearrangement:
         return None
 
     def _park(self, thing: Estimate, for_the_sake_of: Estimate | None = None) -> Move | None:
+        self._plan(thing, thing.pose)
         towards = self.homes.get(thing, thing.pose)
         at_home = [replace(o, pose=home) for o, home in self.homes.items() if o is not thing]
         spots = self._spots(thing, heading(towards) + np.array([0, np.pi / 2]), towards)

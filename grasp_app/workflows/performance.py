@@ -97,7 +97,7 @@ class Performance:
             ],
         )
         task = self.job.begin(station)
-        failure = task.run(self.job.first_motion) if self.dry_run else task.run()
+        failure = (task.run(self.job.first_motion) or task.foreseen) if self.dry_run else task.run()
         job = self.job.as_done(task)
         if self.folder:
             job.save(task, self.folder)

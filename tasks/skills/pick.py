@@ -29,7 +29,9 @@ _BALANCED = 0.025
 _BUMP = 12.0  # Newtons: a fingertip has landed on the object.
 
 
-def plan(station: Station, target: Estimate, goals: Sequence[Pose] = ()) -> Transfer:
+def plan(
+    station: Station, target: Estimate, goals: Sequence[Pose] = (), free_end: float = 0.0
+) -> Transfer:
     """Chooses the arm and a grasp that can also put the object at one of `goals`."""
     if above := next((o for o in station.objects if bears(target.box, o.box)), None):
         raise TaskError(
@@ -39,7 +41,7 @@ def plan(station: Station, target: Estimate, goals: Sequence[Pose] = ()) -> Tran
     surroundings = [station.surroundings(arm, without=target) for arm in cell.arms.values()]
     report = reporter(station, target)
     transfer = cell.executor.compute(
-        "plan", lambda: plan_transfer(target, goals, surroundings, cell.low_space, report)
+        "plan", lambda: plan_transfer(target, goals, surroundings, cell.low_space, report, free_end)
     )
     report(transfer.candidate, "")
     arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
@@ -187,11 +189,11 @@ def park(station: Station, arm: ArmModel) -> None:
         station.cell.travel(station.overhead(arm), arm.ready)
 
 
-def choose(station: Station, name: str) -> tuple[Estimate, Transfer]:
+def choose(station: Station, name: str, free_end: float = 0.0) -> tuple[Estimate, Transfer]:
     """Looks at the table, and plans how to pick up the surest copy of an object."""
     look.survey(station)
     target = look.instances(station, name)[0]
-    return target, plan(station, target)
+    return target, plan(station, target, free_end=free_end)
 
 
 def fetch(

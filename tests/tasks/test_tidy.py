@@ -127,11 +127,10 @@ def test_two_swap_and_one_is_half_turned_by_the_robot(lab, calibration, detector
 def test_what_the_fingers_do_not_fit_is_named_and_the_rest_is_tidied(lab, calibration, detector):
     scene = scene_of({"name": "mug", "xy": A}, {"name": "soup", "xy": B}, fingers={"left": [3, 3]})
     job = TidyJob(layout=layout_of(("mug", C, 0), ("soup", (0.55, 0.05), 30)))
-    result = Run(lab, job, 1, scene).execute(calibration, detector)
-    assert (
-        result.reason == "no_grasp"
-        and "The mug is not home. No hand's fingers fit" in result.message
-    )
+    for dry_run in (True, False):
+        result = Run(lab, job, 1, scene, dry_run).execute(calibration, detector)
+        assert result.reason == "no_grasp"
+        assert "The mug is not home. No hand's fingers fit" in result.message
     assert np.allclose(truth_of(result, "soup")[1].position[:2], (0.55, 0.05), atol=0.015)
 
 

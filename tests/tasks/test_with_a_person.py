@@ -60,8 +60,9 @@ def test_a_person_who_changes_their_mind_keeps_the_object(perform, whim):
     assert_harmless(result)
 
 
-def test_the_robot_lets_go_on_a_pull(perform):
-    result = perform(GiveJob(name="sugar"))
+@pytest.mark.parametrize("name", ["meat", "mustard"])
+def test_the_robot_lets_go_on_a_pull(perform, name):
+    result = perform(GiveJob(name=name))
     assert result.success, result.message
     assert_harmless(result)
 
