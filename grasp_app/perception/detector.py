@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
 
 from grasp_app.camera import Frame, Intrinsics
 from grasp_app.errors import InputError
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects import KnownObject, find_object, known_objects
 from grasp_app.perception.backbone import PATCH, Backbone
 from grasp_app.perception.constraints import fit_depth
@@ -30,6 +30,9 @@ _PROPOSALS = 3
 _ZOOM_SIDE = ZOOM_PATCHES * PATCH
 _CONVINCING = 0.9  # A score that no other proposal need be tried against.
 
+_MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
+"""Mirrored or not, and rolled by these radians. A kind has no print to check, so it gets a second
+look, and four more if two poses are then still in the running."""
 _STRONG, _COVERED = 0.75, 0.8
 _USUAL = 0.83  # Of the agreement and the share in view, which the paper's network does not give.
 _CUBOID_ERROR = np.diag([0.01] * 3 + [np.radians(5)] * 3) ** 2
@@ -90,16 +93,19 @@ class Detector:
         picture = Picture(frame)
         finds = self.finds(picture)
         verdicts = [v for head in self._paper_heads for v in _judge_cuboids(picture, head)]
-        # Faint finds come second: most are of a thing that another head is sure of.
-        for wanted in (True, False):
+        # A faint find on a strong one comes second: most are of a thing that another head is sure
+        # of.
+        strong = {ray for f in finds if f.strength > _STRONG for ray in map(tuple, f.rays)}
+        later = [
+            f for f in finds if f.strength <= _STRONG and not strong.isdisjoint(map(tuple, f.rays))
+        ]
+        for wave in ([find for find in finds if find not in later], later):
             sure = [
                 estimate
                 for estimate, _ in verdicts
                 if estimate.score > _CONVINCING and not estimate.known.spec.kind
             ]
-            some = [
-                f for f in finds if (f.strength > _STRONG) == wanted and not _explained(f, sure)
-            ]
+            some = [find for find in wave if not _explained(find, sure)]
             verdicts += chain(
                 *self._pool.map(partial(self._judge, picture, camera_from_table), some)
             )
@@ -156,9 +162,12 @@ class Detector:
         rays: Array,
         beside: Estimate | None = None,
         mirrored: bool = False,
+        roll: float = 0.0,
     ) -> Sighting | None:
         """The same networks on a zoomed view. `beside` is another instance, to be ignored."""
-        view = View.around(rays, _ZOOM_SIDE, ZOOM_FILL)
+        rolled = Pose.at((0, 0, 0), unit(rays.mean(axis=0)) * roll)
+        view = View.around(rolled.apply(rays), _ZOOM_SIDE, ZOOM_FILL)
+        view = replace(view, view_from_camera=view.view_from_camera @ rolled)
         image, usable = picture.cut(view)
         if beside:
             usable &= ~outline(beside.known, beside.pose, view, view.intrinsics.size)
@@ -179,15 +188,15 @@ class Detector:
         if sighting is None:
             return []
         sightings, proposals = [sighting], sighting.proposals(_PROPOSALS)
-        if (
-            proposals and sighting.known.spec.kind
-        ):  # It has no print to check, so it gets two looks.
+        for looks in _MORE_LOOKS if sighting.known.spec.kind else ():
+            if len(proposals) < min(len(sightings), 2):
+                break
             hull = proposals[0].apply(sighting.known.mesh.hull)
-            if second := self.look_closer(picture, find.head, hull, beside, mirrored=True):
-                sightings.append(second)
-                proposals = best_supported(
-                    [*proposals, *second.proposals(2)], sightings, _PROPOSALS
-                )
+            for mirrored, roll in looks:
+                if more := self.look_closer(picture, find.head, hull, beside, mirrored, roll):
+                    sightings.append(more)
+                    proposals += more.proposals(2)
+            proposals = best_supported(proposals, sightings, _PROPOSALS)
         for proposal in proposals:
             known = sighting.known
             if known.spec.kind:
