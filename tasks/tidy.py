@@ -10,7 +10,8 @@ from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout, layout_fault
 from grasp_app.grasping.ranking import Transfer, plan_transfer
-from grasp_app.grasping.rearranging import Move, Rearrangement, Table, is_home, whole_plan
+from grasp_app.grasping.rearranging import Move, Rearrangement, is_home, whole_plan
+from grasp_app.grasping.spots import Table
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.skills import look, pick, place
@@ -49,12 +50,16 @@ class Tidy(Task):
         compute = station.cell.executor.compute
         if not self._tried:
             self.start = station.objects
-            self.planned, end = compute("plan", lambda: whole_plan(table, self.start, self.layout))
+            self.planned, end = compute(
+                "plan", lambda: whole_plan(table, self._plan, self.start, self.layout)
+            )
             for number, planned in enumerate(self.planned, 1):
                 station.note(f"{number}. {planned}")
             self.foreseen = self._shortfall(end, "The rest can be tidied.")
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
-        self._state = Rearrangement(table, station.objects, self.layout, self._tried, spent)
+        self._state = Rearrangement(
+            table, self._plan, station.objects, self.layout, self._tried, spent
+        )
         if not (move := compute("plan", self._state.next_move)):
             return "check"
         self.move = move
@@ -126,28 +131,24 @@ class Tidy(Task):
         tries = sum(move.thing.name == name for move in self._tried)
         return tries >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
 
+    def _plan(
+        self, thing: Estimate, goal: Pose, others: Sequence[Estimate], wary: bool
+    ) -> Transfer:
+        if above := next((other for other in others if bears(thing.box, other.box)), None):
+            raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
+        imagined, cell = replace(self.station, objects=list(others)), self.station.cell
+        surroundings = [imagined.surroundings(arm) for arm in cell.arms.values()]
+        surroundings = [around.wary() if wary else around for around in surroundings]
+        return plan_transfer(thing, [goal], surroundings, cell.low_space)
+
     def _table(self) -> Table:
         station, cell = self.station, self.station.cell
-
-        def plan(thing: Estimate, goal: Pose, others: Sequence[Estimate], wary: bool) -> Transfer:
-            if above := next((other for other in others if bears(thing.box, other.box)), None):
-                raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
-            imagined = replace(station, objects=list(others))
-            surroundings = [imagined.surroundings(arm) for arm in cell.arms.values()]
-            surroundings = [around.wary() if wary else around for around in surroundings]
-            return plan_transfer(thing, [goal], surroundings, cell.low_space)
-
-        camera, obstacles = (
-            station.calibration.base_from_camera.pose,
-            [*cell.fixed[1:], *station.clutter],
-        )
         return Table(
             cell.base_from_table,
-            camera,
+            station.calibration.base_from_camera.pose,
             self._lens,
-            obstacles,
+            [*cell.fixed[1:], *station.clutter],
             cell.settings.calibration.grasping_space,
-            plan,
             self._bad_spots,
         )
 

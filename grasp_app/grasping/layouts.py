@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 import cv2
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from grasp_app.boxes import Box
 from grasp_app.documents import Section, read_yaml, refuse_newer, validate, write_yaml
@@ -49,7 +49,7 @@ class Home(Section):
     xy: tuple[float, float]
     """Of the middle of its box."""
     yaw_deg: float = 0
-    rests_on: Side = "bottom"
+    rests_on: Annotated[Side, BeforeValidator(lambda side: str(side).lower())] = "bottom"
 
     @classmethod
     def of(cls, thing: Estimate) -> Self:

@@ -9,25 +9,18 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from grasp_app.boxes import Box, bears, unhidden
-from grasp_app.camera import Intrinsics
+from grasp_app.boxes import bears
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout
-from grasp_app.grasping.placements import OnTable, on_table
 from grasp_app.grasping.ranking import Transfer
+from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.objects import heading
 from grasp_app.perception.estimates import Estimate
-from grasp_app.settings import Workspace
 
 AT_HOME = 0.01, np.radians(6)
-_ROOM = 0.03  # For the fingers, beside an object.
-_SPOT_PITCH, _SPOTS_TRIED = 0.03, 24
-_BEYOND = (0.01, 0.1), (0.1, 0.1)
-"""How far before and behind the grasping space a thing may be parked, and to either side."""
+_SPOTS_TRIED = 24
 _LARGE = 0.095
-_MIN_IN_VIEW = 0.6
-
 _AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
 
 PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate], bool], Transfer]
@@ -50,20 +43,6 @@ class Move:
             f"the {name} {what[self.purpose]} at ({x:.3f}, {y:.3f}): by ({dx:+.0f}, {dy:+.0f}) mm "
             f"and {turn:+.0f}°, {self.transfer.candidate.arm.name} arm"
         )
-
-
-@dataclass(frozen=True)
-class Table:
-    """What is fixed while things move."""
-
-    base_from_table: Pose
-    base_from_camera: Pose
-    lens: Intrinsics
-    obstacles: Sequence[Box]
-    space: Workspace
-    """Where grasps are accurate."""
-    plan: PlanTransfer
-    bad_spots: Sequence[Pose] = ()
 
 
 def assign(
@@ -98,11 +77,12 @@ def is_home(thing: Estimate, home: Pose, slack: float = 1.0) -> bool:
 
 class Rearrangement:
     def __init__(
-        self, table: Table, things: Sequence[Estimate], layout: Layout,
+        self, table: Table, plan: PlanTransfer, things: Sequence[Estimate], layout: Layout,
         made: Sequence[Move], spent: Collection[Estimate] = (),
     ) -> None:  # fmt: skip
         """After the moves already `made`. The `spent` things are not to be moved again."""
         self._table, self._things, self._spent = table, things, spent
+        self._plan_transfer = plan
         self._just_parked = [move.thing.name for move in made[-1:] if move.purpose == "park"]
         self.homes, self.missing = assign(layout, things, table.base_from_table)
         self.astray = [thing for thing, home in self.homes.items() if not is_home(thing, home)]
@@ -187,7 +167,7 @@ class Rearrangement:
         towards = self.homes.get(thing, thing.pose)
         at_home = [replace(o, pose=home) for o, home in self.homes.items() if o is not thing]
         spots = self._spots(thing, heading(towards) + np.array([0, np.pi / 2]), towards)
-        for spot in (each for each in spots if each.distance_to(thing.pose) > 2 * _ROOM):
+        for spot in (each for each in spots if each.distance_to(thing.pose) > 2 * ROOM):
             with suppress(TaskError):
                 parked = replace(thing, pose=spot)
                 if other := for_the_sake_of:
@@ -203,7 +183,7 @@ class Rearrangement:
         self, thing: Estimate, goal: Pose, among: Sequence[Estimate] | None = None
     ) -> Transfer:
         others = self._others(thing) if among is None else among
-        return self._table.plan(thing, goal, others, self._wary)
+        return self._plan_transfer(thing, goal, others, self._wary)
 
     def _others(self, thing: Estimate) -> list[Estimate]:
         return [other for other in self._things if other is not thing]
@@ -211,56 +191,24 @@ class Rearrangement:
     def _blockers(self, thing: Estimate) -> list[Estimate]:
         """Those that are at home themselves stay, however near."""
         there = replace(thing.box, pose=self.homes[thing])
-        near = (other for other in self._others(thing) if other.box.gap_to(there) < _ROOM / 2)
+        near = (other for other in self._others(thing) if other.box.gap_to(there) < ROOM / 2)
         return [other for other in near if other not in self.homes or other in self.astray]
 
     def _spots(self, thing: Estimate, yaws: Collection[float], towards: Pose) -> Iterator[Pose]:
-        """Clear of everything and of every home, in plain view, and on the way."""
-        table, others = self._table, [other.box for other in self._others(thing)]
-        homes = [
-            replace(other.box, pose=home)
-            for other, home in self.homes.items()
-            if other is not thing
-        ]
-        pitch = _SPOT_PITCH if self._wary else 1.5 * _SPOT_PITCH
-        xs, ys = (
-            np.arange(low - less, high + more, pitch)
-            for (low, high), (less, more) in zip(
-                (table.space.x, table.space.y), _BEYOND, strict=True
-            )
-        )
-        middle = (thing.pose.position + towards.position)[:2] / 2
-        places = sorted(product(xs, ys), key=lambda xy: float(np.hypot(*(xy - middle))))
-        poses = (
-            on_table(OnTable(x, y, turn), thing.known, thing.pose, table.base_from_table)
-            for x, y in places
-            for turn in yaws
-        )
-        taken = [*others, *homes, *table.obstacles]
-        camera = table.base_from_camera.inverse()
-
-        def is_good(pose: Pose) -> bool:
-            box = replace(thing.box, pose=pose)
-            if any(pose.distance_to(bad) < 2 * _SPOT_PITCH for bad in table.bad_spots):
-                return False
-            if any(box.gap_to(other) < _ROOM for other in taken):
-                return False
-            points = (camera @ pose).apply(thing.known.mesh.rough_hull)
-            shown = unhidden([other.moved(camera) for other in (*others, *homes)], points)
-            return bool(
-                table.lens.sees(points).all() and (shown.mean() > _MIN_IN_VIEW or not self._wary)
-            )
-
-        return islice(filter(is_good, poses), _SPOTS_TRIED if self._wary else None)
+        others = self._others(thing)
+        homes = [replace(o.box, pose=self.homes[o]) for o in others if o in self.homes]
+        taken = [*(other.box for other in others), *homes]
+        spots = self._table.spots(thing, yaws, towards, taken, self._wary)
+        return islice(spots, _SPOTS_TRIED if self._wary else None)
 
 
 def whole_plan(
-    table: Table, things: Sequence[Estimate], layout: Layout
+    table: Table, plan: PlanTransfer, things: Sequence[Estimate], layout: Layout
 ) -> tuple[list[Move], Rearrangement]:
     """If every move went as planned; and how the table would then stand."""
     moves: list[Move] = []
     while True:
-        state = Rearrangement(table, things, layout, moves)
+        state = Rearrangement(table, plan, things, layout, moves)
         if len(moves) > 3 * len(things) or not (move := state.next_move()):
             return moves, state
         moves.append(move)

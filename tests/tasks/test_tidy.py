@@ -8,7 +8,8 @@ from grasp_app.documents import read_yaml, write_yaml
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout
-from grasp_app.grasping.rearranging import Table, whole_plan
+from grasp_app.grasping.rearranging import whole_plan
+from grasp_app.grasping.spots import Table
 from grasp_app.objects import find_object
 from grasp_app.perception.estimates import Estimate
 from grasp_app.workflows.jobs import TidyJob
@@ -41,9 +42,8 @@ def plan(settings, start, wanted, arm=lambda thing, goal, others: None, doubt=1e
         LENS,
         [],
         settings.calibration.grasping_space,
-        transfer,
     )
-    moves, end = whole_plan(table, things, layout_of(*wanted))
+    moves, end = whole_plan(table, transfer, things, layout_of(*wanted))
     return [(move.thing.name, move.purpose) for move in moves], end
 
 
