@@ -130,7 +130,7 @@ class Rearrangement:
             return None
         home, others = self.homes[thing], self._others(thing)
         for end in (thing.pose, home):  # No spot helps if the hand cannot hold it there.
-            self._plan(replace(thing, pose=end), end)
+            self._plan(replace(thing, pose=end), end, others)
         half_way = heading(thing.pose) + thing.pose.step_to(home)[5] / 2
         for spot in islice(self._spots(thing, [half_way, half_way + np.pi], home), _SPOTS_TRIED):
             with suppress(TaskError):
