@@ -60,6 +60,7 @@ for command in (
 def main() -> None:
     # The matrices here are small: more threads only fight the networks for the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Spinning threads stall a busy machine.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stops as safely as Ctrl-C.
     logging.basicConfig(format="%(message)s")
     for package in ("grasp_app", "calibration", "sim"):

@@ -12,6 +12,7 @@ from grasp_app.objects import KnownObject, known_objects
 from grasp_app.training.course import Course
 from grasp_app.training.head_network import HeadNetwork
 from grasp_app.training.loss import losses
+from grasp_app.training.muon import Muon
 from grasp_app.training.windows import FEATURE_STEP
 
 _OWN, _OTHER = 24, 8
@@ -58,12 +59,7 @@ class Trainer(Course):
         ]
         others = [p for name, p in named.items() if name not in hidden]
         optimisers = [
-            torch.optim.Muon(
-                [named[n] for n in hidden],
-                weight_decay=0.05,
-                ns_steps=3,
-                adjust_lr_fn="match_rms_adamw",
-            ),
+            Muon([named[n] for n in hidden]),
             torch.optim.AdamW(others, weight_decay=0.0, fused=True),
         ]
         self.resume(optimisers)

@@ -106,7 +106,12 @@ def _teach(
         ycb_objects().values(), key=lambda k: float(np.abs(np.log(k.size / known.size)).sum())
     )
     train.train_heads(
-        names, list(folders), work / "heads", lessons.steps, {known.name: alike.head_file}, 1
+        names,
+        list(folders),
+        work / "heads",
+        lessons.steps,
+        {known.name: alike.head_file},
+        lessons.jobs,
     )
     shutil.copyfile(work / "heads" / known.head_file.name, known.head_file)
 

@@ -27,6 +27,7 @@ from grasp_app.workflows.workers import in_parallel
 log = logging.getLogger(__name__)
 
 _REPORT_EVERY = 20.0  # Seconds.
+_MOST_THREADS = 4  # More gain little on so small a network.
 Source = Path | list[Annotation]
 
 
@@ -78,7 +79,7 @@ def train_heads(
 ) -> None:
     work = partial(_train_head, features, out, steps, start)
     together = join_group()[1] > 1 or len(names) == 1 or torch.cuda.is_available()
-    torch.set_num_threads(1)  # More gain little on so small a network, and stall on a busy machine.
+    torch.set_num_threads(min(jobs, _MOST_THREADS) if len(names) == join_group()[1] == 1 else 1)
     list(map(work, names) if together else in_parallel(work, names, jobs))
 
 

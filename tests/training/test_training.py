@@ -14,6 +14,7 @@ from grasp_app.perception.refiner import refine
 from grasp_app.perception.views import Picture
 from grasp_app.training import trainer
 from grasp_app.training.head_network import HeadNetwork
+from grasp_app.training.muon import Muon
 from grasp_app.training.paper_network import PaperNetwork
 from grasp_app.training.windows import cache_scene
 from sim.synthetic import generate
@@ -69,6 +70,22 @@ def test_training_learns_and_an_interrupted_run_ends_the_same(windows, tmp_path,
     resumed = trainer.Trainer(SOUP, windows, tmp_path / "cut", None)
     assert len(list(resumed.run(12))) == 7
     assert torch.allclose(resumed.network.entry.weight, whole.network.entry.weight, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (30, 12)])
+def test_our_muon_steps_as_pytorchs_does(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    reference = torch.optim.Muon(
+        [theirs], weight_decay=0.05, ns_steps=3, adjust_lr_fn="match_rms_adamw"
+    )
+    optimisers = Muon([ours]), reference
+    for _ in range(5):
+        ours.grad = theirs.grad = torch.randn(shape)
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()  # Theirs rounds to bfloat16.
 
 
 def test_the_shipped_head_does_far_better_on_the_labels_than_a_new_one(windows, tmp_path):

@@ -1,0 +1,38 @@
+"""The Muon optimiser, in float32.
+
+PyTorch's own multiplies in bfloat16, which takes thirty times as long on a CPU that lacks it.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Muon(torch.optim.Muon):
+    """With Nesterov's momentum, and steps of AdamW's size."""
+
+    def __init__(self, matrices: list[torch.nn.Parameter]) -> None:
+        super().__init__(matrices, weight_decay=0.05, ns_steps=3, adjust_lr_fn="match_rms_adamw")
+
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            mean.lerp_(matrix.grad, 1 - group["momentum"])
+            direction = _whitened(matrix.grad.lerp(mean, group["momentum"]), group)
+            matrix.data -= group["lr"] * (
+                group["weight_decay"] * matrix.data + 0.2 * max(matrix.shape) ** 0.5 * direction
+            )
+
+
+def _whitened(matrix: Tensor, group: dict[str, Any]) -> Tensor:
+    """Newton and Schulz's iteration brings every singular value towards one."""
+    if len(matrix) > matrix.shape[1]:
+        return _whitened(matrix.T, group).T
+    linear, cubic, quintic = group["ns_coefficients"]
+    matrix = matrix / matrix.norm().clamp(min=group["eps"])
+    for _ in range(group["ns_steps"]):
+        square = matrix @ matrix.T
+        matrix = linear * matrix + (cubic * square + quintic * square @ square) @ matrix
+    return matrix
