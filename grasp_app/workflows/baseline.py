@@ -1,7 +1,7 @@
 """The tabletop paper's experiment: its pictures, and its networks beside our estimator."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,11 +55,16 @@ def _render_instance(out: Path, seed: int, which: tuple[str, int]) -> None:
 
 
 def write_turns(
-    out: Path, name: str, known: KnownObject, mesh: Mesh, rng: np.random.Generator
+    out: Path,
+    name: str,
+    known: KnownObject,
+    mesh: Mesh,
+    rng: np.random.Generator,
+    directions: Iterable[int] = range(8),
 ) -> None:
     from sim.synthetic.turntable import turns
 
-    for turn in turns(rng, known, mesh, _supplies()):
+    for turn in turns(rng, known, mesh, _supplies(), directions):
         file = out / known.name / f"{name}_A{turn.direction + 1}_H{turn.height}.png"
         write_image(file, turn.grey)
         write_image(file.parent / "masks" / file.name, turn.mask.view(np.uint8) * 255)

@@ -1,6 +1,6 @@
 """The tabletop paper's protocol, rendered: each instance in eight directions from two heights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -33,10 +33,12 @@ class Turn:
     handle_is_hidden: bool
 
 
-def turns(rng: Random, known: KnownObject, mesh: Mesh, supplies: Supplies) -> Iterator[Turn]:
+def turns(
+    rng: Random, known: KnownObject, mesh: Mesh, supplies: Supplies, directions: Iterable[int]
+) -> Iterator[Turn]:
     """Each direction has its own table and light. A third have another thing behind, as some of
     the paper's do."""
-    for direction in range(8):
+    for direction in directions:
         yaw = np.pi / 4 * direction + rng.uniform(-_JITTER, _JITTER)
         pose = upright((*rng.uniform(-0.015, 0.015, 2), mesh.size[1] / 2), yaw)
         items = [
