@@ -6,19 +6,27 @@ ROS_PACKAGES := python3-rospy python3-rosmaster python3-geometry-msgs python3-se
   python3-std-msgs python3-tf2-msgs python3-trajectory-msgs python3-visualization-msgs
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-all lint gl ros
+.PHONY: demo test test-all test-long lint gl ros gazebo
 
 demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
 
 test: lint .venv/.ready
-	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not gazebo and not ros and not slow'
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not gazebo and not ros and not slow and not long'
 
-test-all: test ros .venv/python3.8
+# In two rounds, so that nothing runs from .venv while pip changes it.
+test-all:
+	$(MAKE) -j .venv/.dev ros .venv/python3.8
+	$(MAKE) -j lint .venv/.ready gazebo
+	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 --dist worksteal -m 'not long'
+
+test-long: .venv/.dev .venv/.ready
+	$(BIN)/pytest -q -n 2 -m long
+
+gazebo: .venv/.installed
 	$(BIN)/python run_robot.py setup --gazebo
-	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 --dist worksteal -m 'gazebo or ros or slow'
 
-ros:
+ros: | gl
 	dpkg -s $(ROS_PACKAGES) >/dev/null 2>&1 || \
 	  { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(ROS_PACKAGES); }
 
@@ -39,7 +47,7 @@ lint: .venv/.dev
 	touch $@
 
 .venv/.dev: .venv/.installed
-	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev]'
 	touch $@
 
 .venv/.ready: .venv/.installed | gl

@@ -13,20 +13,18 @@ from sim.synthetic.turntable import LENS
 KINDS = ("mug", "mouse", "stapler")
 
 
-def scores_of(mesh, known, folder):
-    baseline.write_turns(folder, "it", known, mesh, np.random.default_rng(0))
-    high = [each for each in read_folder(folder) if each.height == 2]
-    return baseline.scores([baseline.by_ours(LENS, None, each) for each in high])[known.name]
-
-
 @pytest.mark.parametrize("name", KINDS)
-def test_an_unseen_instance_gets_its_class_direction_place_and_size(name, tmp_path):
-    known = find_object(name)
-    scores = scores_of(kinds.instance(known, kinds.TAUGHT + 7), known, tmp_path)
+def test_unseen_instances_get_their_class_direction_place_and_size(name, tmp_path):
+    """Each picture is of another instance, since those of one instance share their errors."""
+    known, rng = find_object(name), np.random.default_rng(0)
+    for number in range(16):
+        mesh = kinds.instance(known, kinds.TAUGHT + number)
+        baseline.write_turns(tmp_path, f"it{number}", known, mesh, rng, [number % 8])
+    high = [each for each in read_folder(tmp_path) if each.height == 2]
+    scores = baseline.scores([baseline.by_ours(LENS, None, each) for each in high])[name]
     assert scores["recognised"] == 100 and scores["direction"] > 85
-    assert (
-        scores["error_deg"] < 5 and scores["position_error_mm"] < 10 and scores["size_error_mm"] < 6
-    )
+    assert scores["error_deg"] < 5
+    assert scores["position_error_mm"] < 10 and scores["size_error_mm"] < 6
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -39,7 +37,7 @@ def test_every_instance_is_a_solid_of_a_likely_size(name):
         assert np.vdot(mesh.vertices[mesh.faces[:, 0]], mesh.face_vectors) > 0
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_baseline_learns_a_users_own_folder(cli, tmp_path):
     for kind, shape in (("bar", (12, 60)), ("block", (60, 60))):
         for direction, (x, y) in enumerate(((100, 120), (220, 120)), 1):

@@ -23,7 +23,7 @@ from grasp_app.training.paper_trainer import PaperTrainer, Plan, targets
 from tests.support import LENS, photograph
 
 CRACKER = find_object("cracker")
-SMALL = Intrinsics.ideal(128, 128, 220)
+SMALL = Intrinsics.ideal(96, 96, 170)
 POSES = [
     Pose.at((0.01 * k, -0.01 * k, 0.7), (0.4, turn, 0.1)) for k, turn in enumerate((0.6, -0.7, 2.5))
 ]
@@ -110,7 +110,7 @@ def test_bad_labels_stop_training_before_its_first_step(cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_reduced_run_learns_poses_and_its_checkpoint_imports(cli, tmp_path):
     write_annotated(tmp_path / "data", taught := pictures(SMALL))
     options = (
@@ -121,12 +121,12 @@ def test_a_reduced_run_learns_poses_and_its_checkpoint_imports(cli, tmp_path):
         "--batch",
         3,
         "--height",
-        128,
+        96,
         "--no-pretrained",
     )
     assert (
         cli(
-            "train", tmp_path / "data", "--out", tmp_path, "--steps", 150, "--rate", 2e-4, *options
+            "train", tmp_path / "data", "--out", tmp_path, "--steps", 100, "--rate", 2e-4, *options
         ).status
         == 0
     )

@@ -102,7 +102,17 @@ def test_an_added_object_is_found_in_its_meshs_frame_and_removed(cli, tmp_path):
         file := tmp_path / "a.obj"
     )
     added = cli(
-        "add-object", file, "--name", "Dessert", "--images", 100, "--steps", 400, "--json"
+        "add-object",
+        file,
+        "--name",
+        "Dessert",
+        "--images",
+        100,
+        "--steps",
+        300,
+        "--jobs",
+        1,
+        "--json",
     ).json
     assert added["grasps_held"] > 5 and "Accuracy" in Path(added["report"]).read_text()
     known = find_object("dessert")
