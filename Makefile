@@ -20,8 +20,8 @@ test-all:
 	$(MAKE) -j lint .venv/.ready gazebo
 	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 --dist worksteal -m 'not long'
 
-test-long: .venv/.dev .venv/.ready
-	$(BIN)/pytest -q -n 2 -m long
+test-long: .venv/.dev .venv/.ready ros .venv/python3.8
+	$(BIN)/pytest -q -m long
 
 gazebo: .venv/.installed
 	$(BIN)/python run_robot.py setup --gazebo

@@ -108,6 +108,15 @@ def test_a_trial_with_the_built_in_planner_is_set_up_and_judged_by_a_person(
     assert json.loads(next(tmp_path.glob("t/*/result.json")).read_text())["success"]
 
 
+@pytest.mark.long
+def test_a_pick_keeps_up_with_the_walls_clock(start, on, tmp_path):
+    """Not with MoveIt's stand-in, which shares the robot's process and can stall it."""
+    ros = start(real_time=True, baxter={"planner": "built_in"})
+    assert on(ros, *PICK, "--out", tmp_path / "run", typed="yes\nyes\n").status == 0
+    end = ros.ask("report")["truth"][0]["end"]
+    assert np.allclose(end["position"][:2], (0.6, 0.15), atol=0.015)
+
+
 def test_calibration_is_made_for_that_robot(start, on, lab, tmp_path):
     with closing(calibrate.board_on_table(lab, 0)) as simulation:
         ros = start(simulation.world, calibration={"views": 6, "tool_speed": 0.2, "pause": 0.1})
