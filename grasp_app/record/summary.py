@@ -22,10 +22,16 @@ def rate(rows: Sequence[Row]) -> dict[str, Any]:
     return {
         "trials": len(rows),
         "successes": successes,
-        "first_attempt_successes": sum(row["success"] and row["attempts"] == 1 for row in rows),
+        "first_attempt_successes": sum(row["success"] and _took_one_try(row) for row in rows),
         "percent": round(100 * successes / max(len(rows), 1), 1),
         "interval": [round(100 * float(end), 1) for end in interval],
     }
+
+
+def _took_one_try(row: Row) -> bool:
+    if row.get("task") == "tidy":  # It closes on many things.
+        return all(state["name"] != "recover" for state in row["states"])
+    return bool(row["attempts"] == 1)
 
 
 def summarise(

@@ -15,7 +15,7 @@ from grasp_app.record.events import Message
 from grasp_app.record.live import LiveView
 from grasp_app.record.reading import Record
 from grasp_app.record.report import write_report
-from grasp_app.record.summary import summarise
+from grasp_app.record.summary import rate, summarise
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"
 
@@ -127,3 +127,11 @@ def test_the_summary_counts_right_and_its_cells_are_not_formulas(tmp_path):
     page = (tmp_path / "summary.html").read_text()
     assert 'href="f0/report.html"' in page
     assert MARKUP not in page
+
+
+def test_a_table_of_many_grasps_is_tidied_at_the_first_attempt_if_none_fails():
+    rows = [
+        {"task": "tidy", "success": True, "attempts": 3, "states": [{"name": name}]}
+        for name in ("fetch", "fetch", "recover")
+    ]
+    assert rate(rows)["first_attempt_successes"] == 2
