@@ -34,6 +34,8 @@ class Saw:
     """In that camera's frame."""
     searched: bool = False
     """Whether the detector looked at the whole picture, rather than for one object in one place."""
+    camera_from_table: Pose | None = None
+    """As the detector was told it."""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,7 @@ class LogWriter:
             about = {
                 "captured": frame.time,
                 "searched": event.searched,
+                "table": event.camera_from_table and event.camera_from_table.to_json(),
                 "intrinsics": Lens.of(frame.intrinsics).model_dump(),
                 "objects": [estimate.to_record() for estimate in event.estimates],
             }

@@ -16,7 +16,7 @@ from mcap.stream_reader import CRCValidationError, StreamReader
 from zstandard import ZstdError
 
 from grasp_app.camera import Frame
-from grasp_app.documents import refuse_newer, validate
+from grasp_app.documents import PoseSection, refuse_newer, validate
 from grasp_app.errors import InputError
 from grasp_app.images import decode_image
 from grasp_app.perception.estimates import Estimate
@@ -43,12 +43,14 @@ class Look:
             base64.b64decode(self.encoded), f"The logged picture at {self.time:.2f} s"
         )
         estimates = [Estimate.from_record(entry) for entry in self.about["objects"]]
+        table = self.about.get("table")
         return Saw(
             self.time,
             self.camera,
             Frame(image, lens, self.about["captured"]),
             estimates,
             self.about["searched"],
+            validate(PoseSection, table, "the log").pose if table else None,
         )
 
 

@@ -257,7 +257,7 @@ def reperceive(record: Record, detector: Detector) -> dict[str, Any]:
     for look in record.looks():
         if look.about["searched"]:
             saw, pictures = look.decode(), pictures + 1
-            fresh = list(detector.examine(saw.frame).estimates)
+            fresh = list(detector.examine(saw.frame, saw.camera_from_table).estimates)
             changes += [{"time": look.time, **change} for change in _changes(saw.estimates, fresh)]
     same = detector.weights_sha256 == record.header["weights_sha256"]
     return {"reperceived_pictures": pictures, "same_weights": same, "perception_changes": changes}

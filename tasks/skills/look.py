@@ -15,7 +15,7 @@ from grasp_app.objects import UP
 from grasp_app.perception.clutter import ClutterFinder
 from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
-from grasp_app.perception.estimates import Estimate, with_size_error
+from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.instances import pivot
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
@@ -36,30 +36,26 @@ _NEAREST = 0.05
 _SAME_OBJECT = 0.15
 _WELL_SEEN = 0.7
 _UNSURE_TURN, _FAN = np.radians(12), np.radians(np.arange(0, 360, 24))
+_NARROW_FAN = np.radians([0, -12, 12])
 _SAME_PLACE = 0.015
+MAX_SHIFT = 0.03
+"""Between the two cameras' estimates of one thing."""
 
 
 def survey(station: Station, remember: bool = False) -> list[Estimate]:
     """Finds everything in the waist camera's view, in the base frame. If it is to `remember`, a
     thing that it knew of and misses now is kept where it is hidden, or still seems to be."""
     _doubt_mount(station)
-    frame = station.cameras.capture("waist")
-    base_from_camera = station.calibration.base_from_camera.pose
-    camera_from_table = base_from_camera.inverse() @ station.cell.base_from_table
-    detection = station.cell.executor.compute(
-        "detect", lambda: station.detector.examine(frame, camera_from_table)
-    )
-    found = [estimate.moved(base_from_camera) for estimate in detection.estimates]
+    frame, rejections, found = _detect(station, "waist", station.calibration.base_from_camera.pose)
     if station.hold:
         in_hand = station.hold.box.moved(station.cell.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
     for old in station.objects if remember else ():
         found = [old if _knows_better(old, new) else new for new in found]
         found += _still_likely(station, old, found)
-    station.objects, station.rejections, station.seen_at = [], detection.rejections, frame.time
+    station.objects, station.rejections, station.seen_at = [], rejections, frame.time
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
         station.objects.append(settled(station, estimate))
-    station.emit(Saw(station.now(), "waist", frame, detection.estimates, searched=True))
     station.tell("objects", objects=[estimate.to_record() for estimate in station.objects])
     _doubt_heights(station)
     _find_clutter(station, frame, found)
@@ -112,10 +108,23 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     """
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
     if is_unsure := target.turn_error > _UNSURE_TURN:  # From above, its direction is plain.
-        middle = Pose.at(pivot(target.known))
-        turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in _FAN)
+        # A handle is so little of an outline that the networks tell it far better.
+        seen, middle = detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
+        angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
+        turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
         guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
     return among(station, arm, guesses, target, try_all=is_unsure)
+
+
+def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    """A mug, mouse or stapler that was half hidden may be of another size than it seemed."""
+    seen = detect_from_wrist(station, arm, target) if target.known.spec.kind else None
+    return seen if seen and seen.pose.angle_to(target.pose) < 2 * _UNSURE_TURN else None
+
+
+def detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    found = _detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
+    return next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
 
 
 def among(
@@ -140,6 +149,18 @@ def shift(before: Estimate, after: Estimate) -> float:
     """How far it has moved, not counting a mug's handle swinging round."""
     a, b = (each.pose.apply(pivot(each.known)) for each in (before, after))
     return float(np.linalg.norm(a - b))
+
+
+def _detect(
+    station: Station, camera: CameraName, base_from_camera: Pose
+) -> tuple[Frame, list[Rejection], list[Estimate]]:
+    frame = station.cameras.capture(camera)
+    camera_from_table = base_from_camera.inverse() @ station.cell.base_from_table
+    detection = station.cell.executor.compute(
+        "detect", lambda: station.detector.examine(frame, camera_from_table)
+    )
+    station.emit(Saw(station.now(), camera, frame, detection.estimates, True, camera_from_table))
+    return frame, detection.rejections, [e.moved(base_from_camera) for e in detection.estimates]
 
 
 def _knows_better(old: Estimate, new: Estimate) -> bool:

@@ -21,7 +21,6 @@ from tasks.station import Hold, Station
 
 _WIDTH_SLACK = 0.008
 _MOVED, _TURNED = 0.012, np.radians(10)
-_MAX_CORRECTION = 0.03
 # Mostly a swing about the pads.
 _SLIP = np.diag([0.004, 0.002, 0.004, *np.radians([2, 6, 2])]) ** 2
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
@@ -78,8 +77,8 @@ def line_up(
 
     `earlier` is what that camera found before. It stands if the hand's shadow now spoils the view.
     """
-    found = look.from_wrist(station, arm, target) or earlier
-    if found is None or look.shift(target, found) > _MAX_CORRECTION:
+    found = look.from_wrist(station, arm, target) or earlier or look.remeasure(station, arm, target)
+    if found is None or look.shift(target, found) > look.MAX_SHIFT:
         raise TaskError(
             Reason.TARGET_LOST, f"The {arm.name} wrist camera does not find the {target.name}."
         )

@@ -15,7 +15,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.workflows.jobs import TidyJob
 from grasp_app.workflows.run import Run
 from sim.judge import Judge
-from tests.support import LENS, scene_of, truth_of
+from tests.support import LENS, scene_of, state_names, truth_of
 
 TABLE = Pose.at((0, 0, -0.18))
 A, B, C = (0.6, -0.18), (0.6, 0.18), (0.72, 0.0)
@@ -124,6 +124,13 @@ def test_two_swap_and_one_is_half_turned_by_the_robot(lab, calibration, detector
     assert truth_of(result, "stapler")[2] < 0.001
 
 
+def test_a_hidden_handle_is_found_from_above(lab, calibration, detector):
+    scene = scene_of({"name": "mug", "xy": (0.748, -0.009), "yaw_deg": -48.5})
+    job = TidyJob(layout=layout_of(("mug", B, 0)))
+    result = Run(lab, job, 2014, scene).execute(calibration, detector)
+    assert (result.success, result.attempts) == (True, 1) and "recover" not in state_names(result)
+
+
 def test_what_the_fingers_do_not_fit_is_named_and_the_rest_is_tidied(lab, calibration, detector):
     scene = scene_of({"name": "mug", "xy": A}, {"name": "soup", "xy": B}, fingers={"left": [3, 3]})
     job = TidyJob(layout=layout_of(("mug", C, 0), ("soup", (0.55, 0.05), 30)))
@@ -165,6 +172,8 @@ def test_a_taught_layout_is_the_table_and_a_dry_run_gives_the_way_back_to_it(
     assert np.allclose(transform.apply(truth["start"]["position"])[:2], A, atol=0.02)
     assert np.degrees(transform.rotation_vector[2]) == pytest.approx(-90, abs=8)
     assert truth["max_lift"] < 0.001 and (tmp_path / "dry/plan.png").is_file()
+    again = cli("replay", tmp_path / "dry", "--reperceive", "--json").json
+    assert (again["reperceived_pictures"], again["perception_changes"]) == (1, [])
 
 
 @pytest.mark.parametrize(
