@@ -13,6 +13,7 @@ from grasp_app.perception.views import Picture, View
 _CHANGED = 16.0  # Grey levels.
 _SHADOW = 0.4  # A shadow keeps the colour, and at least this much of the light.
 _NEAR = 0.05
+_SHADOW_DRIFT = 0.01  # Of the width. An arm never comes back to quite the same place.
 
 
 class Background:
@@ -24,18 +25,21 @@ class Background:
         self.lens = Intrinsics(*small.size, small.matrix)
         self.rays = self.lens.rays(np.indices(small.size).T).reshape(small.height, small.width, 3)
         self._reference = self.shrink(empty)
+        grey, side = self._reference.mean(axis=2) + 1, 2 * int(_SHADOW_DRIFT * width) + 1
+        self._most_light = cv2.dilate(grey, np.ones((side, side), np.uint8)) / grey
 
     def shrink(self, frame: Frame) -> Array:
         return Picture(frame).cut(View(self.lens, Pose()))[0].astype(np.float32)
 
     def changed(self, image: Array) -> Array:
-        """Other than by the exposure, or by a shadow that came or went."""
+        """Other than by the exposure, or by a shadow that came or whose edge moved a little."""
         gain = np.median((image[::4, ::4] + 1) / (self._reference[::4, ::4] + 1), axis=(0, 1))
         reference = np.minimum(self._reference * gain, 255)
         light = (image * reference).sum(axis=2) / ((reference**2).sum(axis=2) + 1)
         tinted = np.linalg.norm(image - light[..., None] * reference, axis=2)
         differs = np.linalg.norm(image - reference, axis=2) > _CHANGED
-        return np.asarray(differs & ((tinted > 0.4 * _CHANGED) | (light > 1) | (light < _SHADOW)))
+        is_only_light = (light >= _SHADOW) & (light <= self._most_light)
+        return np.asarray(differs & ((tinted > 0.4 * _CHANGED) | ~is_only_light))
 
     def covered(self, boxes: Sequence[Box]) -> Array:
         """The pixels of boxes in the camera's frame."""
