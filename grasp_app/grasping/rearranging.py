@@ -166,6 +166,8 @@ class Rearrangement:
         self._plan(thing, thing.pose)
         towards = self.homes.get(thing, thing.pose)
         at_home = [replace(o, pose=home) for o, home in self.homes.items() if o is not thing]
+        if thing in self.homes:  # No spot helps if the hand cannot hold it at home.
+            self._plan(replace(thing, pose=towards), towards, at_home * self._wary)
         spots = self._spots(thing, heading(towards) + np.array([0, np.pi / 2]), towards)
         for spot in (each for each in spots if each.distance_to(thing.pose) > 2 * ROOM):
             with suppress(TaskError):
@@ -199,7 +201,10 @@ class Rearrangement:
         homes = [replace(o.box, pose=self.homes[o]) for o in others if o in self.homes]
         taken = [*(other.box for other in others), *homes]
         spots = self._table.spots(thing, yaws, towards, taken, self._wary)
-        return islice(spots, _SPOTS_TRIED if self._wary else None)
+        yield from islice(spots, _SPOTS_TRIED // (1 if self._wary else 2))
+        if not self._wary:  # A sample of the rest: to try them all could take minutes.
+            further = list(spots)
+            yield from further[:: (len(further) // _SPOTS_TRIED) | 1]  # Odd, for both yaws.
 
 
 def whole_plan(
