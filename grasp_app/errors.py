@@ -44,6 +44,13 @@ class TaskError(GraspAppError):
         self.reason = reason
 
 
+def is_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C. During compiled code it arrives as the cause of a SystemError."""
+    if isinstance(error, SystemError):
+        return is_interrupt(error.__cause__)
+    return isinstance(error, KeyboardInterrupt)
+
+
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     """A message that offers the nearest valid name, and lists them all."""
     names = sorted(valid)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import Reason, TaskError, is_interrupt
 from grasp_app.settings import ARMS
 from tasks.skills import pick
 from tasks.station import Station
@@ -80,7 +80,9 @@ class Task:
                 name = self._visit(name)
         except TaskError as error:
             return error
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemError) as error:
+            if not is_interrupt(error):
+                raise
             for arm in ARMS:
                 executor.halt(arm)
             return TaskError(Reason.STOPPED, f"The operator stopped the task in '{name}'.")

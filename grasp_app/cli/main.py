@@ -27,7 +27,7 @@ from grasp_app.cli import (
     trials,
 )
 from grasp_app.cli.common import print_json, stderr
-from grasp_app.errors import InputError, TaskError
+from grasp_app.errors import InputError, TaskError, is_interrupt
 
 app = typer.Typer(
     add_completion=False,
@@ -76,6 +76,10 @@ def main() -> None:
             if error.filename
             else f"Error: {error}",
         )
+    except SystemError as error:
+        if not is_interrupt(error):
+            raise
+        sys.exit(128 + signal.SIGINT)
     except TaskError as error:
         if "--json" in sys.argv:
             print_json(
