@@ -10,7 +10,7 @@ from grasp_app.camera import Frame, Intrinsics
 from grasp_app.geometry import Array, Pose
 from grasp_app.perception.views import Picture, View
 
-_CHANGED = 16.0  # Grey levels.
+_CHANGED, _NOISE = 16.0, 4.0  # Grey levels.
 _SHADOW = 0.4  # A shadow keeps the colour, and at least this much of the light.
 _NEAR = 0.05
 _SHADOW_DRIFT = 0.01  # Of the width. An arm never comes back to quite the same place.
@@ -26,7 +26,7 @@ class Background:
         self.rays = self.lens.rays(np.indices(small.size).T).reshape(small.height, small.width, 3)
         self._reference = self.shrink(empty)
         grey, side = self._reference.mean(axis=2) + 1, 2 * int(_SHADOW_DRIFT * width) + 1
-        self._most_light = cv2.dilate(grey, np.ones((side, side), np.uint8)) / grey
+        self._most_light = (cv2.dilate(grey, np.ones((side, side), np.uint8)) + _NOISE) / grey
 
     def shrink(self, frame: Frame) -> Array:
         return Picture(frame).cut(View(self.lens, Pose()))[0].astype(np.float32)
