@@ -1,6 +1,6 @@
 """The Muon optimiser, in float32.
 
-PyTorch's own multiplies in bfloat16, which takes thirty times as long on a CPU that lacks it.
+PyTorch's own multiplies in bfloat16, which takes about 25 times as long on a CPU that lacks it.
 """
 
 from typing import Any

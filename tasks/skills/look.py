@@ -109,7 +109,7 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
     if is_unsure := target.turn_error > _UNSURE_TURN:  # From above, its direction is plain.
         # A handle is so little of an outline that the networks tell it far better.
-        seen, middle = detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
+        seen, middle = _detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
         angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
         turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
         guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
@@ -118,11 +118,11 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
 
 def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
     """A mug, mouse or stapler that was half hidden may be of another size than it seemed."""
-    seen = detect_from_wrist(station, arm, target) if target.known.spec.kind else None
+    seen = _detect_from_wrist(station, arm, target) if target.known.spec.kind else None
     return seen if seen and seen.pose.angle_to(target.pose) < 2 * _UNSURE_TURN else None
 
 
-def detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+def _detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
     found = _detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
     return next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
 
