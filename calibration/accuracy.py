@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 
 from calibration.whole_robot import Problem
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.grasping.templates import grasps_of
-from grasp_app.motion.arms import arm_models
-from grasp_app.objects import ycb_objects
+from grasp_app.objects.catalogue import ycb_objects
+from grasp_app.robot.arms import arm_models
 from grasp_app.robot.gripper import Gripper
 from grasp_app.settings import ARMS, Arm, Settings
 

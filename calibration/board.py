@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from calibration import marker_grids, plain_grids
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 

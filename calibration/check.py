@@ -10,7 +10,7 @@ from calibration.closed_form import HALF_TURN
 from calibration.procedure import Photographer
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
-from grasp_app.motion.cell import Cell
+from grasp_app.motion.controller import MotionController
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.interfaces import Cameras
 
@@ -43,14 +43,18 @@ class Drift:
         }
 
 
-def measure_drift(cell: Cell, cameras: Cameras, board: Board, calibration: Calibration) -> Drift:
-    """`cell` drives the robot through this calibration's joint offsets."""
-    began, photographer = cell.clock.now(), Photographer(cell, cameras, board)
+def measure_drift(
+    controller: MotionController, cameras: Cameras, board: Board, calibration: Calibration
+) -> Drift:
+    """`controller` drives the robot through this calibration's joint offsets."""
+    began, photographer = controller.clock.now(), Photographer(controller, cameras, board)
     base_from_camera, waist = calibration.base_from_camera.pose, photographer.take("waist", "waist")
     rough = photographer.locate(waist, base_from_camera)
-    arm = cell.arms["left" if rough.position[1] > 0 else "right"]
+    arm = controller.arms["left" if rough.position[1] > 0 else "right"]
     views = photographer.views(arm, rough, 40)
-    for joints in sorted(views, key=lambda view: float(np.abs(view - cell.joints(arm)).max())):
+    for joints in sorted(
+        views, key=lambda view: float(np.abs(view - controller.joints(arm)).max())
+    ):
         if photographer.visit(arm, joints, slowly=False):
             break
     wrist = photographer.take(arm.name, "wrist")
@@ -71,6 +75,6 @@ def measure_drift(cell: Cell, cameras: Cameras, board: Board, calibration: Calib
         @ board.pose(from_wrist, wrist.frame.intrinsics)
     )
     by_wrist = min(by_wrist, by_wrist @ HALF_TURN, key=by_waist.angle_to)
-    points = GraspingSpace(cell.settings).points
+    points = GraspingSpace(controller.settings).points
     error = np.linalg.norm((by_wrist @ by_waist.inverse()).apply(points) - points, axis=1).max()
-    return Drift(float(error), by_waist.angle_to(by_wrist), cell.clock.now() - began)
+    return Drift(float(error), by_waist.angle_to(by_wrist), controller.clock.now() - began)

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from grasp_app.documents import (
+from grasp_app.errors import InputError
+from grasp_app.files.documents import (
     PoseSection,
     read_bytes,
     read_yaml,
@@ -16,8 +17,7 @@ from grasp_app.documents import (
     validate,
     write_yaml,
 )
-from grasp_app.errors import InputError
-from grasp_app.folders import appearing_whole, refuse_unrelated
+from grasp_app.files.folders import appearing_whole, refuse_unrelated
 from grasp_app.geometry import Pose
 from grasp_app.robot.calibration import Calibration
 

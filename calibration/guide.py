@@ -6,7 +6,7 @@ import numpy as np
 from calibration.accuracy import GraspingSpace
 from calibration.board import Board, Corners
 from calibration.intrinsics import coverage
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.perception import overlay
 from grasp_app.settings import Settings

@@ -13,7 +13,7 @@ from calibration.movement import movement_complaint
 from calibration.observation import Observation, changed_lens
 from calibration.pairing import Mount, Pairing
 from calibration.verdict import agreement_complaint, square_complaint
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from calibration.board import Board, Corners
 from calibration.observation import UNKNOWN_LENS, Observation
 from calibration.sightings import MIN_VIEWS, Sightings
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 

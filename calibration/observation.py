@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import approx_fprime
 
 from calibration.board import Board, Corners
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 
 LENS_TERMS = 9

@@ -6,7 +6,7 @@ from calibration.accuracy import error_interval, tightest_clearance
 from calibration.samples import Samples
 from calibration.verdict import agreement_complaint, square_complaint
 from calibration.whole_robot import Problem
-from grasp_app.documents import PoseSection
+from grasp_app.files.documents import PoseSection
 from grasp_app.robot.calibration import ArmCalibration, Calibration, Lens
 from grasp_app.settings import ARMS, Settings
 

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from calibration.board import Board
-from grasp_app.documents import read_bytes
 from grasp_app.errors import InputError
-from grasp_app.folders import appearing_whole, refuse_unrelated
+from grasp_app.files.documents import read_bytes
+from grasp_app.files.folders import appearing_whole, refuse_unrelated
 
 _PAPERS = {"A4": (0.297, 0.210), "A3": (0.420, 0.297), "A2": (0.594, 0.420), "A1": (0.841, 0.594)}
 _INCH = 0.0254

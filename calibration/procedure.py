@@ -8,15 +8,15 @@ import numpy as np
 from calibration.board import Board
 from calibration.samples import Sample
 from calibration.viewpoints import candidate_views, most_varied
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Array, Pose
-from grasp_app.motion.arms import ArmModel
-from grasp_app.motion.cell import Cell
-from grasp_app.motion.collisions import Surroundings
-from grasp_app.motion.workcell import over_table
+from grasp_app.motion.controller import MotionController
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.robot.arms import ArmModel
 from grasp_app.robot.interfaces import CameraName, Cameras
 from grasp_app.settings import ARMS
+from grasp_app.world.workcell import over_table
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +32,13 @@ _MAX_BOARD_HEIGHT = 0.1
 
 
 class Photographer:
-    def __init__(self, cell: Cell, cameras: Cameras, board: Board) -> None:
-        self._cell, self._cameras, self._board = cell, cameras, board
-        self._settings = cell.settings.calibration
+    def __init__(self, controller: MotionController, cameras: Cameras, board: Board) -> None:
+        self._controller, self._cameras, self._board = controller, cameras, board
+        self._settings = controller.settings.calibration
         self._kept_clear = over_table(
             "space near the table",
-            cell.settings.workcell,
-            cell.base_from_table,
+            controller.settings.workcell,
+            controller.base_from_table,
             self._settings.clearance,
         )
 
@@ -46,11 +46,11 @@ class Photographer:
         """The board from the waist, then from many poses of each arm, and from the waist again."""
         samples = self._from_the_waist("first")
         base_from_board = self.locate(
-            samples[0], self._cell.settings.workcell.camera.base_from_camera
+            samples[0], self._controller.settings.workcell.camera.base_from_camera
         )
-        for arm in self._cell.arms.values():
+        for arm in self._controller.arms.values():
             route = most_varied(
-                self.views(arm, base_from_board), self._cell.joints(arm), self._settings.views
+                self.views(arm, base_from_board), self._controller.joints(arm), self._settings.views
             )
             lowest = route[int(arm.kinematics.tips(np.array(route))[:, 2, 3].argmin())]
             for number, joints in enumerate(route):
@@ -66,7 +66,7 @@ class Photographer:
     def take(self, camera: CameraName, name: str) -> Sample:
         """Once the arms are still, and only if they stayed so."""
         for _ in range(5):
-            self._cell.executor.wait(self._settings.pause)
+            self._controller.executor.wait(self._settings.pause)
             before, frame, after = self._joints(), self._fresh_frame(camera), self._joints()
             if frame and np.abs(after - before).max() < _STILLNESS:
                 joints = dict(zip(ARMS, (before + after) / 2, strict=True))
@@ -88,7 +88,7 @@ class Photographer:
         pose = board.pose(corners, waist.frame.intrinsics)
         # The table, not the declared square, gives the distance: the square is yet to be checked.
         eye, seen = (
-            self._cell.base_from_table.inverse() @ p
+            self._controller.base_from_table.inverse() @ p
             for p in (base_from_camera, base_from_camera @ pose)
         )
         drop = eye.position[2] - seen.position[2]
@@ -112,7 +112,7 @@ class Photographer:
 
     def visit(self, arm: ArmModel, joints: Array, slowly: bool) -> bool:
         try:
-            self._cell.travel(self._around(arm, slowly), joints)
+            self._controller.travel(self._around(arm, slowly), joints)
         except TaskError as error:
             if error.reason not in REFUSALS:
                 raise
@@ -121,10 +121,12 @@ class Photographer:
         return True
 
     def park(self, arm: ArmModel, slowly: bool) -> None:
-        self._cell.travel(self._around(arm, slowly), arm.ready)
+        self._controller.travel(self._around(arm, slowly), arm.ready)
 
-    def _around(self, arm: ArmModel, slowly: bool = False) -> Surroundings:
-        around = self._cell.surroundings(arm, [self._kept_clear], self._cell.clock.now())
+    def _around(self, arm: ArmModel, slowly: bool = False) -> PlanningScene:
+        around = self._controller.surroundings(
+            arm, [self._kept_clear], self._controller.clock.now()
+        )
         slow = around.settings.slowed(tool_speed=self._settings.tool_speed, joint_speed_ratio=0.25)
         return replace(around, settings=slow) if slowly else around
 
@@ -133,9 +135,9 @@ class Photographer:
 
     def _fresh_frame(self, camera: CameraName) -> Frame | None:
         """The first frame that was captured after this call, or None if none arrives in time."""
-        asked = self._cell.clock.now()
-        while self._cell.clock.now() < asked + _MAX_LATENCY:
-            self._cell.executor.wait(0.1)
+        asked = self._controller.clock.now()
+        while self._controller.clock.now() < asked + _MAX_LATENCY:
+            self._controller.executor.wait(0.1)
             if (frame := self._cameras.capture(camera)).time >= asked:
                 return frame
         return None
@@ -144,6 +146,6 @@ class Photographer:
         """The mean of several readings of each arm's joints."""
         readings = []
         for _ in range(_READINGS):
-            self._cell.executor.wait(_READING_PERIOD)
-            readings.append([self._cell.robot.state(arm).joints for arm in ARMS])
+            self._controller.executor.wait(_READING_PERIOD)
+            readings.append([self._controller.robot.state(arm).joints for arm in ARMS])
         return np.asarray(np.mean(readings, axis=0))

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 
 from calibration.outcome import Outcome
 from calibration.samples import Sample
+from grasp_app.cameras.images import decode_image
 from grasp_app.geometry import Array, Pose
-from grasp_app.images import decode_image
-from grasp_app.meshes import Mesh
-from grasp_app.motion.arms import ArmModel, arm_models
-from grasp_app.pages import picture_uri, write_page
+from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.raster import draw
 from grasp_app.perception.overlay import draw_line
-from grasp_app.raster import draw
+from grasp_app.record.pages import picture_uri, write_page
+from grasp_app.robot.arms import ArmModel, arm_models
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.description import baxter
 from grasp_app.robot.gripper import URDF_FINGER

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from calibration.board import Board
-from grasp_app.camera import Frame
-from grasp_app.documents import Section, read_yaml, refuse_newer, validate, write_yaml
-from grasp_app.folders import appearing_whole
+from grasp_app.cameras.frames import Frame
+from grasp_app.cameras.images import read_image, write_image
+from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
+from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
-from grasp_app.images import read_image, write_image
 from grasp_app.robot.calibration import Lens, Source
 from grasp_app.robot.interfaces import CameraName
 from grasp_app.settings import Arm, Joints

@@ -12,9 +12,9 @@ import numpy as np
 
 from calibration import marker_grids, plain_grids
 from calibration.board import Board, Corners, Pattern, searchable
+from grasp_app.cameras.images import read_image, read_picture
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
-from grasp_app.images import read_image, read_picture
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from calibration.board import Board
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, rotation_between, unit
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.robot.description import baxter
 
 _MAX_TILT = np.radians(42)
@@ -14,7 +14,7 @@ _POSTURE_SPREAD = np.array([0.3, 0.3, 0.7, 0.3, 0.7, 0.3, 1.5])
 
 
 def candidate_views(
-    around: Surroundings, board: Board, base_from_board: Pose, lens: Intrinsics, count: int
+    around: PlanningScene, board: Board, base_from_board: Pose, lens: Intrinsics, count: int
 ) -> Array:
     """(N, 7) collision-free joints from which the whole board shows, clear of the fingers."""
     arm, rng = around.arm, np.random.default_rng(0)

@@ -10,7 +10,7 @@ from calibration.adjustment import Model, View, adjust
 from calibration.board import Corners
 from calibration.observation import Observation, changed_lens
 from calibration.samples import Sample, Samples
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 
 _MAX_SHIFT = 0.002  # Radians between two pictures: about a pixel, or 1.5 mm on the table.

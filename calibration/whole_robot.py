@@ -16,8 +16,8 @@ from calibration.sightings import MIN_VIEWS
 from calibration.waist import WaistPictures
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, rotation_between
-from grasp_app.motion.kinematics import Kinematics
 from grasp_app.robot.description import baxter
+from grasp_app.robot.kinematics import Kinematics
 from grasp_app.settings import ARMS, Arm, Settings
 
 # The unknowns: the board's pose, then for each arm its camera's mount and its offsets.

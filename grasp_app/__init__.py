@@ -8,10 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from grasp_app.camera import Frame, Intrinsics
-    from grasp_app.camera_files import read_camera
+    from grasp_app.cameras.camera_files import read_camera
+    from grasp_app.cameras.frames import Frame, Intrinsics
+    from grasp_app.cameras.images import read_image
     from grasp_app.geometry import Pose
-    from grasp_app.images import read_image
     from grasp_app.perception.detector import Detector
     from grasp_app.perception.tracker import Tracker
 
@@ -19,12 +19,12 @@ __all__ = ["Detector", "Frame", "Intrinsics", "Pose", "Tracker", "read_camera", 
 
 _HOMES = {
     "Detector": "perception.detector",
-    "Frame": "camera",
-    "Intrinsics": "camera",
+    "Frame": "cameras.frames",
+    "Intrinsics": "cameras.frames",
     "Pose": "geometry",
     "Tracker": "perception.tracker",
-    "read_camera": "camera_files",
-    "read_image": "images",
+    "read_camera": "cameras.camera_files",
+    "read_image": "cameras.images",
 }
 
 

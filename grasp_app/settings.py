@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, ConfigDict, Field
 
-from grasp_app.documents import NonNegative, Positive, Section, Vector, read_yaml, validate
-from grasp_app.folders import CONFIG
+from grasp_app.files.documents import NonNegative, Positive, Section, Vector, read_yaml, validate
+from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Pose
 
 

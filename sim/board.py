@@ -6,9 +6,9 @@ from contextlib import closing
 import cv2
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array, Pose
-from grasp_app.meshes import Mesh
+from grasp_app.objects.meshes import Mesh
 from grasp_app.settings import Settings
 from sim.mujoco.model import World, sheet_mesh
 from sim.mujoco.simulation import Simulation

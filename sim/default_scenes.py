@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Intrinsics
-from grasp_app.documents import PoseSection
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
+from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.fingers import best_slots, room_from_above
 from grasp_app.grasping.layouts import Home, Layout
-from grasp_app.objects import KnownObject, find_object, upright, ycb_objects
-from grasp_app.raster import draw
+from grasp_app.objects.catalogue import KnownObject, find_object, upright, ycb_objects
+from grasp_app.objects.raster import draw
 from grasp_app.robot.gripper import Gripper
 from grasp_app.settings import ARMS, Settings, load_settings
 from sim.person import offered_pose

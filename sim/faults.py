@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from grasp_app.camera import Frame
-from grasp_app.documents import NonNegative, Positive, Section
+from grasp_app.cameras.frames import Frame
+from grasp_app.files.documents import NonNegative, Positive, Section
 from grasp_app.robot.interfaces import ArmState, CameraName
 from grasp_app.settings import ARMS, Arm
 

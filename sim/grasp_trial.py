@@ -7,7 +7,7 @@ import numpy as np
 
 from grasp_app.geometry import Pose, Y
 from grasp_app.grasping.templates import Grasp
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.robot.interfaces import TICK
 from grasp_app.settings import Settings
 from sim.mujoco.model import World

@@ -11,7 +11,7 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import TICK
 from grasp_app.settings import ARMS, Arm
-from sim.mujoco.baxter import Kind
+from sim.mujoco.robot import Kind
 from sim.mujoco.simulation import Simulation
 from sim.mujoco.visitor import nearest_gap
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from grasp_app.geometry import Array, unit
-from grasp_app.objects import find_object
+from grasp_app.objects.catalogue import find_object
 from grasp_app.settings import Settings
 from sim.scene import Scene
 

@@ -11,12 +11,12 @@ from grasp_app.grasping import placements
 from grasp_app.grasping.layouts import Layout
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.grasping.rearranging import assign
-from grasp_app.motion.workcell import bin_interior
-from grasp_app.objects import KnownObject, find_object, known_objects
+from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
+from grasp_app.world.workcell import bin_interior
 from sim.harm import MAX_DISTURBANCE, ROBOT, HarmWatch
-from sim.mujoco.baxter import Kind
+from sim.mujoco.robot import Kind
 from sim.mujoco.simulation import Simulation
 from sim.props import object_from_own
 

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from grasp_app.documents import NonNegative, Section, Vector
+from grasp_app.files.documents import NonNegative, Section, Vector
 from grasp_app.geometry import Array, Pose, X, Y, Z, random_rotation, unit
-from grasp_app.meshes import Mesh
-from grasp_app.objects import upright
+from grasp_app.objects.catalogue import upright
+from grasp_app.objects.meshes import Mesh
 from grasp_app.settings import Settings
 
 Role = Literal["offer", "lead", "take"]

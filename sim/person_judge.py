@@ -10,7 +10,7 @@ from grasp_app.robot.interfaces import TICK
 from grasp_app.settings import ARMS
 from sim.harm import ROBOT
 from sim.judge import Judge, Verdict
-from sim.mujoco.baxter import Kind
+from sim.mujoco.robot import Kind
 from sim.mujoco.simulation import Simulation
 
 FOLLOW_TOLERANCE = 0.015, np.radians(5)

@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from grasp_app import assets, kinds
-from grasp_app.documents import Vector
+from grasp_app.cameras.images import read_image
 from grasp_app.errors import InputError
+from grasp_app.files import assets
+from grasp_app.files.documents import Vector
 from grasp_app.geometry import Array, Pose
-from grasp_app.images import read_image
-from grasp_app.meshes import Mesh
-from grasp_app.objects import find_object, known_objects, upright, ycb_scan
+from grasp_app.objects import kinds
+from grasp_app.objects.catalogue import find_object, known_objects, upright, ycb_scan
+from grasp_app.objects.meshes import Mesh
 
 PROPS = {
     "coffee": ("002_master_chef_can", 0.414),
@@ -66,7 +67,7 @@ def shape_mesh(shape: Shape, size: Vector) -> Mesh:
 
 def file_mesh(file: Path, size: Vector | None) -> Mesh:
     """A mesh file with z up, stretched to `size`, or else in metres or millimetres."""
-    from grasp_app.modelling.mesh_files import read_model  # trimesh is slow to import.
+    from grasp_app.objects.modelling.mesh_files import read_model  # trimesh is slow to import.
 
     model = read_model(file)
     mesh = model.mesh.moved(Pose.at(-model.mesh.centre))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 from grasp_app.robot.description import baxter
 from grasp_app.robot.interfaces import CameraName

@@ -11,13 +11,20 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from grasp_app import kinds
 from grasp_app.boxes import Box
-from grasp_app.documents import NonNegative, PoseSection, Positive, Section, read_yaml, validate
 from grasp_app.errors import InputError, unknown_name
+from grasp_app.files.documents import (
+    NonNegative,
+    PoseSection,
+    Positive,
+    Section,
+    read_yaml,
+    validate,
+)
 from grasp_app.geometry import Pose, Z
-from grasp_app.meshes import Mesh
-from grasp_app.objects import find_object, known_objects, upright
+from grasp_app.objects import kinds
+from grasp_app.objects.catalogue import find_object, known_objects, upright
+from grasp_app.objects.meshes import Mesh
 from grasp_app.perception.constraints import top_surface
 from grasp_app.settings import Arm, Settings, Slots
 from sim.faults import Fault

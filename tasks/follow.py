@@ -7,10 +7,10 @@ import numpy as np
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.motion.recorded_path import RecordedPath, Waypoint
 from grasp_app.motion.servo import Servo
-from grasp_app.objects import find_object
+from grasp_app.objects.catalogue import find_object
 from tasks.machine import DONE, Task, state
 from tasks.skills import look, meet, pick, place
 from tasks.skills.watch import Watcher
@@ -36,7 +36,7 @@ class Follow(Task):
     ) -> None:
         super().__init__(station, name)
         self.leader, self._saved = leader, saved
-        self._settings, self._watching = station.cell.settings.tasks.follow, ExitStack()
+        self._settings, self._watching = station.controller.settings.tasks.follow, ExitStack()
         self.offset = np.array(self._settings.offset)
         self.duration = saved.duration if saved else self._settings.duration
         self.waypoints: list[Waypoint] = []
@@ -59,7 +59,7 @@ class Follow(Task):
         self._home = pick.fetch(self.station, *self._choice).pose
         arm = self.station.held.arm
         self.offset = np.multiply(self._settings.offset, [1, 1 if arm.name == "left" else -1, 1])
-        self.station.cell.travel(
+        self.station.controller.travel(
             self.station.overhead(arm), self._beside(Pose.at(self._usual_place()))
         )
         return "wait"
@@ -82,21 +82,22 @@ class Follow(Task):
     def join(self) -> str:
         station, hold = self.station, self.station.held
         station.near_person = self.watcher is not None
-        station.cell.travel(station.overhead(hold.arm), self._beside(self._start))
+        station.controller.travel(station.overhead(hold.arm), self._beside(self._start))
         self._start = (
             (self.watcher and self.watcher.steady()) or replace(hold.in_tool, pose=self._start)
         ).pose
         self._leader_from_held = (
-            self._start.rotation.T @ (station.cell.tool(hold.arm) @ hold.in_tool.pose).rotation
+            self._start.rotation.T
+            @ (station.controller.tool(hold.arm) @ hold.in_tool.pose).rotation
         )
-        self._servo = Servo(station.cell.executor, hold.arm)
+        self._servo = Servo(station.controller.executor, hold.arm)
         self.began = station.now()
         station.note(f"move the {self.leader}")
         return "follow"
 
     @state("pause", "put_back", timeout=np.inf)
     def follow(self) -> str:
-        station, lag = self.station, self.station.cell.settings.motion.arm_lag
+        station, lag = self.station, self.station.controller.settings.motion.arm_lag
         person, around, resumed, kept_up_at = None, self._around(), station.now(), station.now()
         try:
             while not self._is_over():
@@ -145,7 +146,7 @@ class Follow(Task):
                     Reason.TARGET_LOST,
                     f"The {self.leader} has been out of sight for {_MAX_LOST:g} s.",
                 )
-            self.station.cell.executor.tick()
+            self.station.controller.executor.tick()
         return "follow"
 
     @state(DONE, timeout=120)
@@ -181,7 +182,7 @@ class Follow(Task):
             )
         return self.watcher.predict(ahead)
 
-    def _around(self) -> Surroundings:
+    def _around(self) -> PlanningScene:
         """Faster than beside a person, and so further from them.
 
         It stays above the travel height, where the search for people would show anything new.
@@ -194,14 +195,16 @@ class Follow(Task):
             around = around.adding(self.watcher.history[-1].box.grown(_PERSON_MARGIN))
         limits = {
             "tool_speed": _HEADROOM * min(self._settings.tool_speed, _FASTEST),
-            "collision_force": station.cell.settings.tasks.handoff.max_force,
+            "collision_force": station.controller.settings.tasks.handoff.max_force,
         }
-        slowed = station.cell.settings.motion.slowed(**limits)
+        slowed = station.controller.settings.motion.slowed(**limits)
         return replace(around, settings=slowed, seen_at=station.watched_at)
 
     def _usual_place(self) -> Array:
-        zone = self.station.cell.settings.tasks.handoff.zone
-        return self.station.cell.base_from_table.apply(np.mean([zone.x, zone.y, zone.z], axis=1))
+        zone = self.station.controller.settings.tasks.handoff.zone
+        return self.station.controller.base_from_table.apply(
+            np.mean([zone.x, zone.y, zone.z], axis=1)
+        )
 
     def _beside(self, leader: Pose) -> Array:
         """The joints that hold the object at the offset, hand down and with the wrist free to

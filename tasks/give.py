@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
-from grasp_app.grasping.visits import solutions
+from grasp_app.grasping.approaches import solutions
 from grasp_app.robot.interfaces import TICK
 from tasks.machine import DONE, Task, state
 from tasks.skills import hand, meet, pick, place
@@ -53,15 +53,15 @@ class Give(Task):
     @state("await_pull", timeout=60, on_error="recover")
     def hold_out(self) -> str:
         station, hold = self.station, self.station.held
-        zone, station.near_person = station.cell.settings.tasks.handoff.zone, True
-        around, now = station.surroundings(hold.arm), station.cell.joints(hold.arm)
+        zone, station.near_person = station.controller.settings.tasks.handoff.zone, True
+        around, now = station.surroundings(hold.arm), station.controller.joints(hold.arm)
         spots = product((sum(zone.x) / 2, zone.x[1]), (sum(zone.y) / 2, *zone.y), zone.z[1:])
         for spot, turn in product(spots, _TURNS):
             rotation = Pose.at((0, 0, 0), Z * turn).rotation @ self._home.rotation
-            offered = Pose(rotation, station.cell.base_from_table.apply(spot))
+            offered = Pose(rotation, station.controller.base_from_table.apply(spot))
             for joints in solutions(hold.arm, offered @ hold.in_tool.pose.inverse(), now):
                 if around.is_free(joints):
-                    station.cell.travel(around, joints)
+                    station.controller.travel(around, joints)
                     return "await_pull"
         raise TaskError(Reason.UNREACHABLE, "The arm cannot hold it out in the handoff zone.")
 
@@ -69,17 +69,17 @@ class Give(Task):
     def await_pull(self) -> str:
         """A knock, or the force's own drift, is no pull. It must be away from the robot, be kept
         up, and come while the camera shows a hand on the object."""
-        station, hold, executor = self.station, self.station.held, self.station.cell.executor
+        station, hold, executor = self.station, self.station.held, self.station.controller.executor
         self.watcher = watcher = Watcher(
             station,
             hold.in_tool.known,
             _RATE,
-            lambda: hold.in_tool.moved(station.cell.tool(hold.arm)),
+            lambda: hold.in_tool.moved(station.controller.tool(hold.arm)),
         )
         self._watching.enter_context(watcher.running())
-        needed = station.cell.settings.tasks.handoff.pull_force
+        needed = station.controller.settings.tasks.handoff.pull_force
         around = station.surroundings(hold.arm)
-        away = unit(station.cell.tool(hold.arm).position * (1, 1, 0))
+        away = unit(station.controller.tool(hold.arm).position * (1, 1, 0))
         forces: deque[Array] = deque(maxlen=round(_PULL_TIME / TICK))
         station.note(f"take the {self.name}, and pull")
 

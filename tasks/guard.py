@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
-from grasp_app.motion.collisions import Surroundings
 from grasp_app.motion.executor import Guard
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
 from tasks.skills import hand, space
 from tasks.station import Station
@@ -24,13 +24,13 @@ _ROBOT_SLACK = 0.025  # m, for a picture whose time is a little wrong while the 
 class TableGuard(Guard):
     def __init__(self, station: Station) -> None:
         self._station = station
-        self._stream = CameraStream(station.cameras, station.cell.clock, "waist", _BINNING)
+        self._stream = CameraStream(station.cameras, station.controller.clock, "waist", _BINNING)
         self._detector: IntrusionDetector | None = None
         self._pending: tuple[float, Callable[[], list[Intrusion | None]]] | None = None
         self._unrest_at: float | None = None
         """When something last moved or reached in; None once that has been looked into."""
         self._is_waiting = self._is_relieved = self._is_changed = False
-        station.cell.executor.watchers.append(self._tick)
+        station.controller.executor.watchers.append(self._tick)
 
     @property
     def alarm(self) -> str | None:
@@ -57,7 +57,7 @@ class TableGuard(Guard):
         finally:
             self._is_waiting = False
 
-    def latest(self, around: Surroundings) -> Surroundings:
+    def latest(self, around: PlanningScene) -> PlanningScene:
         return around.with_unknown(self._station.clutter)
 
     @contextmanager
@@ -83,7 +83,7 @@ class TableGuard(Guard):
         station.note("something moves over the table; waiting for it to end")
         station.wait_for(
             lambda: station.watched_at - (self._unrest_at or 0) > _CALM,
-            station.cell.settings.tasks.handoff.patience,
+            station.controller.settings.tasks.handoff.patience,
             TaskError(
                 Reason.TIMEOUT,
                 "Someone or something stays in the waist camera's view. If that is only the "
@@ -115,4 +115,4 @@ class TableGuard(Guard):
         robot = [b.grown(_ROBOT_SLACK).moved(camera_from_base) for b in station.body(frame.time)]
         self._detector = self._detector or IntrusionDetector(frame, robot)
         work = partial(self._detector.examine, frame, robot)
-        self._pending = frame.time, station.cell.clock.start("track", work)
+        self._pending = frame.time, station.controller.clock.start("track", work)

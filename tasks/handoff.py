@@ -10,9 +10,9 @@ from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
 from grasp_app.grasping.ranking import Candidate
-from grasp_app.motion.arms import ArmModel
-from grasp_app.objects import find_object
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.arms import ArmModel
 from tasks.machine import DONE, Task, state
 from tasks.skills import hand, look, meet, pick, place, space
 from tasks.skills.goals import clear_spots
@@ -49,10 +49,10 @@ class Handoff(Task):
             f"Keep out of the camera's view until asked. Take the {self.name} from a hand?",
         )
         look.survey(self.station)
-        zone = self.station.cell.settings.tasks.handoff.zone
+        zone = self.station.controller.settings.tasks.handoff.zone
         box = Box.around("handoff zone", np.transpose([zone.x, zone.y, zone.z]))
         space.look_into(
-            self.station, box.moved(self.station.cell.base_from_table).grown(_HAND_ROOM)
+            self.station, box.moved(self.station.controller.base_from_table).grown(_HAND_ROOM)
         )
         self.station.near_person = True
         self._spots = clear_spots(self.station, _ROOM)[:3]
@@ -75,19 +75,19 @@ class Handoff(Task):
 
     @state("reach", timeout=20, on_error="back_off")
     def plan(self) -> str:
-        station, cell = self.station, self.station.cell
+        station, controller = self.station, self.station.controller
         self.watcher.keep_hands(True)
-        surroundings = [station.surroundings(arm) for arm in cell.arms.values()]
+        surroundings = [station.surroundings(arm) for arm in controller.arms.values()]
         hands = self.watcher.hands
         camera = station.calibration.base_from_camera.pose
-        self.taking = taking = cell.executor.compute(
+        self.taking = taking = controller.executor.compute(
             "plan",
             lambda: plan_taking(
                 self.offered,
                 hands,
                 surroundings,
                 self._spots,
-                cell.low_space,
+                controller.low_space,
                 camera,
                 self._tried,
                 pick.reporter(station, self.offered),
@@ -108,7 +108,9 @@ class Handoff(Task):
             Box.between("camera's view", eye, self.offered.pose.position, _SIGHT_WIDTH)
         )
         around = in_sight if in_sight.is_free(self.taking.waiting) else around
-        if station.cell.travel(around, self.taking.waiting, until=lambda *_: self._must_stop(arm)):
+        if station.controller.travel(
+            around, self.taking.waiting, until=lambda *_: self._must_stop(arm)
+        ):
             raise TaskError(
                 Reason.TARGET_LOST, f"The {self.name} or the person moved, or was hidden."
             )
@@ -135,9 +137,9 @@ class Handoff(Task):
     def grasp(self) -> str:
         assert self.taking
         station, arm, offered = self.station, self.taking.candidate.arm, self.offered
-        self._empty_force = station.cell.executor.force(arm.name)
+        self._empty_force = station.controller.executor.force(arm.name)
         self.watcher.in_hand = lambda: (
-            station.hold.in_tool.moved(station.cell.tool(arm)) if station.hold else offered
+            station.hold.in_tool.moved(station.controller.tool(arm)) if station.hold else offered
         )
         grasp = self.taking.candidate.grasp
         try:
@@ -146,7 +148,7 @@ class Handoff(Task):
             # The person lets go of what they feel gripped, so only a sure miss may open the hand.
             is_sure = (
                 error.reason is not Reason.GRASP_MISSED
-                or station.cell.robot.state(arm.name).gripping
+                or station.controller.robot.state(arm.name).gripping
             )
             if is_sure or hand.is_empty(station, arm, grasp):
                 raise
@@ -165,11 +167,12 @@ class Handoff(Task):
         weight = _GRAVITY * self.offered.known.spec.mass
 
         def has_let_go() -> bool:
-            push = station.cell.executor.force(arm.name) - self._empty_force
+            push = station.controller.executor.force(arm.name) - self._empty_force
             is_touched = station.now() - self.watcher.touched_at < _LET_GO_TIME
             if (
                 is_touched
-                and np.linalg.norm(push) > _YIELD * station.cell.settings.tasks.handoff.max_force
+                and np.linalg.norm(push)
+                > _YIELD * station.controller.settings.tasks.handoff.max_force
             ):
                 station.hold = None  # Someone has it, so it will not fall.
                 raise TaskError(Reason.TARGET_LOST, f"The person pulled the {self.name} back.")
@@ -198,7 +201,9 @@ class Handoff(Task):
             if error.reason not in REFUSALS:
                 raise
             # From a level grasp, straight up may be beyond the arm.
-            station.cell.travel(station.surroundings(station.held.arm), station.held.arm.ready)
+            station.controller.travel(
+                station.surroundings(station.held.arm), station.held.arm.ready
+            )
         place.put_down(
             station, lambda hold: put_down_poses(hold.in_tool, hold.in_tool.pose, self._spots)
         )
@@ -214,24 +219,24 @@ class Handoff(Task):
             arm = self.taking.candidate.arm
             hand.open_fully(self.station, arm)
             if (
-                self.station.cell.tool(arm).distance_to(self.offered.pose)
+                self.station.controller.tool(arm).distance_to(self.offered.pose)
                 < self.offered.known.radius + 0.06
             ):
                 meet.back_off(self.station, arm, self.taking.candidate.grasp)
             if not self.watcher.is_fresh:  # The arm itself may be what hides it.
-                self.station.cell.travel(
+                self.station.controller.travel(
                     self.station.surroundings(arm).adding(self.offered.box), arm.ready
                 )
         self.give_up_if_spent()
-        self.station.cell.executor.wait(1.0)
+        self.station.controller.executor.wait(1.0)
         return "wait"
 
     def _offer(self) -> Estimate | None:
-        zone, estimate = self.station.cell.settings.tasks.handoff.zone, self.watcher.steady()
+        zone, estimate = self.station.controller.settings.tasks.handoff.zone, self.watcher.steady()
         if estimate is None or not self.watcher.hands:
             return None
         low, high = np.transpose([zone.x, zone.y, zone.z])
-        place_ = (self.station.cell.base_from_table.inverse() @ estimate.pose).position
+        place_ = (self.station.controller.base_from_table.inverse() @ estimate.pose).position
         return (
             estimate
             if ((low - _ZONE_SLACK < place_) & (place_ < high + _ZONE_SLACK)).all()

@@ -51,10 +51,10 @@ class Task:
         self.failures: list[TaskError] = []
         self.foreseen: TaskError | None = None
         """What its plan cannot do. A dry run ends with this."""
-        station.cell.executor.guard = TableGuard(station)
+        station.controller.executor.guard = TableGuard(station)
 
     def give_up_if_spent(self) -> None:
-        if len(self.failures) >= self.station.cell.settings.tasks.attempts:
+        if len(self.failures) >= self.station.controller.settings.tasks.attempts:
             raise self.failures[-1]
 
     @classmethod
@@ -75,7 +75,7 @@ class Task:
 
         Ctrl-C stops the arms, which keep their hold.
         """
-        executor, name = self.station.cell.executor, next(iter(self.states()))
+        executor, name = self.station.controller.executor, next(iter(self.states()))
         try:
             while name not in (DONE, stop_before):
                 name = self._visit(name)
@@ -98,7 +98,7 @@ class Task:
             if station.now() - station.excused > deadline:
                 raise TaskError(Reason.TIMEOUT, f"'{name}' took over {spec.timeout:g} s.")
 
-        station.cell.executor.watchers.append(watch_time)
+        station.controller.executor.watchers.append(watch_time)
         try:
             after: str = getattr(self, name)()
         except TaskError as error:
@@ -108,7 +108,7 @@ class Task:
             station.note(str(error))
             return spec.on_error
         finally:
-            station.cell.executor.watchers.remove(watch_time)
+            station.controller.executor.watchers.remove(watch_time)
         if after not in spec.leads_to:
             raise ValueError(f"'{name}' led to '{after}', which its @state does not list.")
         return after

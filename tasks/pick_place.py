@@ -8,7 +8,7 @@ from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.grasping.ranking import Transfer
-from grasp_app.objects import heading
+from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.skills import look, pick, place, space

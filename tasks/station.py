@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.templates import Grasp
-from grasp_app.motion.arms import ArmModel
-from grasp_app.motion.cell import Cell
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.controller import MotionController
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.detector import Detector
 from grasp_app.perception.estimates import Estimate, Rejection
 from grasp_app.perception.free_space import SilhouetteFinder
-from grasp_app.perception.occupancy import Occupancy
 from grasp_app.record.events import Listener, Message, Topic
+from grasp_app.robot.arms import ArmModel
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.gripper import FINGER
 from grasp_app.robot.interfaces import CameraName, Cameras
 from grasp_app.settings import MotionSettings
+from grasp_app.world.occupancy import Occupancy
 from tasks.stream import CameraStream
 
 _HEADROOM = 0.9  # A compliant arm overshoots the speed that it is sent at.
@@ -48,7 +48,7 @@ class Hold:
 
 @dataclass(eq=False)
 class Station:
-    cell: Cell
+    controller: MotionController
     cameras: Cameras
     calibration: Calibration
     detector: Detector
@@ -88,7 +88,7 @@ class Station:
 
     @property
     def _gentle_motion(self) -> MotionSettings:
-        limits, motion = self.cell.settings.tasks.handoff, self.cell.settings.motion
+        limits, motion = self.controller.settings.tasks.handoff, self.controller.settings.motion
         return motion.slowed(
             tool_speed=_HEADROOM * limits.tool_speed,
             collision_force=limits.max_force,
@@ -96,7 +96,7 @@ class Station:
         )
 
     def now(self) -> float:
-        return self.cell.clock.now()
+        return self.controller.clock.now()
 
     def tell(self, topic: Topic, **data: object) -> None:
         self.emit(Message(self.now(), topic, data))
@@ -113,11 +113,11 @@ class Station:
             self.excused = before + self.now() - began
 
         before, began = self.excused, self.now()
-        self.cell.executor.watchers.insert(0, excuse)
+        self.controller.executor.watchers.insert(0, excuse)
         try:
             yield
         finally:
-            self.cell.executor.watchers.remove(excuse)
+            self.controller.executor.watchers.remove(excuse)
 
     def comes_true(self, condition: Callable[[], object], patience: float) -> bool:
         """Waits for so many seconds at most."""
@@ -125,7 +125,7 @@ class Station:
         while not condition():
             if self.now() > deadline:
                 return False
-            self.cell.executor.tick()
+            self.controller.executor.tick()
         return True
 
     def wait_for(
@@ -136,8 +136,8 @@ class Station:
 
     def picture(self, camera: CameraName) -> Frame:
         """One that was taken after this call, and that the frame before it bears out."""
-        self.cell.executor.guard.wait_until_clear()
-        stream, asked = CameraStream(self.cameras, self.cell.clock, camera), self.now()
+        self.controller.executor.guard.wait_until_clear()
+        stream, asked = CameraStream(self.cameras, self.controller.clock, camera), self.now()
         frames: list[Frame] = []
 
         def has_arrived() -> bool:
@@ -152,19 +152,19 @@ class Station:
 
     def body(self, time: float | None = None, without: ArmModel | None = None) -> list[Box]:
         """The arms and what they hold, now or a moment ago."""
-        cell, boxes = self.cell, []
-        for arm in cell.arms.values():
+        controller, boxes = self.controller, []
+        for arm in controller.arms.values():
             if arm is not without:
-                boxes += cell.boxes(arm, time)
+                boxes += controller.boxes(arm, time)
                 if self.hold and self.hold.arm is arm:
-                    boxes.append(self.hold.box.moved(cell.tool(arm, time)))
+                    boxes.append(self.hold.box.moved(controller.tool(arm, time)))
         return boxes
 
     def fingers(self, arm: ArmModel) -> list[Box]:
-        return self.cell.boxes(arm)[-2 * len(FINGER) :]
+        return self.controller.boxes(arm)[-2 * len(FINGER) :]
 
     def base_from_wrist_camera(self, arm: ArmModel) -> Pose:
-        hand = self.cell.tool(arm) @ arm.gripper.hand_from_tool.inverse()
+        hand = self.controller.tool(arm) @ arm.gripper.hand_from_tool.inverse()
         return hand @ self.calibration.hand_from_camera(arm.name)
 
     def update(self, old: Estimate, new: Estimate | None) -> None:
@@ -175,23 +175,23 @@ class Station:
 
     def surroundings(
         self, arm: ArmModel, touching: Estimate | None = None, without: Estimate | None = None
-    ) -> Surroundings:
+    ) -> PlanningScene:
         """For moves among the objects. The gripper may touch one, and another may be left out."""
         boxes = {thing: _obstacle(thing) for thing in self.objects if thing is not without}
-        around = self.cell.surroundings(arm, [*boxes.values(), *self.person], self.seen_at)
+        around = self.controller.surroundings(arm, [*boxes.values(), *self.person], self.seen_at)
         around = around.with_unknown(self.clutter)
         if self.near_person:
             around = replace(around, settings=self._gentle_motion)
         held = self.hold.box if self.hold and self.hold.arm is arm else None
         return replace(around, held=held, target=boxes.get(touching) if touching else None)
 
-    def hopeful(self, arm: ArmModel, without: Estimate | None = None) -> Surroundings:
+    def hopeful(self, arm: ArmModel, without: Estimate | None = None) -> PlanningScene:
         """As if the table held only the known objects. The gate passes no motion on that alone."""
         return self.surroundings(arm, without=without).with_unknown(())
 
-    def overhead(self, arm: ArmModel) -> Surroundings:
+    def overhead(self, arm: ArmModel) -> PlanningScene:
         """For crossing the table."""
-        return self.surroundings(arm).adding(self.cell.low_space)
+        return self.surroundings(arm).adding(self.controller.low_space)
 
 
 def _are_alike(first: Frame, second: Frame) -> bool:

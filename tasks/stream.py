@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.robot.interfaces import TICK, CameraName, Cameras, Clock
 
 

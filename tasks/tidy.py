@@ -13,9 +13,9 @@ from grasp_app.grasping.layouts import Home, Layout, layout_fault
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.rearranging import AT_HOME, Move, Rearrangement, is_home, whole_plan
 from grasp_app.grasping.spots import Table
-from grasp_app.motion.arms import ArmModel
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.arms import ArmModel
 from tasks.machine import DONE, Task, state
 from tasks.skills import look, pick, place
 from tasks.station import Station
@@ -126,7 +126,7 @@ class Tidy(Task):
             raise self.failures[-1]
         station, candidate = self.station, self._transfer.candidate
         self._last_failure[self.move.thing.name] = self.failures[-1]
-        tool = station.cell.tool(candidate.arm)
+        tool = station.controller.tool(candidate.arm)
         nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
         pick.clear_off(station, candidate.arm, candidate.grasp, nearest)
         return "look"
@@ -146,7 +146,7 @@ class Tidy(Task):
     def _is_spent(self, name: str) -> bool:
         copies = max(sum(home.name == name for home in self.layout.objects), 1)
         tries = sum(move.thing.name == name for move in self._tried)
-        return tries >= copies * (self.station.cell.settings.tasks.attempts + _DETOURS)
+        return tries >= copies * (self.station.controller.settings.tasks.attempts + _DETOURS)
 
     def _plan(
         self, thing: Estimate, goal: Pose, others: Sequence[Estimate], wary: bool
@@ -155,19 +155,19 @@ class Tidy(Task):
             raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
         imagined = replace(self.station, objects=list(others))
 
-        def surroundings(arm: ArmModel, without: Estimate) -> Surroundings:
+        def surroundings(arm: ArmModel, without: Estimate) -> PlanningScene:
             return imagined.hopeful(arm).wary() if wary else imagined.hopeful(arm)
 
         return pick.search(self.station, thing, [goal], surroundings)
 
     def _table(self) -> Table:
-        station, cell = self.station, self.station.cell
+        station, controller = self.station, self.station.controller
         return Table(
-            cell.base_from_table,
+            controller.base_from_table,
             station.calibration.base_from_camera.pose,
             station.picture("waist").intrinsics,
-            [*cell.fixed[1:], *(box for box in station.clutter if box.name == UNKNOWN)],
-            cell.settings.calibration.grasping_space,
+            [*controller.fixed[1:], *(box for box in station.clutter if box.name == UNKNOWN)],
+            controller.settings.calibration.grasping_space,
             self._bad_spots,
         )
 
@@ -186,7 +186,7 @@ class Remember(Task):
                     f"The {upper.name} stands on the {lower.name}. A home is on the table.",
                 )
         homes = [Home.of(thing) for thing in sorted(found, key=lambda thing: thing.name)]
-        if fault := layout_fault(homes, self.station.cell.settings):
+        if fault := layout_fault(homes, self.station.controller.settings):
             raise TaskError(Reason.UNREACHABLE, f"This table cannot be a layout: {fault}")
         self.station.note("remembers " + ", ".join(home.name for home in homes))
         self.layout = Layout(objects=homes)

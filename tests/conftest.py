@@ -10,10 +10,10 @@ import cv2
 import pytest
 from hypothesis import settings as property_settings
 
+from grasp_app.app.backends import Lab
 from grasp_app.cli.main import main
 from grasp_app.perception.detector import Detector
 from grasp_app.settings import load_settings
-from grasp_app.workflows.backends import Lab
 from tests.support import rough_calibration
 
 cv2.setNumThreads(1)

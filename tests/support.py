@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 from hypothesis import strategies
 
-from grasp_app.camera import Frame, Intrinsics
-from grasp_app.documents import PoseSection
+from grasp_app.cameras.frames import Frame, Intrinsics
+from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose, random_error, random_rotation
-from grasp_app.raster import draw
+from grasp_app.objects.raster import draw
 from grasp_app.record.events import Message
 from grasp_app.robot.calibration import ArmCalibration, Calibration, Lens
 from grasp_app.settings import ARMS

@@ -11,9 +11,9 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from grasp_app import assets
 from grasp_app.errors import InputError
-from grasp_app.objects import ycb_scan
+from grasp_app.files import assets
+from grasp_app.objects.catalogue import ycb_scan
 from grasp_app.perception import runtime
 from grasp_app.robot import description
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from grasp_app.camera_files import read_camera
+from grasp_app.cameras.camera_files import read_camera
+from grasp_app.cameras.images import write_image
 from grasp_app.errors import InputError
-from grasp_app.images import write_image
 from tests.fuzzing import fuzz
 
 K = [[600.0, 0.0, 322.0], [0.0, 602.0, 238.0], [0.0, 0.0, 1.0]]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from grasp_app.documents import read_json, read_yaml
 from grasp_app.errors import InputError
+from grasp_app.files.documents import read_json, read_yaml
 
 
 def multiplying(form):

@@ -4,7 +4,7 @@ import pytest
 
 from grasp_app.errors import is_interrupt, unknown_name
 from grasp_app.geometry import Pose
-from grasp_app.motion.arms import arm_models
+from grasp_app.robot.arms import arm_models
 
 
 def test_ctrl_c_is_known_when_it_lands_in_compiled_code(settings):

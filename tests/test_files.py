@@ -12,15 +12,15 @@ import pytest
 from hypothesis import given, strategies
 from PIL import Image
 
-from grasp_app import assets
-from grasp_app.camera import Intrinsics
-from grasp_app.camera_files import read_camera, write_camera
+from grasp_app.cameras.camera_files import read_camera, write_camera
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.cameras.images import images_in, read_image
+from grasp_app.cameras.sources import Webcam
 from grasp_app.errors import InputError
-from grasp_app.folders import appearing_whole
-from grasp_app.images import images_in, read_image
+from grasp_app.files import assets
+from grasp_app.files.folders import appearing_whole
+from grasp_app.files.units import parse_length
 from grasp_app.settings import load_settings
-from grasp_app.sources import Webcam
-from grasp_app.units import parse_length
 from sim.scene import read_scene
 
 SCENE = (

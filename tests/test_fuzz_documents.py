@@ -10,21 +10,21 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from grasp_app import units
-from grasp_app.camera import Frame
-from grasp_app.documents import read_yaml, write_json, write_yaml
+from grasp_app.cameras.frames import Frame
+from grasp_app.datasets.bop import Label, write_scene
+from grasp_app.datasets.dope_json import classes_beside, is_inference, write_annotated
 from grasp_app.errors import InputError
-from grasp_app.folders import CONFIG
+from grasp_app.evaluation.bop_recall import AverageRecall
+from grasp_app.evaluation.scores import Evaluation
+from grasp_app.experiments.evaluate import open_benchmark
+from grasp_app.files import units
+from grasp_app.files.documents import read_yaml, write_json, write_yaml
+from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Pose
-from grasp_app.objects import find_object
-from grasp_app.perception.bop import Label, write_scene
-from grasp_app.perception.bop_recall import AverageRecall
-from grasp_app.perception.dope_json import classes_beside, is_inference, write_annotated
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
-from grasp_app.perception.evaluation import Evaluation
+from grasp_app.teaching.import_dope import read_config
 from grasp_app.training.datasets import Dataset
-from grasp_app.workflows.evaluate import open_benchmark
-from grasp_app.workflows.import_dope import read_config
 from tests.support import LENS
 
 ROUNDS = int(os.environ.get("GRASP_APP_FUZZ_ROUNDS", 60))

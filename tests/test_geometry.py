@@ -5,10 +5,10 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 from grasp_app.boxes import Box, bears
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Pose, rotation_between, unit
-from grasp_app.objects import CUBOID_EDGES, cuboid, find_object, heading, upright
-from grasp_app.raster import draw
+from grasp_app.objects.catalogue import CUBOID_EDGES, cuboid, find_object, heading, upright
+from grasp_app.objects.raster import draw
 from tests.support import generators, random_pose
 
 

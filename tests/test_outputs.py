@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from grasp_app.documents import read_yaml
+from grasp_app.datasets.bop import Label, write_scene
 from grasp_app.errors import InputError
-from grasp_app.folders import refuse_unrelated
+from grasp_app.files.documents import read_yaml
+from grasp_app.files.folders import refuse_unrelated
 from grasp_app.geometry import Pose
-from grasp_app.objects import find_object
-from grasp_app.perception.bop import Label, write_scene
+from grasp_app.objects.catalogue import find_object
 from tests.support import photograph
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from grasp_app.cameras.images import read_image
+from grasp_app.cameras.sources import Webcam, picture_sizes, stills
 from grasp_app.errors import InputError
-from grasp_app.images import read_image
-from grasp_app.sources import Webcam, picture_sizes, stills
 from tests.fuzzing import fuzz
 
 WIDE, TALL = (96, 64), (64, 96)
@@ -143,7 +143,7 @@ def test_a_webcam_is_left_as_it_was_found(before, ending):
 def test_a_program_that_crashes_gives_the_webcam_back():
     program = """
 from unittest.mock import Mock
-from grasp_app.sources import Webcam
+from grasp_app.cameras.sources import Webcam
 Webcam(Mock(get=lambda control: 3, set=lambda *to: not print(*to)), "webcam:0").lock()
 raise RuntimeError
 """

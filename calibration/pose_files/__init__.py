@@ -13,10 +13,10 @@ from scipy.spatial.transform import Rotation
 from calibration.pose_files.rows import Order, Row
 from calibration.pose_files.structured import array_rows, document_rows
 from calibration.pose_files.tables import table_rows
-from grasp_app.documents import read_bytes
 from grasp_app.errors import InputError
+from grasp_app.files.documents import read_bytes
+from grasp_app.files.units import METRES
 from grasp_app.geometry import Array, Pose
-from grasp_app.units import METRES
 
 _AXES = ["".join(axes) for axes in product("xyz", repeat=3) if axes[0] != axes[1] != axes[2]]
 ROTATIONS = ("rotvec", *_AXES, *(axes.upper() for axes in _AXES))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from grasp_app.errors import InputError
-from grasp_app.units import METRES
+from grasp_app.files.units import METRES
 
 Order = Literal["xyzw", "wxyz"]
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from calibration.pose_files.rows import UNITS, Row, named_row, picture_name, words_of
-from grasp_app.documents import parse_yaml
 from grasp_app.errors import InputError
+from grasp_app.files.documents import parse_yaml
 
 _NUMBER_KEYS = ("matrix", "pose", "data")  # ViSP keeps a pose's numbers under `data`.
 _ANGLE_WORDS = {"rotation", "orientation", "rotvec", "rvec", "rpy", "euler", "angles"}

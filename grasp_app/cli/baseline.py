@@ -20,7 +20,7 @@ from grasp_app.cli.common import (
     with_progress,
 )
 from grasp_app.errors import InputError
-from grasp_app.folders import refuse_unrelated
+from grasp_app.files.folders import refuse_unrelated
 
 app = typer.Typer(
     rich_markup_mode=None, no_args_is_help=True, help="The tabletop paper's own networks."
@@ -37,7 +37,7 @@ def render(
     jobs: Jobs = CORES,
 ) -> None:
     """Render the paper's protocol: three classes, eight directions, two camera heights."""
-    from grasp_app.workflows import baseline as workflow
+    from grasp_app.experiments import baseline as workflow
 
     list(with_progress(workflow.render(out, instances, seed, jobs), "Rendering", 3 * instances))
     stdout.print(f"{3 * 16 * instances} pictures are in {out}")
@@ -93,10 +93,10 @@ def compare(
 ) -> None:
     """Score them on the pictures from H2; and ours too, if the folder has a camera_info.yaml."""
     require("train", "torch")
-    from grasp_app.camera_files import read_camera
+    from grasp_app.app.workers import in_parallel
+    from grasp_app.cameras.camera_files import read_camera
+    from grasp_app.experiments import baseline as workflow
     from grasp_app.training.tabletop import Baseline, read_folder
-    from grasp_app.workflows import baseline as workflow
-    from grasp_app.workflows.workers import in_parallel
 
     if not (tested := [each for each in read_folder(folder) if each.height == 2]):
         raise InputError(f"{folder} has no H2 picture to test on.")

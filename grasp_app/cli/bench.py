@@ -14,7 +14,7 @@ def bench(
 ) -> None:
     """Time perception and planning beside the paper's network, on this machine."""
     require("train", "torch")
-    from grasp_app.workflows.bench import measure
+    from grasp_app.experiments.bench import measure
 
     figures = measure(weights, stages)
     if json:

@@ -18,8 +18,8 @@ from grasp_app.cli.common import (
     stdout,
 )
 from grasp_app.errors import InputError
-from grasp_app.folders import refuse_unrelated
-from grasp_app.units import parse_counts, parse_length, parse_numbers
+from grasp_app.files.folders import refuse_unrelated
+from grasp_app.files.units import parse_counts, parse_length, parse_numbers
 
 if TYPE_CHECKING:
     from calibration.board import Board
@@ -96,8 +96,8 @@ def calibrate(
     given_options(context)
     if context.invoked_subcommand:
         return
+    from grasp_app.app import calibrate as workflow
     from grasp_app.robot.calibration import read_calibration
-    from grasp_app.workflows import calibrate as workflow
 
     if out:
         refuse_unrelated(out, "a calibration", read_calibration)
@@ -126,8 +126,8 @@ def check(
     json: Json = False,
 ) -> None:
     """Has the camera been bumped? Needs the board on the table."""
+    from grasp_app.app import calibrate as workflow
     from grasp_app.robot.calibration import read_calibration
-    from grasp_app.workflows import calibrate as workflow
 
     lab = load_lab(config, backend, rig)
     calibration = read_calibration(file) if file else workflow.default_calibration(lab)
@@ -155,7 +155,7 @@ def intrinsics(
     json: Json = False,
 ) -> None:
     """Calibrate a lens from pictures of a board, and write ROS camera_info."""
-    from grasp_app.workflows.calibrate_files import calibrate_lens
+    from grasp_app.app.calibrate_files import calibrate_lens
 
     board = make_board(corners, square, charuco, marker, tag_spacing)
     _report(calibrate_lens(board, folder, out), json)
@@ -198,7 +198,7 @@ def hand_eye(
 ) -> None:
     """Calibrate any camera to any robot, from pictures and poses."""
     from calibration.pose_files import read_poses
-    from grasp_app.workflows.calibrate_files import calibrate_mount
+    from grasp_app.app.calibrate_files import calibrate_mount
 
     board = make_board(corners, square, charuco, marker, tag_spacing)
     hands = read_poses(poses, units, quaternion, rotation)
@@ -230,7 +230,7 @@ def import_file(
     lens_offset: LensOffset = None,
 ) -> None:
     """Take over a calibration from easy_handeye."""
-    from grasp_app.workflows.calibrate_files import import_calibration
+    from grasp_app.app.calibrate_files import import_calibration
 
     import_calibration(file, out, axes, _offset(lens_offset))
     stdout.print(f"Wrote {out}. It has no measured error: run `calibrate check` on it.")

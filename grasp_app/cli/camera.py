@@ -33,9 +33,9 @@ def camera(
     config: Config = None,
 ) -> None:
     """Aim the waist camera, lock its focus and exposure, and take board pictures."""
-    from grasp_app.camera_files import read_camera
-    from grasp_app.sources import picture_sizes
-    from grasp_app.workflows import camera as workflow
+    from grasp_app.app import camera as workflow
+    from grasp_app.cameras.camera_files import read_camera
+    from grasp_app.cameras.sources import picture_sizes
 
     lab = load_lab(config, backend, rig)
     if empty_table:

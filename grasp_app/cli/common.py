@@ -19,8 +19,8 @@ from rich.progress import track
 from grasp_app.errors import InputError
 
 if TYPE_CHECKING:
-    from grasp_app.workflows.backends import Lab
-    from grasp_app.workflows.workers import Spread
+    from grasp_app.app.backends import Lab
+    from grasp_app.app.workers import Spread
 
 T = TypeVar("T")
 
@@ -79,13 +79,13 @@ def ask(question: str) -> str:
 
 
 def load_lab(config: Path | None, backend: str, rig: int = 0) -> "Lab":
-    from grasp_app.workflows.backends import Lab
+    from grasp_app.app.backends import Lab
 
     return Lab.load(config, backend, rig, ask)
 
 
 def spread_over(jobs: int, cluster: str | None) -> "Spread":
-    from grasp_app.workflows import workers
+    from grasp_app.app import workers
 
     if cluster:
         require("cluster", "distributed")

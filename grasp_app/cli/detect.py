@@ -41,13 +41,13 @@ def detect(
     json: Json = False,
 ) -> None:
     """Find objects and their poses in pictures."""
-    from grasp_app.camera_files import read_camera
-    from grasp_app.objects import find_object
+    from grasp_app.app.detect import DepthMaps, Finding, find_in, saving
+    from grasp_app.cameras.camera_files import read_camera
+    from grasp_app.cameras.sources import picture_sizes
+    from grasp_app.datasets.dope_results import DopeResults
+    from grasp_app.files.units import parse_length
+    from grasp_app.objects.catalogue import find_object
     from grasp_app.perception.detector import Detector
-    from grasp_app.sources import picture_sizes
-    from grasp_app.units import parse_length
-    from grasp_app.workflows.detect import DepthMaps, Finding, find_in, saving
-    from grasp_app.workflows.dope_results import DopeResults
 
     if dope_json and not out:
         raise InputError("--dope-json needs --out.")

@@ -23,7 +23,7 @@ def doctor(
     json: Json = False,
 ) -> None:
     """Check each link to the robot in order, and name the fix. The arms do not move."""
-    from grasp_app.workflows.doctor import examine
+    from grasp_app.app.doctor import examine
 
     findings = []
     for finding in examine(load_lab(config, backend, rig), calibration):

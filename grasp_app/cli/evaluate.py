@@ -39,15 +39,15 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Measure pose accuracy against true poses."""
-    from grasp_app.documents import write_json
-    from grasp_app.objects import ycb_objects
-    from grasp_app.perception.bop_recall import AverageRecall
+    from grasp_app.evaluation.bop_recall import AverageRecall
+    from grasp_app.evaluation.scores import Evaluation
+    from grasp_app.experiments.evaluate import open_benchmark
+    from grasp_app.files.documents import write_json
+    from grasp_app.objects.catalogue import ycb_objects
     from grasp_app.perception.detector import Detector
-    from grasp_app.perception.evaluation import Evaluation
     from grasp_app.perception.scoring import MIN_SCORE
     from grasp_app.perception.stages import unrefined
     from grasp_app.record.run_folder import new_run_folder
-    from grasp_app.workflows.evaluate import open_benchmark
 
     benchmark = open_benchmark(dataset, ids or (), all_pictures)
     examples = benchmark.examples[::every]
@@ -70,7 +70,7 @@ def evaluate(
         recall.add(example, whole, estimates)
     summary: dict[str, Any] = evaluation.to_json() | recall.to_json()
     if folder:
-        from grasp_app.perception.evaluation_files import write_bop_results, write_pictures
+        from grasp_app.evaluation.score_files import write_bop_results, write_pictures
 
         write_json(folder / "evaluation.json", summary)
         write_bop_results(evaluation, benchmark.objects, folder / benchmark.results_name)

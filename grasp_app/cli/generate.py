@@ -44,8 +44,8 @@ def generate(
     """Make labelled synthetic pictures. Run it again to resume."""
     if photoreal and not (held_out or close_ups or cluster):
         require("train", "mitsuba")
-    from grasp_app.objects import find_object
-    from grasp_app.workflows import generate as workflow
+    from grasp_app.objects.catalogue import find_object
+    from grasp_app.teaching import generate as workflow
 
     recipe = workflow.Recipe(
         seed=seed,

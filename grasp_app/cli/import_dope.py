@@ -9,7 +9,7 @@ import typer
 from grasp_app.cli.common import Config, require, stdout
 from grasp_app.cli.objects import Mass
 from grasp_app.errors import InputError
-from grasp_app.units import parse_mass, parse_size
+from grasp_app.files.units import parse_mass, parse_size
 
 
 def import_dope(
@@ -40,9 +40,9 @@ def import_dope(
 ) -> None:
     """Use NVIDIA DOPE's weights here."""
     require("train", "torch", "onnxscript")
-    from grasp_app.folders import data_folder
+    from grasp_app.files.folders import data_folder
     from grasp_app.settings import load_settings
-    from grasp_app.workflows import import_dope as workflow
+    from grasp_app.teaching import import_dope as workflow
 
     is_config = file.suffix.lower() in (".yaml", ".yml")
     if not is_config and len(objects or ()) != 1:

@@ -19,7 +19,7 @@ from grasp_app.cli.common import (
     stdout,
     with_progress,
 )
-from grasp_app.units import parse_mass, parse_size
+from grasp_app.files.units import parse_mass, parse_size
 
 Size = Annotated[str | None, typer.Option(metavar="60x160x210mm", help="As measured.")]
 Mass = Annotated[str | None, typer.Option(metavar="400g", help="Default: a guess from its size.")]
@@ -63,10 +63,10 @@ def add_object(
         require("train", "torch", "onnxscript", "mitsuba", "coacd")
     import numpy as np
 
-    from grasp_app.library import free_name
-    from grasp_app.modelling.sizing import in_millimetres
+    from grasp_app.objects.library import free_name
+    from grasp_app.objects.modelling.sizing import in_millimetres
     from grasp_app.settings import load_settings
-    from grasp_app.workflows.describe_object import Facts, describe, measure
+    from grasp_app.teaching.describe_object import Facts, describe, measure
     from sim.props import PROPS
 
     name, settings = free_name(name, PROPS), load_settings(config)
@@ -79,10 +79,12 @@ def add_object(
     stderr.print("Reading the mesh, and trying grasps")
     description = describe(name, facts, settings, ask)
     stderr.print(f"It is {in_millimetres(np.array(description.spec.size))}: wide, high and deep.")
-    from grasp_app.workflows import add_object as workflow  # PyTorch is slow to import.
+    from grasp_app.teaching import add_object as workflow  # PyTorch is slow to import.
 
-    lessons = workflow.Lessons(images, steps, tuple(backgrounds or ()), tuple(clutter or ()), jobs)
-    summary = workflow.add_object(name, description, lessons, settings, with_progress)
+    options = workflow.TrainingOptions(
+        images, steps, tuple(backgrounds or ()), tuple(clutter or ()), jobs
+    )
+    summary = workflow.add_object(name, description, options, settings, with_progress)
     if json:
         print_json(summary)
         return
@@ -110,8 +112,8 @@ def objects(
     json: Json = False,
 ) -> None:
     """List the objects that the robot knows, or remove one."""
-    from grasp_app import library
-    from grasp_app.objects import known_objects
+    from grasp_app.objects import library
+    from grasp_app.objects.catalogue import known_objects
 
     if remove is not None:
         stderr.print(f"Removed it. Its files are now in {library.remove(remove)}")

@@ -15,10 +15,10 @@ def publish(
     config: Config = None,
 ) -> None:
     """Track objects in a Baxter's waist camera, and publish DOPE's topics. Nothing moves."""
+    from grasp_app.app import real_robot
+    from grasp_app.app.calibrate import chosen_calibration
     from grasp_app.perception.detector import Detector
     from grasp_app.perception.tracker import Tracker
-    from grasp_app.workflows import real_robot
-    from grasp_app.workflows.calibrate import chosen_calibration
 
     lab, tracker = load_lab(config, "baxter"), Tracker(Detector(weights=weights))
     camera = chosen_calibration(lab, calibration).base_from_camera.pose

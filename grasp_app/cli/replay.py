@@ -30,13 +30,13 @@ def replay(
     json: Json = False,
 ) -> None:
     """Run a recorded trial's physics again from its commands."""
-    from grasp_app.documents import write_json
+    from grasp_app.app import replay as workflow
+    from grasp_app.app.performance import OUTPUTS
+    from grasp_app.files.documents import write_json
     from grasp_app.perception.detector import Detector
     from grasp_app.record.reading import Record
     from grasp_app.record.result import verdict_of
     from grasp_app.record.run_folder import new_run_folder
-    from grasp_app.workflows import replay as workflow
-    from grasp_app.workflows.performance import OUTPUTS
 
     if backend == "baxter":
         raise InputError("A replay never drives the real robot. Use --backend mujoco or gazebo.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from grasp_app.cli.common import stderr
-from grasp_app.folders import refuse_file, refuse_unrelated
+from grasp_app.files.folders import refuse_file, refuse_unrelated
 
 
 def setup(
@@ -27,7 +27,7 @@ def setup(
     ] = None,
 ) -> None:
     """Fetch the models and do all first-time work now. Nothing needs the network afterwards."""
-    from grasp_app import assets
+    from grasp_app.files import assets
 
     if gazebo:
         from sim.gazebo.installation import install
@@ -35,7 +35,7 @@ def setup(
         install()
         stderr.print("Gazebo is ready.")
     if bridge:
-        from grasp_app.robot.ros.baxter import FOLDER, copy_bridge
+        from grasp_app.drivers.baxter.robot import FOLDER, copy_bridge
 
         _refuse_namesakes(FOLDER, bridge)
         copy_bridge(bridge)
@@ -55,7 +55,7 @@ def setup(
     for asset in assets.ALL:
         asset.folder()
 
-    from grasp_app.workflows.warm_up import warm_up
+    from grasp_app.app.warm_up import warm_up
 
     warm_up()
     stderr.print("Ready.")

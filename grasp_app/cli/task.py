@@ -27,7 +27,7 @@ from grasp_app.cli.common import (
     stdout,
 )
 from grasp_app.errors import InputError, unknown_name
-from grasp_app.units import parse_numbers
+from grasp_app.files.units import parse_numbers
 
 if TYPE_CHECKING:
     from grasp_app.record.events import Event, Listener
@@ -115,18 +115,18 @@ def run_task(
     ):
         raise InputError(f"{given[min(foreign)]} does not apply to --task {task}.")
 
-    from grasp_app.documents import validate
+    from grasp_app.app import jobs
+    from grasp_app.app.calibrate import chosen_calibration
+    from grasp_app.app.performance import OUTPUTS
+    from grasp_app.app.real_run import RealRun
+    from grasp_app.app.run import Run
+    from grasp_app.files.documents import validate
     from grasp_app.grasping import layouts
     from grasp_app.motion.recorded_path import read_path
-    from grasp_app.objects import find_object
+    from grasp_app.objects.catalogue import find_object
     from grasp_app.perception.detector import Detector
     from grasp_app.record.result import Result, verdict_of
     from grasp_app.record.run_folder import new_run_folder
-    from grasp_app.workflows import jobs
-    from grasp_app.workflows.calibrate import chosen_calibration
-    from grasp_app.workflows.performance import OUTPUTS
-    from grasp_app.workflows.real_run import RealRun
-    from grasp_app.workflows.run import Run
     from sim.scene import read_scene
 
     lab = load_lab(config, backend, rig)
@@ -206,7 +206,7 @@ def _transform(move: dict[str, Any]) -> str:
 def _goal(
     settings: "Settings", to: str | None, onto: str | None, into: str | None, pose: str | None
 ) -> dict[str, object]:
-    from grasp_app.objects import find_object
+    from grasp_app.objects.catalogue import find_object
 
     if sum(option is not None for option in (to, onto, into, pose)) > 1:
         raise InputError("Give only one of --to, --onto, --into and --pose.")

@@ -46,12 +46,12 @@ def train(
     if foreign := given.keys() & _ONLY_FOR["ours" if network == "paper" else "paper"]:
         raise InputError(f"{given[min(foreign)]} does not apply to --network {network}.")
     require("train", "torch", "onnxscript")
-    from grasp_app.objects import find_object, known_objects
+    from grasp_app.datasets.dope_json import class_name
+    from grasp_app.objects.catalogue import find_object, known_objects
     from grasp_app.perception.detector import head_files
-    from grasp_app.perception.dope_json import class_name
+    from grasp_app.teaching import train as workflow
     from grasp_app.training.datasets import Dataset
     from grasp_app.training.paper_trainer import Plan
-    from grasp_app.workflows import train as workflow
 
     data = Dataset(datasets)
     present = [name for name in known_objects() if name in data.counts]

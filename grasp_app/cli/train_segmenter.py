@@ -25,7 +25,7 @@ def train_segmenter(
 ) -> None:
     """Train the network that tells things from the bare table. One is shipped."""
     require("train", "torch", "onnxscript")
-    from grasp_app.workflows import train_segmenter as workflow
+    from grasp_app.teaching import train_segmenter as workflow
 
     if out.is_dir() and any(out.iterdir()) and not (out / "features").is_dir():
         raise InputError(f"{out} holds something else. Choose another folder.")

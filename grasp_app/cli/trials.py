@@ -50,10 +50,10 @@ def trials(
     json: Json = False,
 ) -> None:
     """Run an experiment of many trials, and give its success rates."""
+    from grasp_app.experiments.protocols import LYING_SOUP, PROTOCOLS
+    from grasp_app.experiments.trials import Campaign
     from grasp_app.record.summary import summarise
     from grasp_app.robot.calibration import read_calibration
-    from grasp_app.workflows.protocols import LYING_SOUP, PROTOCOLS
-    from grasp_app.workflows.trials import Campaign
 
     if protocol not in PROTOCOLS:
         raise InputError(unknown_name("protocol", protocol, PROTOCOLS))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from grasp_app.grasping.templates import Grasp, grasps_of
-from grasp_app.objects import UP, KnownObject
+from grasp_app.objects.catalogue import UP, KnownObject
 from grasp_app.robot.gripper import SLOTS, Gripper
 
 _AMPLE = 0.01

@@ -9,12 +9,12 @@ import numpy as np
 from grasp_app.boxes import Box, unhidden
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
+from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.placements import standing_poses
-from grasp_app.grasping.ranking import Candidate, candidates, held_box, visit_object
+from grasp_app.grasping.ranking import Candidate, approach_object, candidates, held_box
 from grasp_app.grasping.templates import Grasp
-from grasp_app.grasping.visits import pre_grasp
-from grasp_app.motion.collisions import Surroundings
 from grasp_app.motion.planner import straight_path
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 
 _WAITING_DISTANCE = 0.02  # Beyond the pre-grasp pose.
@@ -54,7 +54,7 @@ def put_down_poses(target: Estimate, grasp_from_object: Pose, spots: Sequence[Po
 def plan_taking(
     target: Estimate,
     hands: Sequence[Box],
-    surroundings: Sequence[Surroundings],
+    surroundings: Sequence[PlanningScene],
     spots: Sequence[Pose],
     low_space: Box,
     camera: Pose,
@@ -89,7 +89,7 @@ def plan_taking(
                 obstacles=[box for box in around.obstacles if not box.name.startswith("person")],
             )
             goals = put_down_poses(target, grasp.object_from_tool.inverse(), spots)
-            visit_object(
+            approach_object(
                 alone,
                 held_box(target, grasp),
                 grasp,
@@ -131,13 +131,13 @@ def _resembles(candidate: Candidate, others: Sequence[Candidate]) -> int:
     )
 
 
-def _in_view(around: Surroundings, joints: Array, camera: Pose, points: Array) -> float:
+def _in_view(around: PlanningScene, joints: Array, camera: Pose, points: Array) -> float:
     """The share of these points of the camera's frame that the arm does not hide."""
     screens = [box.moved(camera.inverse()) for box in around.arm.boxes(joints, 1.0)]
     return float(unhidden(screens, points).mean())
 
 
-def _way_in(around: Surroundings, target: Estimate, grasp: Grasp) -> tuple[Array, Array]:
+def _way_in(around: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Array, Array]:
     """The joints at the grasp, and at the waiting pose."""
     arm, tool = around.arm, target.pose @ grasp.object_from_tool
     there = target.box

@@ -10,17 +10,17 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from grasp_app.boxes import Box
-from grasp_app.documents import Section, read_yaml, refuse_newer, validate, write_yaml
 from grasp_app.errors import InputError
-from grasp_app.folders import CONFIG
+from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
+from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Pose, X, Y, Z, rotation_between
+from grasp_app.grasping.approaches import solutions
 from grasp_app.grasping.placements import OnTable, on_table
-from grasp_app.grasping.visits import solutions
-from grasp_app.motion.arms import arm_models
-from grasp_app.motion.workcell import fixed_obstacles
-from grasp_app.objects import KnownObject, find_object, heading, standing_hull
+from grasp_app.objects.catalogue import KnownObject, find_object, heading, standing_hull
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.arms import arm_models
 from grasp_app.settings import Settings
+from grasp_app.world.workcell import fixed_obstacles
 
 FORMAT_VERSION = 1
 DEFAULT = CONFIG / "layouts/desk.yaml"

@@ -7,7 +7,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Array, Pose, Z, rotation_between
-from grasp_app.objects import KnownObject, heading
+from grasp_app.objects.catalogue import KnownObject, heading
 from grasp_app.perception.constraints import resting_face, top_surface
 
 

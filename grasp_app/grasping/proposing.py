@@ -6,7 +6,7 @@ import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_about, unit
 from grasp_app.grasping.templates import Grasp, measured
-from grasp_app.objects import GraspTemplate
+from grasp_app.objects.catalogue import GraspTemplate
 from grasp_app.robot.gripper import PALM_DEPTH
 
 _ABOVE_TABLE, _DEEPEST = 0.012, PALM_DEPTH - 0.008

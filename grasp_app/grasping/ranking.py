@@ -10,11 +10,11 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z
+from grasp_app.grasping.approaches import ApproachPlan, plan_approach, solutions
 from grasp_app.grasping.templates import Grasp, grasps_of
-from grasp_app.grasping.visits import Visit, plan_visit, solutions
-from grasp_app.motion.arms import ArmModel
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.arms import ArmModel
 
 _MAX_UPWARD = 0.15  # Of the approach direction: a hand cannot come up through the table.
 _AMPLE = 0.01  # Metres of clearance beyond which more is no better.
@@ -44,17 +44,17 @@ class Transfer:
     """A pick, and if there is a goal, the placement that the same grasp allows."""
 
     candidate: Candidate
-    pick: Visit
+    pick: ApproachPlan
     goal: Pose | None = None
-    place: Visit | None = None
+    place: ApproachPlan | None = None
 
     @property
-    def visits(self) -> list[Visit]:
-        return [visit for visit in (self.pick, self.place) if visit]
+    def approaches(self) -> list[ApproachPlan]:
+        return [approach for approach in (self.pick, self.place) if approach]
 
     @property
     def merit(self) -> float:
-        spare = min(visit.spare for visit in self.visits)
+        spare = min(approach.spare for approach in self.approaches)
         swing = np.abs((self.place or self.pick).at - self.pick.at).max()
         turn = np.abs(self.pick.at - self.candidate.arm.ready).max()
         return float(self.candidate.merit + min(spare, 0.015) / 0.015 - 0.1 * (swing + turn))
@@ -99,7 +99,7 @@ def candidates(
 def plan_transfer(
     target: Estimate,
     goals: Sequence[Pose],
-    surroundings: Sequence[Surroundings],
+    surroundings: Sequence[PlanningScene],
     low_space: Box,
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
     free_end: float = 0.0,
@@ -150,21 +150,21 @@ def _transfer(
     candidate: Candidate,
     target: Estimate,
     goals: Sequence[Pose],
-    around: Surroundings,
+    around: PlanningScene,
     low_space: Box,
 ) -> Transfer:
     how = held_box(target, candidate.grasp), candidate.grasp, low_space
     lifting = replace(around, is_lifting=True)
-    pick = visit_object(lifting, *how, [target.pose], candidate.arm.ready, _OUT_OF_REACH)[1]
+    pick = approach_object(lifting, *how, [target.pose], candidate.arm.ready, _OUT_OF_REACH)[1]
     if not goals:
         return Transfer(candidate, pick)
-    return Transfer(candidate, pick, *visit_object(around, *how, goals, pick.at))
+    return Transfer(candidate, pick, *approach_object(around, *how, goals, pick.at))
 
 
-def visit_object(
-    around: Surroundings, held: Box, grasp: Grasp, low_space: Box,
+def approach_object(
+    around: PlanningScene, held: Box, grasp: Grasp, low_space: Box,
     poses: Sequence[Pose], near: Array, if_out_of_reach: str = _GOAL_OUT_OF_REACH,
-) -> tuple[Pose, Visit]:  # fmt: skip
+) -> tuple[Pose, ApproachPlan]:  # fmt: skip
     """The first of the object's poses that the hand can come to and leave, holding it so."""
     failure = TaskError(Reason.UNREACHABLE, if_out_of_reach)
     for pose in poses:
@@ -174,7 +174,7 @@ def visit_object(
         )
         for joints in solutions(around.arm, pose @ held.pose.inverse(), near):
             try:
-                return pose, plan_visit(empty, held, grasp, joints, low_space)
+                return pose, plan_approach(empty, held, grasp, joints, low_space)
             except TaskError as error:
                 failure = error
     raise failure

@@ -14,7 +14,7 @@ from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.spots import ROOM, Table
-from grasp_app.objects import heading
+from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 
 AT_HOME = 0.01, np.radians(6)

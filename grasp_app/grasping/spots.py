@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from grasp_app.boxes import Box, unhidden
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import OnTable, on_table
 from grasp_app.perception.estimates import Estimate

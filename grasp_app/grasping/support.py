@@ -7,7 +7,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.objects import standing_hull
+from grasp_app.objects.catalogue import standing_hull
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
 

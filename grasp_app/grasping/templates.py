@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, Z, unit
-from grasp_app.objects import GraspTemplate, KnownObject
+from grasp_app.objects.catalogue import GraspTemplate, KnownObject
 from grasp_app.robot.gripper import (
     PAD_CENTRE,
     PAD_LENGTH,

@@ -7,10 +7,10 @@ from itertools import islice, product
 import numpy as np
 
 from grasp_app.boxes import Box, unhidden
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, X, Z, unit
-from grasp_app.grasping.visits import solutions
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.grasping.approaches import solutions
+from grasp_app.motion.planning_scene import PlanningScene
 
 _RINGS = (0.0, 0.1, 0.2, 0.3)  # m from the spot that it looks at, along the table.
 _HEIGHTS = (0.46, 0.58)  # m above the table.
@@ -31,7 +31,7 @@ class WristCamera:
 
 
 def best_view(
-    around: Surroundings, joints: Array, camera: WristCamera, points: Array,
+    around: PlanningScene, joints: Array, camera: WristCamera, points: Array,
     table: Box, screens: Sequence[Box], earlier: Sequence[Array],
 ) -> Array | None:  # fmt: skip
     """The joints from which most of the points have bare table behind them, if any are free.

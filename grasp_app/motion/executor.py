@@ -10,7 +10,7 @@ import numpy as np
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array
 from grasp_app.motion import gate
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.motion.readings import CheckedRobot
 from grasp_app.robot.interfaces import TICK, ArmState, Clock, Robot, T, Work
 from grasp_app.settings import ARMS, Arm
@@ -43,7 +43,7 @@ class Guard:
     def wait_until_clear(self) -> None:
         """With the arms at rest. Raises TaskError if the alarm does not end."""
 
-    def latest(self, around: Surroundings) -> Surroundings:
+    def latest(self, around: PlanningScene) -> PlanningScene:
         """With all that has been seen since they were put together."""
         return around
 
@@ -94,12 +94,12 @@ class Executor:
             self.tick()
         return finished[0]
 
-    def objection(self, around: Surroundings, trajectory: Array) -> str | None:
+    def objection(self, around: PlanningScene, trajectory: Array) -> str | None:
         arm = around.arm.name
         setpoints, state = np.vstack([self._sent[arm], trajectory]), self.robot.state(arm)
         return gate.objection(setpoints, self.guard.latest(around), state, self.clock.now())
 
-    def run(self, around: Surroundings, trajectory: Array, until: Until | None = None) -> bool:
+    def run(self, around: PlanningScene, trajectory: Array, until: Until | None = None) -> bool:
         """Moves, and waits for the arm to be still. True if `until` cut the motion short.
 
         At the guard's alarm the arm brakes along its path, and goes on only if the rest is free.
@@ -144,7 +144,7 @@ class Executor:
             self.robot.command(arm, joints)
         self._sent[arm][:] = joints
 
-    def check_readings(self, around: Surroundings) -> None:
+    def check_readings(self, around: PlanningScene) -> None:
         if fault := self.robot.staleness(around.arm.name, around.settings.max_state_age):
             raise TaskError(Reason.STOPPED, fault)
 
@@ -159,7 +159,7 @@ class Executor:
         self.wait(2 * TICK)  # For the median of three readings to catch up.
         return self.robot.state(arm)
 
-    def send(self, around: Surroundings, joints: Array, resting_force: Array) -> ArmState:
+    def send(self, around: PlanningScene, joints: Array, resting_force: Array) -> ArmState:
         """One tick of a motion that the gate has passed."""
         arm, settings = around.arm.name, around.settings
         self.robot.command(arm, joints)
@@ -177,14 +177,14 @@ class Executor:
     def _is_current(self, state: ArmState) -> bool:
         return self.clock.now() - state.time < _CURRENT
 
-    def _await_guard(self, around: Surroundings, path: Array) -> None:
+    def _await_guard(self, around: PlanningScene, path: Array) -> None:
         self.guard.wait_until_clear()
         if (latest := self.guard.latest(around)) is not around and (
             obstruction := latest.obstruction(path)
         ):
             raise BlockedError(Reason.NO_PLAN, f"The table has changed, and {obstruction}.")
 
-    def _settle(self, around: Surroundings) -> None:
+    def _settle(self, around: PlanningScene) -> None:
         arm, deadline = around.arm.name, self.clock.now() + _SETTLE_TIME
         readings: deque[Array] = deque(maxlen=2 * _STILL_READINGS)
         while self.clock.now() < deadline:

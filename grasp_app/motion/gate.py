@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from grasp_app.geometry import Array
-from grasp_app.motion.collisions import Surroundings, strays
+from grasp_app.motion.planning_scene import PlanningScene, strays
 from grasp_app.motion.timing import Limits
 from grasp_app.robot.interfaces import ArmState
 
 _ROUNDING = 1.001
 
 
-def objection(setpoints: Array, around: Surroundings, state: ArmState, now: float) -> str | None:
+def objection(setpoints: Array, around: PlanningScene, state: ArmState, now: float) -> str | None:
     """Why these setpoints may not be sent. They begin with the last two that were."""
     settings, kinematics = around.settings, around.arm.kinematics
     if not np.isfinite(setpoints).all():

@@ -9,8 +9,8 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.geometry import Array, Pose, unit
-from grasp_app.motion.collisions import FAR, Surroundings, densified
 from grasp_app.motion.planner import LINE_STEP, MAX_JUMP
+from grasp_app.motion.planning_scene import FAR, PlanningScene, densified
 
 _PADDINGS = (0.004, 0.015, 0.03)  # Beyond the gate's margin. MoveIt's links are slimmer than ours.
 _CORNER = 0.01  # Radians off the straight line at which a waypoint is worth stopping at.
@@ -22,7 +22,7 @@ class MoveItPlanner:
     def __init__(self, ask: Callable[..., Any]) -> None:
         self._ask = ask
 
-    def plan(self, around: Surroundings, start: Array, goal: Array) -> Array:
+    def plan(self, around: PlanningScene, start: Array, goal: Array) -> Array:
         if not around.is_free(goal):
             raise TaskError(Reason.NO_PLAN, f"At its goal, {around.nearest(goal)}.")
         # Padding that reached the arm at either end would make MoveIt refuse to begin.
@@ -43,7 +43,7 @@ class MoveItPlanner:
                 why = obstruction
         raise TaskError(Reason.NO_PLAN, f"MoveIt gave no free path: {why}.")
 
-    def line(self, around: Surroundings, start: Array, base_from_tool: Pose) -> Array:
+    def line(self, around: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
         kinematics = around.arm.kinematics
         hand = base_from_tool @ around.arm.gripper.hand_from_tool.inverse()
         # MoveIt would refuse the contacts that are meant. The gate tells them from the others.
@@ -64,7 +64,7 @@ class MoveItPlanner:
         return path
 
     def _request(
-        self, op: str, around: Surroundings, start: Array, boxes: list[Box], **goal: object
+        self, op: str, around: PlanningScene, start: Array, boxes: list[Box], **goal: object
     ) -> Any:
         held = around.held and around.held.moved(around.arm.gripper.hand_from_tool)
         try:

@@ -6,8 +6,8 @@ import numpy as np
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
-from grasp_app.motion.collisions import Surroundings
-from grasp_app.motion.kinematics import LIMIT_MARGIN, Kinematics
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.robot.kinematics import LIMIT_MARGIN, Kinematics
 
 LINE_STEP, _TURN_STEP = 0.005, 0.02
 MAX_JUMP = 0.12  # Radians for one step of a line. More means a singularity or another branch.
@@ -16,17 +16,17 @@ _MAX_CHECKS = 60_000  # A count and not a time, so that runs repeat.
 
 
 class Planner(Protocol):
-    def plan(self, around: Surroundings, start: Array, goal: Array) -> Array:
+    def plan(self, around: PlanningScene, start: Array, goal: Array) -> Array:
         """A collision-free path, or TaskError."""
 
-    def line(self, around: Surroundings, start: Array, base_from_tool: Pose) -> Array:
+    def line(self, around: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
         """The tool's straight line, in even steps: all of it, or TaskError."""
 
 
 class BuiltInPlanner:
     """The straight line in joint space if that is free, else OMPL's RRT-Connect."""
 
-    def plan(self, around: Surroundings, start: Array, goal: Array) -> Array:
+    def plan(self, around: PlanningScene, start: Array, goal: Array) -> Array:
         if not around.is_free(goal):
             raise TaskError(Reason.NO_PLAN, f"At its goal, {around.nearest(goal)}.")
         direct = np.array([start, goal])
@@ -40,11 +40,11 @@ class BuiltInPlanner:
                 return path
         raise TaskError(Reason.NO_PLAN, f"No way round was found: {around.obstruction(direct)}.")
 
-    def line(self, around: Surroundings, start: Array, base_from_tool: Pose) -> Array:
+    def line(self, around: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
         return straight_path(around.arm.kinematics, start, base_from_tool)
 
 
-def _search(around: Surroundings, start: Array, goal: Array, seed: int) -> Array | None:
+def _search(around: PlanningScene, start: Array, goal: Array, seed: int) -> Array | None:
     from ompl import base, geometric, util  # Most moves do without.
 
     util.setLogLevel(util.LOG_NONE)

@@ -8,8 +8,15 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from grasp_app.documents import PoseSection, Section, read_bytes, refuse_newer, validate, write_json
 from grasp_app.errors import InputError
+from grasp_app.files.documents import (
+    PoseSection,
+    Section,
+    read_bytes,
+    refuse_newer,
+    validate,
+    write_json,
+)
 from grasp_app.geometry import Array, Pose
 
 FORMAT_VERSION = 1

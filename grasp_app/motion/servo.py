@@ -4,11 +4,11 @@ import numpy as np
 import ruckig
 
 from grasp_app.geometry import Array, Pose
-from grasp_app.motion.arms import ArmModel
-from grasp_app.motion.collisions import Surroundings
 from grasp_app.motion.executor import Executor
-from grasp_app.motion.kinematics import LIMIT_MARGIN
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.robot.arms import ArmModel
 from grasp_app.robot.interfaces import TICK
+from grasp_app.robot.kinematics import LIMIT_MARGIN
 
 _GAIN = 6.0  # Per second.
 _MAX_TURN_RATE = 1.2
@@ -39,7 +39,7 @@ class Servo:
     def is_still(self) -> bool:
         return not self._state[1:].any()
 
-    def towards(self, around: Surroundings, goal: Pose, velocity: Array | None = None) -> None:
+    def towards(self, around: PlanningScene, goal: Pose, velocity: Array | None = None) -> None:
         """`velocity` is the goal's own, as a step of `Pose.nudged` each second."""
         if self._executor.guard.alarm:
             self.stop(around)
@@ -56,17 +56,17 @@ class Servo:
         else:
             self._send(around, after)
 
-    def brake(self, around: Surroundings) -> None:
+    def brake(self, around: PlanningScene) -> None:
         """One tick of the stop that the gate passed with the last step."""
         self._send(around, self._after(self._profile(around, self._state, np.zeros(7))))
 
-    def stop(self, around: Surroundings) -> None:
+    def stop(self, around: PlanningScene) -> None:
         if not self.is_still:
             while not self.is_still:
                 self.brake(around)
             self.brake(around)  # The gate reads the arm's speed from the last two setpoints.
 
-    def _send(self, around: Surroundings, state: Array) -> None:
+    def _send(self, around: PlanningScene, state: Array) -> None:
         self._state = state
         try:
             self._executor.send(around, state[0], self._resting_force)
@@ -75,7 +75,7 @@ class Servo:
             self._state = np.array([self._executor.setpoint(around.arm.name), *np.zeros((2, 7))])
             raise
 
-    def _joint_speeds(self, around: Surroundings, twist: Array) -> Array:
+    def _joint_speeds(self, around: PlanningScene, twist: Array) -> Array:
         joints, kinematics = self._state[0], self._kinematics
         jacobian = kinematics.jacobian(joints)
         left, sizes, right = np.linalg.svd(jacobian, full_matrices=False)
@@ -93,7 +93,7 @@ class Servo:
         # Slower, but on course.
         return np.asarray(speeds / max(1.0, (np.abs(speeds) / allowed).max()))
 
-    def _profile(self, around: Surroundings, state: Array, speeds: Array) -> ruckig.Trajectory:
+    def _profile(self, around: PlanningScene, state: Array, speeds: Array) -> ruckig.Trajectory:
         request, profile = ruckig.InputParameter(7), ruckig.Trajectory(7)
         request.control_interface = ruckig.ControlInterface.Velocity
         request.synchronization = ruckig.Synchronization.No

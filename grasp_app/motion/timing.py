@@ -8,9 +8,9 @@ import ruckig
 from scipy.interpolate import CubicSpline
 
 from grasp_app.geometry import Array
-from grasp_app.motion.collisions import densified
-from grasp_app.motion.kinematics import Kinematics
+from grasp_app.motion.planning_scene import densified
 from grasp_app.robot.interfaces import TICK
+from grasp_app.robot.kinematics import Kinematics
 from grasp_app.settings import MotionSettings
 
 _RAMP = 0.12  # Seconds in which the acceleration builds up.

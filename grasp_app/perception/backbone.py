@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from grasp_app import assets
+from grasp_app.files import assets
 from grasp_app.geometry import Array
 from grasp_app.perception.runtime import has_cuda, open_network, thread_count
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.perception.views import Picture, View
 

@@ -7,10 +7,10 @@ from scipy.spatial import ConvexHull
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Array, Pose, Z, rotation_between, unit
-from grasp_app.objects import KnownObject, standing_hull
+from grasp_app.objects.catalogue import KnownObject, standing_hull
+from grasp_app.objects.raster import draw
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.views import Picture, View
-from grasp_app.raster import draw
 
 _PLAUSIBLE = 3.5  # Standard deviations.
 _RESTING_TILT_ERROR = np.radians(0.6)

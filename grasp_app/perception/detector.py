@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
-from grasp_app.objects import KnownObject, find_object, known_objects
+from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.backbone import PATCH, Backbone
 from grasp_app.perception.constraints import fit_depth
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import KnownObject, find_object
+from grasp_app.objects.catalogue import KnownObject, find_object
 
 SIZE_ERROR = 0.015
 """How far an object's size is from its model's: one standard deviation, as a share."""

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.geometry import Array, Pose
+from grasp_app.objects.raster import Drawing, draw
 from grasp_app.perception.background import covered
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.segmenter import Segmenter
 from grasp_app.perception.views import Picture, View
-from grasp_app.raster import Drawing, draw
 
 _BARE, _THING = 0.3, 0.7  # The segmenter's chance below and above which a pixel is decided.
 _SURELY_BARE = 0.1

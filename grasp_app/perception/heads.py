@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from grasp_app.documents import refuse_newer
 from grasp_app.errors import InputError
+from grasp_app.files.documents import refuse_newer
 from grasp_app.geometry import Array
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception import backbone, paper_head
 from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.runtime import open_network, thread_count

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Z, rotation_between
-from grasp_app.meshes import Mesh
-from grasp_app.objects import UP, KnownObject
+from grasp_app.objects.catalogue import UP, KnownObject
+from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.raster import draw
 from grasp_app.perception.fitting import Matches
 from grasp_app.perception.proposals import Sighting
 from grasp_app.perception.refiner import COARSE, MIDDLE, Comparison, Fit
 from grasp_app.perception.views import Picture, View
-from grasp_app.raster import draw
 
 _SIZES = 0.09**2 + 0.08**2 * np.eye(3)
 """The covariance of the logarithms of an instance's sides, about the model's."""

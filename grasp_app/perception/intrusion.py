@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array
 from grasp_app.perception.background import Background, covered
 

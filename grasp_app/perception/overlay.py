@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import CUBOID_EDGES, KnownObject
+from grasp_app.objects.catalogue import CUBOID_EDGES, KnownObject
 from grasp_app.perception.estimates import Estimate
 
 Colour = tuple[int, int, int]

@@ -8,9 +8,9 @@ import numpy as np
 import onnxruntime
 from pydantic import BaseModel, Field
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose, group_peaks, summit
 from grasp_app.perception.views import Picture, View
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array, Pose
+from grasp_app.objects.raster import draw
 from grasp_app.perception.background import Background, covered
 from grasp_app.perception.estimates import Estimate
-from grasp_app.raster import draw
 
 _ON_OBJECT = 35.0
 _WRIST, _MAX_SPAN = 0.08, 0.1  # From the fingers' roots to the wrist; the most that a hand opens.

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
+from grasp_app.objects.raster import draw
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose, group_cuboids
 from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.heads import Head, Maps, cells_to_pixels
 from grasp_app.perception.views import View
-from grasp_app.raster import draw
 
 _ON_OBJECT = 0.35
 _MIN_CELLS, _MIN_NEIGHBOUR_CELLS = 3, 14

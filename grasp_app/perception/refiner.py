@@ -11,13 +11,13 @@ import numpy as np
 
 from grasp_app.boxes import Box, unhidden
 from grasp_app.geometry import Array, Pose, unit
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
+from grasp_app.objects.raster import Drawing, draw
 from grasp_app.perception import matching
 from grasp_app.perception.estimates import turned
 from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.matching import AGREEMENT, PATCH, PLACE, SHIFT, STAKE, WEIGHT, WHITENING
 from grasp_app.perception.views import Picture, View
-from grasp_app.raster import Drawing, draw
 
 Visibility = Callable[[Array], Array]
 """For points in the camera's frame, the chance that nothing hides them."""

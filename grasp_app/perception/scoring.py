@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.refiner import Fit
 
 MIN_SCORE = 0.5

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from grasp_app.folders import MODELS
+from grasp_app.files.folders import MODELS
 from grasp_app.geometry import Array
 from grasp_app.perception.backbone import LAYERS, Backbone
 from grasp_app.perception.runtime import open_network, thread_count

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.perception.detector import Detector
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.views import Picture

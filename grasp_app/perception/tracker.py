@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array, Pose
 from grasp_app.perception.constraints import fit_depth
 from grasp_app.perception.detector import Detection, Detector, overlap

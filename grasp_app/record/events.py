@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.interfaces import CameraName
@@ -26,7 +26,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Saw:
+class Observation:
     time: float
     camera: CameraName
     frame: Frame
@@ -39,7 +39,7 @@ class Saw:
 
 
 @dataclass(frozen=True)
-class Aimed:
+class GraspTarget:
     """The gripper is about to close on an object, or to let one go."""
 
     time: float
@@ -51,5 +51,5 @@ class Aimed:
     """Where it meant the tool to be, for a grasp; or the object, for a release."""
 
 
-Event = Message | Saw | Aimed
+Event = Message | Observation | GraspTarget
 Listener = Callable[[Event], None]

@@ -8,11 +8,11 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from grasp_app.pages import picture_uri, render
 from grasp_app.perception.overlay import with_cuboids
-from grasp_app.record.events import Event, Message, Saw
-from grasp_app.record.puppet import Puppet
+from grasp_app.record.events import Event, Message, Observation
+from grasp_app.record.pages import picture_uri, render
 from grasp_app.record.result import verdict_of
+from grasp_app.record.robot_drawing import RobotDrawing
 
 _LAST_POLL = 0.5
 
@@ -23,8 +23,8 @@ class LiveView:
     def __init__(self) -> None:
         self._latest: dict[str, Any] = {}
         self._notes: deque[str] = deque(maxlen=12)
-        self._puppet: Puppet | None = None
-        self._saw: Saw | None = None
+        self._puppet: RobotDrawing | None = None
+        self._saw: Observation | None = None
         self._time, self._began = 0.0, 0.0
         # Other users and other sites cannot guess it.
         secret, view = (
@@ -55,12 +55,12 @@ class LiveView:
 
     def note(self, event: Event) -> None:
         self._time = event.time
-        if isinstance(event, Saw):
+        if isinstance(event, Observation):
             self._saw = event
         elif isinstance(event, Message):
             self._latest[event.topic] = event.data
             if event.topic == "run":
-                self._puppet, self._began = Puppet(event.data), time.monotonic()
+                self._puppet, self._began = RobotDrawing(event.data), time.monotonic()
                 threading.Thread(target=self._server.serve_forever, daemon=True).start()
             elif event.topic == "notes":
                 self._notes.append(f"{event.time:5.1f} s  {event.data['text']}")

@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 from mcap.writer import Writer
 
-from grasp_app.record.events import Event, Message, Saw
+from grasp_app.record.events import Event, Message, Observation
 from grasp_app.robot.calibration import Lens
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class LogWriter:
         if not self._thread.is_alive() or self._waiting.qsize() > _MAX_WAITING:
             return
         if isinstance(event, Message) or (
-            isinstance(event, Saw) and self._room_for_pictures.acquire(blocking=False)
+            isinstance(event, Observation) and self._room_for_pictures.acquire(blocking=False)
         ):
             self._waiting.put(event)
 
@@ -90,7 +90,7 @@ class LogWriter:
     def _write(self, event: Event) -> None:
         if isinstance(event, Message):
             self._add(f"/{event.topic}", event.time, event.data)
-        elif isinstance(event, Saw):
+        elif isinstance(event, Observation):
             # Lossless where it may be perceived again.
             frame, kind = (
                 event.frame,

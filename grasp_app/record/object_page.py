@@ -6,18 +6,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.cameras.images import read_image
+from grasp_app.evaluation.scores import Evaluation
 from grasp_app.geometry import Array, Pose, Y, rotation_between
 from grasp_app.grasping.fingers import best_slots, room_from_above
 from grasp_app.grasping.proposing import grasp_at
 from grasp_app.grasping.templates import Grasp
-from grasp_app.images import read_image
-from grasp_app.meshes import Mesh, grid_faces
-from grasp_app.objects import KnownObject
-from grasp_app.pages import picture_uri, write_page
+from grasp_app.objects.catalogue import KnownObject
+from grasp_app.objects.meshes import Mesh, grid_faces
+from grasp_app.objects.raster import draw
 from grasp_app.perception import overlay
-from grasp_app.perception.evaluation import Evaluation
-from grasp_app.raster import draw
+from grasp_app.record.pages import picture_uri, write_page
 from grasp_app.robot.gripper import SLOTS, Gripper
 from grasp_app.settings import ARMS, Settings
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from grasp_app.cameras.images import write_image
 from grasp_app.geometry import Array
-from grasp_app.images import write_image
 from grasp_app.perception import overlay
 from grasp_app.record.reading import Look, Record
 from grasp_app.record.video import video_file

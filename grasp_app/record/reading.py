@@ -15,12 +15,12 @@ from mcap.records import Channel, Message
 from mcap.stream_reader import CRCValidationError, StreamReader
 from zstandard import ZstdError
 
-from grasp_app.camera import Frame
-from grasp_app.documents import PoseSection, refuse_newer, validate
+from grasp_app.cameras.frames import Frame
+from grasp_app.cameras.images import decode_image
 from grasp_app.errors import InputError
-from grasp_app.images import decode_image
+from grasp_app.files.documents import PoseSection, refuse_newer, validate
 from grasp_app.perception.estimates import Estimate
-from grasp_app.record.events import Saw, Topic
+from grasp_app.record.events import Observation, Topic
 from grasp_app.record.log import FILE, FORMAT_VERSION
 from grasp_app.robot.calibration import Lens
 
@@ -37,14 +37,14 @@ class Look:
     about: dict[str, Any]
     encoded: str
 
-    def decode(self) -> Saw:
+    def decode(self) -> Observation:
         lens = validate(Lens, self.about["intrinsics"], "the log").intrinsics
         image = decode_image(
             base64.b64decode(self.encoded), f"The logged picture at {self.time:.2f} s"
         )
         estimates = [Estimate.from_record(entry) for entry in self.about["objects"]]
         table = self.about.get("table")
-        return Saw(
+        return Observation(
             self.time,
             self.camera,
             Frame(image, lens, self.about["captured"]),

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from grasp_app.geometry import Array
-from grasp_app.pages import picture_uri, write_page
+from grasp_app.record.pages import picture_uri, write_page
 from grasp_app.record.pictures import annotated
-from grasp_app.record.puppet import Puppet
 from grasp_app.record.reading import Record, Timed
 from grasp_app.record.result import timeline, verdict_of
+from grasp_app.record.robot_drawing import RobotDrawing
 
 _MAX_MOMENTS, _MAX_POINTS, _MAX_PICTURES = 400, 1000, 15
 
@@ -25,22 +25,22 @@ def write_report(
     replay: dict[str, Any] | None = None,
     deviation: Series | None = None,
 ) -> None:
-    puppet, duration = Puppet(record.header), max(record.duration, 0.01)
+    drawing, duration = RobotDrawing(record.header), max(record.duration, 0.01)
     plots: dict[str, Series | None] = {
         "Replay against the record: the furthest tool or object (mm)": deviation,
-        "Tracking error: each tool from its setpoint (mm)": _tracking_errors(record, puppet),
+        "Tracking error: each tool from its setpoint (mm)": _tracking_errors(record, drawing),
         "Gap between the fingers (mm)": {
             name: (
                 times,
                 arm.gripper.closed_gap * 1000
                 + openings * (arm.gripper.open_gap - arm.gripper.closed_gap) * 1000,
             )
-            for name, arm in puppet.arms.items()
+            for name, arm in drawing.arms.items()
             for times, openings in [record.joints(name, "opening")]
         },
         "Force at the hand, as sensed (N)": {
             name: (times, np.linalg.norm(forces.reshape(-1, 3), axis=1))
-            for name in puppet.arms
+            for name in drawing.arms
             for times, forces in [record.joints(name, "force")]
         },
     }
@@ -57,7 +57,7 @@ def write_report(
         errors=record["errors"],
         states=timeline(record["transitions"], duration),
         notes=record["notes"],
-        motion=_motion(record, puppet, duration),
+        motion=_motion(record, drawing, duration),
         pictures=_pictures(record, duration),
         plots=[
             _plot(title, series, duration)
@@ -68,7 +68,7 @@ def write_report(
     )
 
 
-def _motion(record: Record, puppet: Puppet, duration: float) -> dict[str, Any]:
+def _motion(record: Record, drawing: RobotDrawing, duration: float) -> dict[str, Any]:
     interval, moments = max(0.1, duration / _MAX_MOMENTS), []
     states, truths = record["joint_states"], record["truth"]
     for time in np.arange(0, duration, interval).tolist() if states else ():
@@ -77,10 +77,10 @@ def _motion(record: Record, puppet: Puppet, duration: float) -> dict[str, Any]:
             {
                 "time": time,
                 "state": record.state_at(time),
-                "poses": puppet.poses(state, truth.get("objects", [])),
+                "poses": drawing.poses(state, truth.get("objects", [])),
             }
         )
-    return {"shapes": puppet.shapes, "moments": moments, "interval": interval}
+    return {"shapes": drawing.shapes, "moments": moments, "interval": interval}
 
 
 def _latest(messages: list[Timed], time: float) -> dict[str, Any]:
@@ -101,9 +101,9 @@ def _pictures(record: Record, duration: float) -> list[tuple[str, str]]:
     return pictures
 
 
-def _tracking_errors(record: Record, puppet: Puppet) -> Series:
+def _tracking_errors(record: Record, drawing: RobotDrawing) -> Series:
     series: Series = {}
-    for name, arm in puppet.arms.items():
+    for name, arm in drawing.arms.items():
         sent = [
             (time, c["joints"])
             for time, c in record["commands"]

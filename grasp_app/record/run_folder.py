@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from grasp_app.errors import InputError
-from grasp_app.folders import data_folder, refuse_file
+from grasp_app.files.folders import data_folder, refuse_file
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from grasp_app.documents import write_json
-from grasp_app.folders import appearing_whole
-from grasp_app.pages import write_page
+from grasp_app.files.documents import write_json
+from grasp_app.files.folders import appearing_whole
+from grasp_app.record.pages import write_page
 
 Row = dict[str, Any]
 _COLUMNS = ("trial", "group", "rig", "seed", "success", "believed", "reason", "attempts", "message")

@@ -6,8 +6,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from grasp_app.camera import Intrinsics
-from grasp_app.documents import (
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.errors import InputError
+from grasp_app.files.documents import (
     PoseSection,
     Section,
     Vector,
@@ -16,7 +17,6 @@ from grasp_app.documents import (
     validate,
     write_yaml,
 )  # fmt: skip
-from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 from grasp_app.robot.description import baxter
 from grasp_app.robot.interfaces import ArmState, Robot

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from grasp_app import assets
+from grasp_app.files import assets
 from grasp_app.geometry import Array, Pose
 from grasp_app.settings import Arm
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array
 from grasp_app.settings import Arm
 

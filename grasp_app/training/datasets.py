@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
+from grasp_app.cameras.images import read_image
+from grasp_app.datasets.bop import Label, read_scene
+from grasp_app.datasets.bop_files import find_scenes, is_bop
+from grasp_app.datasets.bop_ids import numbering_of
+from grasp_app.datasets.dope_json import Annotation, class_name, find_annotated, read_annotation
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
-from grasp_app.images import read_image
-from grasp_app.objects import KnownObject, cuboid, known_objects
-from grasp_app.perception.bop import Label, read_scene
-from grasp_app.perception.bop_files import find_scenes, is_bop
-from grasp_app.perception.bop_ids import numbering_of
+from grasp_app.objects.catalogue import KnownObject, cuboid, known_objects
+from grasp_app.objects.raster import draw
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose
-from grasp_app.perception.dope_json import Annotation, class_name, find_annotated, read_annotation
-from grasp_app.raster import draw
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 import torch
 
-from grasp_app.folders import appearing_whole
+from grasp_app.files.folders import appearing_whole
 from grasp_app.perception.heads import FORMAT_VERSION
 
 

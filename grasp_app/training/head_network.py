@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from grasp_app.errors import InputError
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception import backbone, heads
 from grasp_app.training.export import write_onnx
 

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from grasp_app.cameras.images import read_image
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, unit
-from grasp_app.images import read_image
 from grasp_app.perception.paper_head import NORMALISATIONS, STRIDE
-from grasp_app.training.course import Course
 from grasp_app.training.paper_network import PaperNetwork
+from grasp_app.training.schedule import Schedule
 
 VGG, _VGG_REVISION = "timm/vgg19.tv_in1k", "6ee3e2c532177d3b28c99c0eb12b069f160879c7"
 NORMALISATION = "imagenet"
@@ -49,7 +49,7 @@ def targets(rng: np.random.Generator, cuboids: Array, side: int) -> tuple[Array,
     return beliefs, fields.reshape(16, side, side)
 
 
-class PaperTrainer(Course):
+class PaperTrainer(Schedule):
     save_every = 50
     network: PaperNetwork
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from grasp_app.folders import appearing_whole
+from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
 
 _POINTS = 200

@@ -17,11 +17,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from grasp_app.documents import refuse_newer
+from grasp_app.cameras.images import images_in, read_channel, read_image
 from grasp_app.errors import InputError
-from grasp_app.folders import appearing_whole
+from grasp_app.files.documents import refuse_newer
+from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
-from grasp_app.images import images_in, read_channel, read_image
 
 FORMAT_VERSION = 1
 DIRECTIONS = 8

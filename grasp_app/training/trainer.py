@@ -8,11 +8,11 @@ import torch
 
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
-from grasp_app.objects import KnownObject, known_objects
-from grasp_app.training.course import Course
+from grasp_app.objects.catalogue import KnownObject, known_objects
 from grasp_app.training.head_network import HeadNetwork
 from grasp_app.training.loss import losses
 from grasp_app.training.muon import Muon
+from grasp_app.training.schedule import Schedule
 from grasp_app.training.windows import FEATURE_STEP
 
 _OWN, _OTHER = 24, 8
@@ -37,7 +37,7 @@ class Windows:
         )
 
 
-class Trainer(Course):
+class Trainer(Schedule):
     network: HeadNetwork
 
     def __init__(

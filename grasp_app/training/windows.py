@@ -11,16 +11,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from grasp_app.datasets.bop import Example, read_scene
 from grasp_app.errors import InputError
-from grasp_app.folders import appearing_whole
+from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.objects import cuboid
+from grasp_app.objects.catalogue import cuboid
+from grasp_app.objects.raster import draw
 from grasp_app.perception.backbone import CHANNELS, Backbone
 from grasp_app.perception.backbone import PATCH as PATCH_PIXELS
-from grasp_app.perception.bop import Example, read_scene
 from grasp_app.perception.heads import STRIDE
 from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
-from grasp_app.raster import draw
 from grasp_app.training.augment import degrade
 
 CELLS = 2 * ZOOM_PATCHES

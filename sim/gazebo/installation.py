@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from grasp_app.drivers.worker import Worker
 from grasp_app.errors import InputError
-from grasp_app.folders import cache_folder
-from grasp_app.robot.worker import Worker
+from grasp_app.files.folders import cache_folder
 
 PACKAGES = (
     "python=3.11", "gz-sim=10.1", "gz-transport-python", "gz-msgs-python", "gz-math-python",

@@ -10,10 +10,10 @@ import mujoco
 import numpy as np
 import trimesh
 
+from grasp_app.cameras.images import write_image
 from grasp_app.geometry import Array, Pose
-from grasp_app.images import write_image
-from sim.mujoco.baxter import HIDDEN, Kind
 from sim.mujoco.model import TIMESTEP
+from sim.mujoco.robot import HIDDEN, Kind
 
 _GEOM, _JOINT = mujoco.mjtGeom, mujoco.mjtJoint
 _MUJOCO_FROM_GAZEBO_CAMERA = Pose(np.array([[0.0, -1, 0], [0, 0, 1], [-1, 0, 0]]))

@@ -12,19 +12,19 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
+from grasp_app.drivers.worker import pixels_of
 from grasp_app.errors import InputError, TaskError
 from grasp_app.geometry import Array
-from grasp_app.meshes import Mesh
-from grasp_app.objects import cuboid, standing_hull
+from grasp_app.objects.catalogue import cuboid, standing_hull
+from grasp_app.objects.meshes import Mesh
 from grasp_app.robot.interfaces import TICK, CameraName
-from grasp_app.robot.worker import pixels_of
 from grasp_app.settings import ARMS
 from sim.gazebo.installation import start_worker
 from sim.gazebo.sdf import body_name, write_world
-from sim.mujoco.baxter import Kind
 from sim.mujoco.cameras import UNMOVED
 from sim.mujoco.model import TIMESTEP, World
+from sim.mujoco.robot import Kind
 from sim.mujoco.simulation import Simulation
 
 _PATIENCE = 120.0

@@ -1,6 +1,6 @@
 """Runs in Gazebo's own Python: steps its server, drives the joints, and triggers the cameras.
 
-It speaks the protocol of `grasp_app/robot/worker.py`, and imports nothing of the application.
+It speaks the protocol of `grasp_app/drivers/worker.py`, and imports nothing of the application.
 """
 
 import base64

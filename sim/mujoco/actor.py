@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Z
-from sim.mujoco.baxter import Kind, solid
+from sim.mujoco.robot import Kind, solid
 from sim.person import AWAY, Limb, Person, ease
 
 _STIFFNESS, _TURN_STIFFNESS = 400.0, 1.5

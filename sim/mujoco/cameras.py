@@ -8,12 +8,12 @@ import cv2
 import mujoco
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import CameraName
-from sim.mujoco.baxter import Layer
 from sim.mujoco.model import World
+from sim.mujoco.robot import Layer
 
 GL_PACKAGES = "libegl1 libegl-mesa0 libgl1-mesa-dri"
 _OVERSIZE = 1.15  # The ideal picture has more pixels, so that bending it loses little.

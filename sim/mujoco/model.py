@@ -11,15 +11,16 @@ from scipy.spatial import ConvexHull
 from grasp_app.boxes import Box
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.meshes import Mesh
-from grasp_app.motion.workcell import fixed_obstacles
-from grasp_app.objects import find_object, standing_hull
+from grasp_app.objects.catalogue import find_object, standing_hull
+from grasp_app.objects.meshes import Mesh
 from grasp_app.robot.gripper import Gripper
 from grasp_app.settings import ARMS, Settings
+from grasp_app.world.workcell import fixed_obstacles
 from sim.faults import Fault
-from sim.mujoco import baxter
+from sim.mujoco import robot as baxter
 from sim.mujoco.actor import add_limbs
-from sim.mujoco.baxter import (
+from sim.mujoco.lights import LAMPS, set_lights
+from sim.mujoco.robot import (
     HIDDEN,
     LOOKS_ONLY,
     Kind,
@@ -31,7 +32,6 @@ from sim.mujoco.baxter import (
     placed,
     solid,
 )
-from sim.mujoco.lights import LAMPS, set_lights
 from sim.person import AWAY, Person, Reach, Role, offered_pose, reaching_arm
 from sim.props import table_surface
 from sim.rig import Rig

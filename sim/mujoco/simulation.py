@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import mujoco
 import numpy as np
 
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Array, Pose
 from grasp_app.record.events import Event, Message
@@ -19,10 +19,10 @@ from grasp_app.settings import ARMS, Arm
 from sim.faults import FaultInjector
 from sim.mujoco.actor import Actor
 from sim.mujoco.arm import SimulatedArm
-from sim.mujoco.baxter import Kind
 from sim.mujoco.cameras import Optics
 from sim.mujoco.lights import set_lights
 from sim.mujoco.model import TIMESTEP, World, build_model
+from sim.mujoco.robot import Kind
 from sim.mujoco.visitor import Visitor
 
 T = TypeVar("T")

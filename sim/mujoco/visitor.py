@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Z
-from sim.mujoco.baxter import Kind
+from sim.mujoco.robot import Kind
 from sim.person import Reach, ease
 
 _OUT = np.array([1.0, 0.0, 0.25])

@@ -7,8 +7,8 @@ from itertools import count, islice
 import cv2
 import numpy as np
 
-from grasp_app.camera import Frame
-from grasp_app.perception.bop import Label
+from grasp_app.cameras.frames import Frame
+from grasp_app.datasets.bop import Label
 from sim.synthetic.layouts import close_up, floating, random_shot, settled, wall
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.randomised import light_randomly

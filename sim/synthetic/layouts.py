@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import mujoco
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, random_rotation, unit
-from grasp_app.meshes import Mesh, grid_faces
+from grasp_app.objects.meshes import Mesh, grid_faces
 from sim.synthetic.supplies import Item, Random, Supplies, log_uniform, one_of, resting_rotation
 
 WIDTH, HEIGHT, CLOSE_UP = 640, 480, 208

@@ -7,9 +7,9 @@ import mujoco
 import numpy as np
 
 from grasp_app.geometry import Array, Z, unit
-from sim.mujoco.baxter import placed
 from sim.mujoco.cameras import open_renderer
 from sim.mujoco.model import OPTICAL_FROM_MUJOCO, add_textured
+from sim.mujoco.robot import placed
 from sim.synthetic.layouts import HEIGHT, WIDTH, Shot
 from sim.synthetic.supplies import Item, Random
 

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.jit import compiled
-from grasp_app.raster import draw_tightly
+from grasp_app.objects.raster import draw_tightly
 from sim.synthetic.layouts import Shot
 from sim.synthetic.supplies import Item, Random, log_uniform
 from sim.synthetic.surfaces import Surfaces, develop

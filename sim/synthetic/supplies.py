@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 import trimesh
 
-from grasp_app import assets, kinds
+from grasp_app.cameras.images import IMAGE_SUFFIXES, read_image
+from grasp_app.files import assets
 from grasp_app.geometry import Array, Pose, Z, rotation_between
-from grasp_app.images import IMAGE_SUFFIXES, read_image
-from grasp_app.meshes import Mesh
-from grasp_app.objects import UP, KnownObject, known_objects, ycb_objects, ycb_scan
+from grasp_app.objects import kinds
+from grasp_app.objects.catalogue import UP, KnownObject, known_objects, ycb_objects, ycb_scan
+from grasp_app.objects.meshes import Mesh
 from sim.synthetic.primitives import primitives
 
 Random = np.random.Generator

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.datasets.bop import Label
 from grasp_app.geometry import Array, Pose
-from grasp_app.perception.bop import Label
-from grasp_app.raster import draw_tightly
+from grasp_app.objects.raster import draw_tightly
 from sim.synthetic.layouts import Shot
 from sim.synthetic.supplies import Item
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, random_rotation, unit
-from grasp_app.objects import UP
+from grasp_app.objects.catalogue import UP
 from grasp_app.training.augment import degrade
 from sim.props import Shape, shape_mesh
 from sim.synthetic.layouts import Shot, table_mesh

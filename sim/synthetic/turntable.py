@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from grasp_app import kinds
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.meshes import Mesh
-from grasp_app.objects import UP, KnownObject, upright
+from grasp_app.objects import kinds
+from grasp_app.objects.catalogue import UP, KnownObject, upright
+from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.raster import draw
 from grasp_app.perception.instances import handle_is_hidden
-from grasp_app.raster import draw
 from sim.synthetic.layouts import HEIGHT, WIDTH, Shot, table_mesh
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.supplies import Item, Random, Supplies, one_of

@@ -12,9 +12,9 @@ from grasp_app.geometry import Pose
 from grasp_app.grasping import placements
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.grasping.support import why_it_would_fall
-from grasp_app.motion.workcell import bin_interior
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
+from grasp_app.world.workcell import bin_interior
 from tasks.skills import look
 from tasks.station import Station
 
@@ -25,15 +25,17 @@ _CORE = 0.3  # Of an object's size. Its outer part may overlap what another look
 
 def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
     """The object's poses that would each fulfil the goal."""
-    cell = station.cell
+    controller = station.controller
     match goal:
         case OnTable():
-            table = cell.settings.workcell.table
+            table = controller.settings.workcell.table
             if not (table.x[0] < goal.x < table.x[1] and table.y[0] < goal.y < table.y[1]):
                 raise TaskError(
                     Reason.UNREACHABLE, f"The goal ({goal.x:g}, {goal.y:g}) is off the table."
                 )
-            return [placements.on_table(goal, target.known, target.pose, cell.base_from_table)]
+            return [
+                placements.on_table(goal, target.known, target.pose, controller.base_from_table)
+            ]
         case Onto():
             others = [e for e in look.instances(station, goal.name) if e is not target]
             if not others:
@@ -42,7 +44,9 @@ def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
                 )
             return placements.on_surface(top_surface(others[0].box), target.box)
         case Into():
-            interior = bin_interior(goal.name, cell.settings.workcell, cell.base_from_table)
+            interior = bin_interior(
+                goal.name, controller.settings.workcell, controller.base_from_table
+            )
             if poses := placements.in_bin(interior, target.box):
                 return poses
             raise TaskError(
@@ -56,7 +60,7 @@ def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) ->
     """The poses at which it would stay put, and where nothing is seen to stand. Raises if there
     is none. Space that has not been seen is left to a closer look."""
     others = [other for other in station.objects if other is not target]
-    solids = [*station.cell.fixed, *(other.box for other in others)]
+    solids = [*station.controller.fixed, *(other.box for other in others)]
     unknown = [box for box in station.clutter if box.name == UNKNOWN]
     free, why = [], ""
     for pose in poses:
@@ -66,7 +70,7 @@ def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) ->
         blockers = [b for b in solids if b.gap_to(box) < 0 and not bears(b, box)]
         if blockers := blockers or [b for b in unknown if b.gap_to(foot) < 0]:
             why = f"The {blockers[0].name} is in the way at the goal."
-        elif fall := why_it_would_fall(there, station.cell.fixed, others):
+        elif fall := why_it_would_fall(there, station.controller.fixed, others):
             why = f"The {target.name} would not stay at the goal: {fall}."
         else:
             free.append(pose)
@@ -94,8 +98,8 @@ def free_spots(station: Station, target: Estimate, min_trip: float = _MIN_TRIP) 
     """Those of the configured spots that may be free, and are far enough away to be worth the
     trip. The ones that have been seen to be free come first."""
     is_unseen: dict[OnTable, bool] = {}
-    others = [*station.cell.fixed[1:], *(o.box for o in station.objects if o is not target)]
-    for x, y in station.cell.settings.tasks.pick_place.spots:
+    others = [*station.controller.fixed[1:], *(o.box for o in station.objects if o is not target)]
+    for x, y in station.controller.settings.tasks.pick_place.spots:
         with suppress(TaskError):
             spot = OnTable(x, y, 0.0)
             (pose,) = free_of_others(station, target, goal_poses(station, target, spot))
@@ -113,8 +117,8 @@ def free_spots(station: Station, target: Estimate, min_trip: float = _MIN_TRIP) 
 def clear_spots(station: Station, room: float) -> list[Pose]:
     """The configured spots on the table where nothing is seen within `room`."""
     spots = [
-        station.cell.base_from_table @ Pose.at((x, y, 0))
-        for x, y in station.cell.settings.tasks.pick_place.spots
+        station.controller.base_from_table @ Pose.at((x, y, 0))
+        for x, y in station.controller.settings.tasks.pick_place.spots
     ]
     boxes = [thing.box for thing in station.objects]
     boxes += [box for box in station.clutter if box.name == UNKNOWN]

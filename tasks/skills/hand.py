@@ -2,7 +2,7 @@
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.grasping.templates import Grasp
-from grasp_app.motion.arms import ArmModel
+from grasp_app.robot.arms import ArmModel
 from tasks.station import Station
 
 _WIDTH_SLACK = 0.008  # m between the fingers' gap and the width that the grasp should have.
@@ -14,7 +14,7 @@ _STEADY = 0.1  # s: two readings of Baxter's gripper, which gives 20 a second.
 
 def has_width(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     """While the arm moves, the gripper's flag flickers as the object shifts; its gap does not."""
-    opening = station.cell.robot.state(arm.name).opening
+    opening = station.controller.robot.state(arm.name).opening
     return abs(arm.gripper.gap(opening) - grasp.width) < _WIDTH_SLACK and opening > _SHUT
 
 
@@ -42,7 +42,7 @@ def settle_doubt(station: Station) -> None:
 def is_empty(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     """Sends the fingers to half the object's width, and shuts them again. An object would stay
     gripped throughout; only an empty hand with a working sensor follows both commands."""
-    executor, gripper = station.cell.executor, arm.gripper
+    executor, gripper = station.controller.executor, arm.gripper
     half = (grasp.width - gripper.closed_gap) / (gripper.open_gap - gripper.closed_gap) / 2
 
     def follows(opening: float) -> bool:
@@ -57,7 +57,7 @@ def is_empty(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
 
 def close_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     """Whether the fingers then squeeze something of the right width."""
-    executor = station.cell.executor
+    executor = station.controller.executor
     executor.set_gripper(arm.name, 0.0)
 
     def is_gripping() -> bool:
@@ -75,9 +75,9 @@ def open_fully(station: Station, arm: ArmModel) -> None:
             Reason.UNSAFE_MOTION,
             f"Opening the {arm.name} hand would drop the {station.hold.in_tool.name}. Put it down.",
         )
-    station.cell.executor.set_gripper(arm.name, 1.0)
+    station.controller.executor.set_gripper(arm.name, 1.0)
     station.wait_for(
-        lambda: station.cell.robot.state(arm.name).opening > _OPEN,
+        lambda: station.controller.robot.state(arm.name).opening > _OPEN,
         _PATIENCE,
         TaskError(Reason.STOPPED, f"The {arm.name} gripper does not report that it is open."),
     )

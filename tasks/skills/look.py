@@ -7,18 +7,18 @@ from functools import partial
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
-from grasp_app.motion.arms import ArmModel
-from grasp_app.objects import UP
+from grasp_app.objects.catalogue import UP
 from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.instances import pivot
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
-from grasp_app.record.events import Saw
+from grasp_app.record.events import Observation
+from grasp_app.robot.arms import ArmModel
 from grasp_app.robot.interfaces import CameraName
 from tasks.skills import space
 from tasks.station import Station
@@ -46,7 +46,7 @@ def survey(station: Station, remember: bool = False) -> list[Estimate]:
     _doubt_mount(station)
     frame, rejections, found = _detect(station, "waist", station.calibration.base_from_camera.pose)
     if station.hold:
-        in_hand = station.hold.box.moved(station.cell.tool(station.hold.arm))
+        in_hand = station.hold.box.moved(station.controller.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
     for old in station.objects if remember else ():
         found = [old if _knows_better(old, new) else new for new in found]
@@ -74,7 +74,7 @@ def instances(station: Station, name: str, near: Sequence[float] | None = None) 
 def settled(station: Station, estimate: Estimate, error: float = _SURFACE_ERROR) -> Estimate:
     """Rested on the table or on another object, where it could be."""
     below = [other.box for other in station.objects if bears(other.box, estimate.box)]
-    for surface in (*map(top_surface, below), station.cell.base_from_table):
+    for surface in (*map(top_surface, below), station.controller.base_from_table):
         if rested := rest_on(estimate, surface, error):
             return rested
     return estimate
@@ -83,7 +83,9 @@ def settled(station: Station, estimate: Estimate, error: float = _SURFACE_ERROR)
 def still_there(station: Station, target: Estimate) -> Estimate:
     """Where the waist camera has it now, in case someone moved it."""
     base_from_camera = station.calibration.base_from_camera.pose
-    screens = [box for arm in station.cell.arms.values() for box in station.cell.boxes(arm)]
+    screens = [
+        box for arm in station.controller.arms.values() for box in station.controller.boxes(arm)
+    ]
     screens += [other.box for other in station.objects if other is not target]
     if found := _refind(station, "waist", [target], base_from_camera, screens):
         station.update(target, now := settled(station, found))
@@ -103,7 +105,7 @@ def waist_shows(station: Station, target: Estimate) -> bool:
     """Whether most of it should be in the waist camera's view, once the arms are out of the way."""
     camera_from_base = station.calibration.base_from_camera.pose.inverse()
     points = (camera_from_base @ target.pose).apply(target.known.mesh.rough_hull)
-    others = [o.box for o in station.objects if o is not target] + station.cell.fixed[2:]
+    others = [o.box for o in station.objects if o is not target] + station.controller.fixed[2:]
     others += [box for box in station.clutter if box.name == UNKNOWN]
     shown = unhidden([box.moved(camera_from_base) for box in others], points)
     return bool((shown * station.picture("waist").intrinsics.sees(points)).mean() > _WELL_SEEN)
@@ -162,11 +164,13 @@ def _detect(
     station: Station, camera: CameraName, base_from_camera: Pose
 ) -> tuple[Frame, list[Rejection], list[Estimate]]:
     frame = space.waist_picture(station) if camera == "waist" else station.picture(camera)
-    camera_from_table = base_from_camera.inverse() @ station.cell.base_from_table
-    detection = station.cell.executor.compute(
+    camera_from_table = base_from_camera.inverse() @ station.controller.base_from_table
+    detection = station.controller.executor.compute(
         "detect", lambda: station.detector.examine(frame, camera_from_table)
     )
-    station.emit(Saw(station.now(), camera, frame, detection.estimates, True, camera_from_table))
+    station.emit(
+        Observation(station.now(), camera, frame, detection.estimates, True, camera_from_table)
+    )
     return frame, detection.rejections, [e.moved(base_from_camera) for e in detection.estimates]
 
 
@@ -216,21 +220,21 @@ def _refind(
     fits = []
     for guess in guesses:
         if (start := guess.moved(camera_from_base)).pose.position[2] > _NEAREST:
-            fits.append(station.cell.executor.compute("refine", partial(fit_from, start)))
+            fits.append(station.controller.executor.compute("refine", partial(fit_from, start)))
             if fits[-1].likeness > _CONVINCING and not try_all:
                 break
     fit = max(fits, key=lambda fit: fit.likeness, default=None)
     if fit is None or fit.likeness < _MIN_LIKENESS:
-        station.emit(Saw(station.now(), camera, frame, []))
+        station.emit(Observation(station.now(), camera, frame, []))
         return None
     pose = fit.camera_from_object
     found = Estimate(known, pose, with_size_error(fit.covariance, pose), fit.likeness, frame.time)
-    station.emit(Saw(station.now(), camera, frame, [found]))
+    station.emit(Observation(station.now(), camera, frame, [found]))
     return found.moved(base_from_camera)
 
 
 def _doubt_mount(station: Station) -> None:
-    rough = station.cell.settings.workcell.camera.base_from_camera
+    rough = station.controller.settings.workcell.camera.base_from_camera
     calibrated = station.calibration.base_from_camera.pose
     distance, angle = rough.distance_to(calibrated), np.degrees(rough.angle_to(calibrated))
     if distance > _MOUNT_SLACK or angle > _MOUNT_SLACK_DEG:
@@ -242,7 +246,7 @@ def _doubt_mount(station: Station) -> None:
 
 
 def _doubt_heights(station: Station) -> None:
-    table_from_base = station.cell.base_from_table.inverse()
+    table_from_base = station.controller.base_from_table.inverse()
     sunk = [-e.box.moved(table_from_base).corners[:, 2].min() for e in station.objects]
     if sunk and np.median(sunk) > _MAX_SINK:
         raise TaskError(

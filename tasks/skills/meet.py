@@ -9,9 +9,9 @@ from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.from_hand import waiting_pose
 from grasp_app.grasping.templates import Grasp
-from grasp_app.motion.arms import ArmModel
 from grasp_app.motion.servo import Servo
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.arms import ArmModel
 from tasks.skills.watch import Watcher
 from tasks.station import Station
 
@@ -32,12 +32,12 @@ def ask_operator(station: Station, question: str) -> None:
 
 def wait_for(station: Station, condition: Callable[[], T | None], failure: TaskError) -> T:
     """For as long as `tasks.handoff.patience`."""
-    deadline = station.now() + station.cell.settings.tasks.handoff.patience
+    deadline = station.now() + station.controller.settings.tasks.handoff.patience
     while not (found := condition()):
         if station.now() > deadline:
             raise failure
-        station.cell.executor.tick()
-        station.cell.executor.guard.wait_until_clear()
+        station.controller.executor.tick()
+        station.controller.executor.guard.wait_until_clear()
     return found
 
 
@@ -48,7 +48,7 @@ def wait_until_alone(station: Station, watcher: Watcher) -> None:
 
 def is_in_the_way(station: Station, arm: ArmModel) -> bool:
     """Whether any part of the person may have come up to the arm."""
-    parts = station.cell.boxes(arm)
+    parts = station.controller.boxes(arm)
     return any(part.gap_to(box) < 0 for box in station.person for part in parts)
 
 
@@ -59,7 +59,7 @@ def close_in(
 
     `bias` corrects the waist camera's poses.
     """
-    executor = station.cell.executor
+    executor = station.controller.executor
     servo, resting, moved_at = Servo(executor, arm), executor.force(arm.name), station.now()
     person, around = None, station.surroundings(arm)
     try:
@@ -86,13 +86,13 @@ def close_in(
 
 def back_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
     """Straight back the way the hand came, as far as that is free."""
-    cell = station.cell
+    controller = station.controller
     around = station.surroundings(arm)
-    tool = arm.kinematics.forward(cell.joints(arm))
+    tool = arm.kinematics.forward(controller.joints(arm))
     step = tool.step_to(waiting_pose(tool, grasp))
     for share in (1, 0.6, 0.3):
         try:
-            cell.straight(around, tool.nudged(step * share), np.inf)
+            controller.straight(around, tool.nudged(step * share), np.inf)
         except TaskError as error:
             if error.reason not in REFUSALS:
                 raise

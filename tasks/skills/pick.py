@@ -9,13 +9,13 @@ import numpy as np
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose, Y
+from grasp_app.grasping.approaches import pre_grasp, rise
 from grasp_app.grasping.ranking import Candidate, Transfer, plan_transfer
 from grasp_app.grasping.templates import Grasp
-from grasp_app.grasping.visits import pre_grasp, rise
-from grasp_app.motion.arms import ArmModel
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
-from grasp_app.record.events import Aimed, Saw
+from grasp_app.record.events import GraspTarget, Observation
+from grasp_app.robot.arms import ArmModel
 from grasp_app.robot.gripper import PAD_CENTRE
 from grasp_app.robot.interfaces import ArmState
 from tasks.skills import hand, look, space
@@ -46,7 +46,7 @@ def plan(
         )
     report = reporter(station, target)
 
-    def wary(arm: ArmModel, without: Estimate) -> Surroundings:
+    def wary(arm: ArmModel, without: Estimate) -> PlanningScene:
         return station.hopeful(arm, without).wary()
 
     hoped = None
@@ -65,15 +65,15 @@ def search(
     station: Station,
     target: Estimate,
     goals: Sequence[Pose],
-    surroundings: Callable[..., Surroundings],
+    surroundings: Callable[..., PlanningScene],
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
     free_end: float = 0.0,
 ) -> Transfer:
     """Each candidate takes its time on the clock, so a state's time limit can end a long search."""
-    cell = station.cell
-    arounds = [surroundings(arm, without=target) for arm in cell.arms.values()]
-    run = partial(cell.executor.compute, "grasp")
-    return plan_transfer(target, goals, arounds, cell.low_space, report, free_end, run)
+    controller = station.controller
+    arounds = [surroundings(arm, without=target) for arm in controller.arms.values()]
+    run = partial(controller.executor.compute, "grasp")
+    return plan_transfer(target, goals, arounds, controller.low_space, report, free_end, run)
 
 
 def make_sure(
@@ -89,10 +89,10 @@ def make_sure(
         free_of_others(station, target, goals)
     try:
         return space.until_free(
-            station, hoped.candidate.arm, hoped, lambda plan: plan.visits, plan_around_clutter
+            station, hoped.candidate.arm, hoped, lambda plan: plan.approaches, plan_around_clutter
         )
     except TaskError as error:
-        for arm in station.cell.arms.values() if error.reason in IMPOSSIBLE else ():
+        for arm in station.controller.arms.values() if error.reason in IMPOSSIBLE else ():
             park(station, arm)
         raise
 
@@ -105,11 +105,11 @@ def reporter(station: Station, target: Estimate) -> Callable[[Candidate, str], N
 def reach(station: Station, transfer: Transfer) -> None:
     """To above the object, with the other arm out of the way."""
     arm = transfer.candidate.arm
-    for other in station.cell.arms.values():
+    for other in station.controller.arms.values():
         if other is not arm:
             park(station, other)
     hand.open_fully(station, arm)
-    station.cell.travel(station.overhead(arm), transfer.pick.empty_above)
+    station.controller.travel(station.overhead(arm), transfer.pick.empty_above)
 
 
 def has_moved(before: Estimate, after: Estimate) -> bool:
@@ -133,55 +133,57 @@ def line_up(
     station.update(target, None)
     station.objects.append(found := look.settled(station, found, 0.005))
     goal = pre_grasp(found.pose @ grasp.object_from_tool, grasp)
-    station.cell.straight(
-        station.surroundings(arm), goal, 2 * station.cell.settings.motion.approach_speed
+    station.controller.straight(
+        station.surroundings(arm), goal, 2 * station.controller.settings.motion.approach_speed
     )
     return found
 
 
 def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
     around = station.surroundings(arm, touching=target)
-    speed = station.cell.settings.motion.approach_speed
+    speed = station.controller.settings.motion.approach_speed
 
     def must_stop(state: ArmState, push: Array) -> bool:
         if station.disturbed_at > target.time:
             raise TaskError(Reason.TARGET_LOST, f"Someone may have moved the {target.name}.")
         return bool(np.linalg.norm(push) > _BUMP)
 
-    if station.cell.straight(around, target.pose @ grasp.object_from_tool, speed, must_stop):
+    if station.controller.straight(around, target.pose @ grasp.object_from_tool, speed, must_stop):
         raise TaskError(Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in.")
 
 
 def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
     station.closings += 1
     station.emit(
-        Aimed(station.now(), "grasp", arm.name, target, target.pose @ grasp.object_from_tool)
+        GraspTarget(station.now(), "grasp", arm.name, target, target.pose @ grasp.object_from_tool)
     )
     # For the record.
-    station.emit(Saw(station.now(), arm.name, station.picture(arm.name), []))
+    station.emit(Observation(station.now(), arm.name, station.picture(arm.name), []))
     if not hand.close_on(station, arm, grasp):
-        gap = arm.gripper.gap(station.cell.robot.state(arm.name).opening) * 1000
+        gap = arm.gripper.gap(station.controller.robot.state(arm.name).opening) * 1000
         raise TaskError(
             Reason.GRASP_MISSED,
             f"The fingers closed to {gap:.0f} mm; the {target.name} is "
             f"{grasp.width * 1000:.0f} mm wide.",
         )
     # Closing centres the object between the pads, and squares it to them.
-    in_tool = target.moved(station.cell.tool(arm).inverse())
+    in_tool = target.moved(station.controller.tool(arm).inverse())
     step = in_tool.pose.step_to(grasp.object_from_tool.inverse()) * np.concatenate([Y, 1 - Y])
     in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=_SLIP)
-    rests_at = station.cell.tool(arm) if target in station.objects else None
+    rests_at = station.controller.tool(arm) if target in station.objects else None
     station.update(target, None)
     station.occupancy.vacate(target.box, station.now())
     station.hold = Hold(arm, grasp, in_tool, rests_at)
 
 
 def lift(station: Station, hold: Hold) -> None:
-    cell = station.cell
+    controller = station.controller
     around = station.surroundings(hold.arm)
-    around = replace(around, resting_at=(cell.tool(hold.arm) @ hold.in_tool.pose,), is_lifting=True)
-    path = rise(around, cell.joints(hold.arm), cell.low_space)
-    cell.follow(around, path, 2 * cell.settings.motion.approach_speed)
+    around = replace(
+        around, resting_at=(controller.tool(hold.arm) @ hold.in_tool.pose,), is_lifting=True
+    )
+    path = rise(around, controller.joints(hold.arm), controller.low_space)
+    controller.follow(around, path, 2 * controller.settings.motion.approach_speed)
 
 
 def look_at_hold(station: Station, hold: Hold) -> None:
@@ -189,7 +191,7 @@ def look_at_hold(station: Station, hold: Hold) -> None:
 
     Its weight can swing it about the pads, so other swings are tried if it is not where it was.
     """
-    tool, pads = station.cell.tool(hold.arm), Pose.at(PAD_CENTRE)
+    tool, pads = station.controller.tool(hold.arm), Pose.at(PAD_CENTRE)
     hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
     if hold.in_tool.known.spec.plain and hangs_straight:
         return  # So near, an outline alone says less about its tilt than the grasp does.
@@ -204,24 +206,29 @@ def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | N
 
     It refuses while the hand holds something.
     """
-    cell = station.cell
+    controller = station.controller
     hand.open_fully(station, arm)
-    around, speed = station.surroundings(arm, touching=target), cell.settings.motion.approach_speed
-    tool = arm.kinematics.forward(cell.joints(arm))
-    if target and min(box.gap_to(target.box) for box in cell.boxes(arm)) < 0.02:
-        cell.straight(around, pre_grasp(tool, grasp), 1.5 * speed)
+    around, speed = (
+        station.surroundings(arm, touching=target),
+        controller.settings.motion.approach_speed,
+    )
+    tool = arm.kinematics.forward(controller.joints(arm))
+    if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < 0.02:
+        controller.straight(around, pre_grasp(tool, grasp), 1.5 * speed)
     try:
-        cell.follow(around, rise(around, cell.joints(arm), cell.low_space), 2 * speed)
+        controller.follow(
+            around, rise(around, controller.joints(arm), controller.low_space), 2 * speed
+        )
     except TaskError as error:
         if error.reason not in REFUSALS:
             raise
-        cell.travel(station.surroundings(arm), arm.ready, 2 * speed)
+        controller.travel(station.surroundings(arm), arm.ready, 2 * speed)
 
 
 def clear_off(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | None) -> None:
     """With an empty hand, from wherever it is to the ready pose."""
     if not space.is_parked(station, arm):
-        if not station.overhead(arm).with_unknown(()).is_free(station.cell.joints(arm)):
+        if not station.overhead(arm).with_unknown(()).is_free(station.controller.joints(arm)):
             withdraw(station, arm, grasp, target)
         park(station, arm)
 

@@ -7,12 +7,12 @@ from functools import partial
 
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.grasping.ranking import visit_object
-from grasp_app.grasping.visits import Visit
-from grasp_app.motion.collisions import Surroundings
+from grasp_app.grasping.approaches import ApproachPlan
+from grasp_app.grasping.ranking import approach_object
 from grasp_app.motion.planner import straight_path
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
-from grasp_app.record.events import Aimed
+from grasp_app.record.events import GraspTarget
 from tasks.skills import hand, pick, space
 from tasks.skills.goals import free_of_others, free_spots, goal_poses, seen_free
 from tasks.station import Hold, Station
@@ -33,45 +33,53 @@ _REPLANS = 4
 
 def carry(station: Station, hold: Hold, goals: Sequence[Pose], near: Array) -> Pose:
     """To above one of the object's goal poses, which it gives, once that is seen to be free."""
-    cell = station.cell
+    controller = station.controller
 
-    def plan(around: Surroundings, poses: Sequence[Pose]) -> tuple[Pose, Visit]:
+    def plan(around: PlanningScene, poses: Sequence[Pose]) -> tuple[Pose, ApproachPlan]:
         with suppress(TaskError):
-            return visit_object(around.wary(), hold.box, hold.grasp, cell.low_space, poses, near)
-        return visit_object(around, hold.box, hold.grasp, cell.low_space, poses, near)
+            return approach_object(
+                around.wary(), hold.box, hold.grasp, controller.low_space, poses, near
+            )
+        return approach_object(around, hold.box, hold.grasp, controller.low_space, poses, near)
 
-    def plan_around_clutter() -> tuple[Pose, Visit]:
+    def plan_around_clutter() -> tuple[Pose, ApproachPlan]:
         poses = seen_free(station, hold.in_tool, goals)
-        return cell.executor.compute("plan", partial(plan, station.surroundings(hold.arm), poses))
+        return controller.executor.compute(
+            "plan", partial(plan, station.surroundings(hold.arm), poses)
+        )
 
     poses, hopeful = free_of_others(station, hold.in_tool, goals), station.hopeful(hold.arm)
-    hoped = cell.executor.compute("plan", partial(plan, hopeful, poses))
+    hoped = controller.executor.compute("plan", partial(plan, hopeful, poses))
     _forget_goal(station, hold, hoped[0], _JUST_SEEN)
     space.look_around(station, ["waist"])
-    goal, visit = space.until_free(
+    goal, approach = space.until_free(
         station, hold.arm, hoped, lambda planned: [planned[1]], plan_around_clutter
     )
-    cell.travel(station.overhead(hold.arm), visit.loaded_above)
+    controller.travel(station.overhead(hold.arm), approach.loaded_above)
     return goal
 
 
 def lower(station: Station, hold: Hold, goal: Pose) -> None:
     """After a last look: straight down, and slowly at the end, until the hand feels the surface
     at the height that it should have."""
-    cell, motion, name = station.cell, station.cell.settings.motion, hold.in_tool.name
+    controller, motion, name = (
+        station.controller,
+        station.controller.settings.motion,
+        hold.in_tool.name,
+    )
     _forget_goal(station, hold, goal, _LATELY_SEEN)
     space.look_around(station, ["waist", hold.arm.name])
     seen_free(station, hold.in_tool, [goal])
     around = replace(station.surroundings(hold.arm), resting_at=(goal,))
     tool = goal @ hold.in_tool.pose.inverse()
     if (
-        cell.straight(
+        controller.straight(
             around,
             tool.shifted(Z * _FEEL_FROM),
             1.5 * motion.approach_speed,
             lambda _, push: push[2] > 2 * motion.contact_force,
         )
-        and cell.tool(hold.arm).distance_to(tool) > 2 * _FEEL_FROM
+        and controller.tool(hold.arm).distance_to(tool) > 2 * _FEEL_FROM
     ):
         raise TaskError(Reason.COLLISION, f"The {name} met something above its goal.")
     depth, is_at_table = _room_below(station, around, tool)
@@ -83,14 +91,14 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
         raise TaskError(
             Reason.GOAL_BLOCKED, f"The {name} met something {height * 1000:.0f} mm above its goal."
         )
-    station.hold = replace(hold, set_down_at=cell.tool(hold.arm))
+    station.hold = replace(hold, set_down_at=controller.tool(hold.arm))
 
 
 def release(station: Station, hold: Hold, goal: Pose) -> Estimate:
     """Only where `lower` has set it down. Gives where the object should now be."""
-    placed = hold.in_tool.moved(station.cell.tool(hold.arm))
+    placed = hold.in_tool.moved(station.controller.tool(hold.arm))
     if _is_set_down(station):
-        station.emit(Aimed(station.now(), "release", hold.arm.name, placed, goal))
+        station.emit(GraspTarget(station.now(), "release", hold.arm.name, placed, goal))
         station.hold = None
         station.objects.append(placed)
     hand.open_fully(station, hold.arm)
@@ -135,7 +143,7 @@ def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
 
 def _is_set_down(station: Station) -> bool:
     rest = station.held.set_down_at
-    return bool(rest and rest.distance_to(station.cell.tool(station.held.arm)) < _SAME_TOUCH)
+    return bool(rest and rest.distance_to(station.controller.tool(station.held.arm)) < _SAME_TOUCH)
 
 
 def _leave(station: Station, goal: Pose) -> None:
@@ -146,7 +154,7 @@ def _leave(station: Station, goal: Pose) -> None:
 
 def _rise(station: Station) -> None:
     arm = station.held.arm
-    if not station.overhead(arm).with_unknown(()).is_free(station.cell.joints(arm)):
+    if not station.overhead(arm).with_unknown(()).is_free(station.controller.joints(arm)):
         pick.lift(station, station.held)
 
 
@@ -155,12 +163,16 @@ def _forget_goal(station: Station, hold: Hold, goal: Pose, max_age: float) -> No
     station.occupancy.forget(box, before=max(station.now() - max_age, station.disturbed_at))
 
 
-def _room_below(station: Station, around: Surroundings, tool: Pose) -> tuple[float, bool]:
+def _room_below(station: Station, around: PlanningScene, tool: Pose) -> tuple[float, bool]:
     """How far below its goal the hand may feel; and whether that is where low fingers would reach
     the table themselves, so that the object must be on it."""
-    cell, kinematics, joints = station.cell, around.arm.kinematics, station.cell.joints(around.arm)
+    controller, kinematics, joints = (
+        station.controller,
+        around.arm.kinematics,
+        station.controller.joints(around.arm),
+    )
     fingers = around.arm.gripper.finger_boxes(around.opening)
-    gap = min(box.moved(tool).gap_to(cell.table) for box in fingers)
+    gap = min(box.moved(tool).gap_to(controller.table) for box in fingers)
     room = gap - around.settings.hand_margin - 0.001
     for depth in (_FEEL_TO, _FEEL_TO / 2, _FEEL_TO / 4):
         with suppress(TaskError):  # The arm may be at the end of its reach.
@@ -170,18 +182,18 @@ def _room_below(station: Station, around: Surroundings, tool: Pose) -> tuple[flo
     return min(depth, room), room <= depth
 
 
-def _feel(station: Station, around: Surroundings, end: Pose) -> float | None:
+def _feel(station: Station, around: PlanningScene, end: Pose) -> float | None:
     """The tool's height on meeting a surface on the way to `end`. The force drifts by as much as a
     touch, so only two presses that stop at one height count."""
-    cell, motion, last = station.cell, station.cell.settings.motion, None
+    controller, motion, last = station.controller, station.controller.settings.motion, None
     around = replace(around, settings=around.settings.slowed(max_state_age=_NUMB))
     for _ in range(_PRESSES):
-        if not cell.straight(
+        if not controller.straight(
             around, end, motion.contact_speed, lambda _, push: push[2] > motion.contact_force
         ):
-            is_there = last and last - cell.tool(around.arm).position[2] < _SAME_TOUCH
+            is_there = last and last - controller.tool(around.arm).position[2] < _SAME_TOUCH
             return last if is_there else None
-        height = float(cell.tool(around.arm).position[2])
+        height = float(controller.tool(around.arm).position[2])
         if last is not None and last - height < _SAME_TOUCH:
             return last
         last = height

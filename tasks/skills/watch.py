@@ -9,16 +9,16 @@ from functools import partial
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import KnownObject
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.person import Person, PersonFinder
 from grasp_app.perception.refiner import behind
 from grasp_app.perception.tracker import Track
 from grasp_app.perception.views import Picture
-from grasp_app.record.events import Saw
+from grasp_app.record.events import Observation
 from tasks.station import Station
 from tasks.stream import CameraStream
 
@@ -57,17 +57,17 @@ class Watcher:
         self._base_from_camera = station.calibration.base_from_camera.pose
         first = station.picture("waist")
         things = partial(station.finder.things, base_from_camera=self._base_from_camera)
-        self._finder = station.cell.executor.compute(
+        self._finder = station.controller.executor.compute(
             "carve", partial(PersonFinder, first, self._robot(first.time, _ROBOT_SLACK), things)
         )
-        self._stream = CameraStream(station.cameras, station.cell.clock, "waist")
+        self._stream = CameraStream(station.cameras, station.controller.clock, "waist")
         self._track: Track | None = None
         self._backlog: deque[_Sight] = deque(maxlen=10)
         self._pending: tuple[_Sight, Callable[[], list[Track | None]]] | None = None
         self._search_for_person: tuple[float, Callable[[], list[Person]]] | None = None
         self._searched_at = -np.inf
-        zone = station.cell.settings.tasks.handoff.zone
-        middle = station.cell.base_from_table.apply(np.mean([zone.x, zone.y, zone.z], axis=1))
+        zone = station.controller.settings.tasks.handoff.zone
+        middle = station.controller.base_from_table.apply(np.mean([zone.x, zone.y, zone.z], axis=1))
         self._depth = float(self._base_from_camera.inverse().apply(middle)[2])
         """How far from the camera the person's hand is likely to be."""
         self.history: deque[Estimate] = deque(maxlen=60)
@@ -81,7 +81,7 @@ class Watcher:
     @contextmanager
     def running(self) -> Iterator[None]:
         """It takes the guard's place: a person is expected, and motions keep clear of them."""
-        executor = self._station.cell.executor
+        executor = self._station.controller.executor
         with executor.guard.relieved():
             executor.watchers.append(self._tick)
             try:
@@ -158,7 +158,7 @@ class Watcher:
         ]
 
     def _begin(self) -> None:
-        track, clock = self._track, self._station.cell.clock
+        track, clock = self._track, self._station.controller.clock
         sight = self._backlog.popleft() if track else self._backlog.pop()
         if self.in_hand:
             self._pending = (
@@ -191,20 +191,21 @@ class Watcher:
             known_before = any(other.pose.distance_to(box.pose) < 0.05 for other in station.objects)
             held = (
                 station.hold
-                and station.cell.tool(station.hold.arm).distance_to(box.pose) < self.known.radius
+                and station.controller.tool(station.hold.arm).distance_to(box.pose)
+                < self.known.radius
             )
             if (
                 estimate.name == self.known.name
                 and not known_before
                 and not held
-                and box.gap_to(station.cell.table) > _IN_THE_AIR
+                and box.gap_to(station.controller.table) > _IN_THE_AIR
             ):
                 return Track.start(estimate)
         return None
 
     def _take_in(self, sight: _Sight) -> None:
         station, frame, track = self._station, sight.frame, self._track
-        station.emit(Saw(station.now(), "waist", frame, [track.estimate] if track else []))
+        station.emit(Observation(station.now(), "waist", frame, [track.estimate] if track else []))
         if track is None:
             self.history.clear()
             return
@@ -223,7 +224,7 @@ class Watcher:
         else:
             work = partial(self._finder.anywhere, frame, robot, self._depth)
         self._searched_at = frame.time
-        self._search_for_person = frame.time, self._station.cell.clock.start("person", work)
+        self._search_for_person = frame.time, self._station.controller.clock.start("person", work)
 
     def _note_person(self, time: float, person: Person) -> None:
         station, self._search_for_person = self._station, None

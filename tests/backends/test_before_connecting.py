@@ -5,13 +5,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from grasp_app.documents import read_yaml, write_yaml
 from grasp_app.errors import TaskError
-from grasp_app.folders import CONFIG
+from grasp_app.files.documents import read_yaml, write_yaml
+from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Z
-from grasp_app.motion.arms import arm_models
-from grasp_app.motion.collisions import Surroundings
 from grasp_app.motion.moveit import MoveItPlanner
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.robot.arms import arm_models
 from tests.ros.lab import SERIAL, for_baxter
 
 
@@ -57,7 +57,7 @@ def test_a_line_on_which_moveit_changes_the_elbow_is_refused(settings):
     }
     planner = MoveItPlanner(lambda op, **request: answer)
     with pytest.raises(TaskError, match="swing"):
-        planner.line(Surroundings(arm, settings.motion, [], 0), arm.ready, goal)
+        planner.line(PlanningScene(arm, settings.motion, [], 0), arm.ready, goal)
 
 
 def test_the_bridge_can_be_copied_with_launch_files_that_find_each_other(cli, tmp_path):

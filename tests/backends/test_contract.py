@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from grasp_app.app import real_robot
+from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.run import Run
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z
-from grasp_app.motion.cell import Cell
-from grasp_app.motion.collisions import densified
+from grasp_app.motion.controller import MotionController
 from grasp_app.motion.planner import BuiltInPlanner
+from grasp_app.motion.planning_scene import densified
 from grasp_app.robot.calibration import CalibratedRobot
 from grasp_app.settings import ARMS
-from grasp_app.workflows import real_robot
-from grasp_app.workflows.jobs import PickPlaceJob
-from grasp_app.workflows.run import Run
 from tests.ros.lab import RosLab, need_gazebo
 from tests.support import scene_of
 
@@ -51,18 +51,20 @@ def robot(request, lab, world, tmp_path_factory):
 
 
 @pytest.fixture
-def cell(robot, lab, calibration):
+def controller(robot, lab, calibration):
     settings = lab.settings.overlaid({"motion": {"joint_speed_ratio": 0.3}})
-    cell = Cell(CalibratedRobot(robot, calibration), robot, settings, lab.rig.base_from_table)
-    yield cell
-    arm = cell.arms["left"]
-    cell.executor.set_gripper("left", 1)
-    cell.straight(around(cell), cell.tool(arm).shifted(Z * 0.1), 0.3)
-    cell.travel(around(cell), arm.ready)
+    controller = MotionController(
+        CalibratedRobot(robot, calibration), robot, settings, lab.rig.base_from_table
+    )
+    yield controller
+    arm = controller.arms["left"]
+    controller.executor.set_gripper("left", 1)
+    controller.straight(around(controller), controller.tool(arm).shifted(Z * 0.1), 0.3)
+    controller.travel(around(controller), arm.ready)
 
 
-def around(cell):
-    return cell.surroundings(cell.arms["left"], [], cell.clock.now())
+def around(controller):
+    return controller.surroundings(controller.arms["left"], [], controller.clock.now())
 
 
 def test_time_passes_readings_are_fresh_and_work_comes_back(robot):
@@ -87,22 +89,24 @@ def test_the_cameras_show_the_world_through_the_lenses_that_they_report(
     assert seen.distance_to(world.bodies[0].start) < 0.02
 
 
-def test_an_arm_arrives_grips_feels_the_table_and_lets_go(cell, world):
-    arm, executor = cell.arms["left"], cell.executor
-    other = cell.robot.state("right").joints
+def test_an_arm_arrives_grips_feels_the_table_and_lets_go(controller, world):
+    arm, executor = controller.arms["left"], controller.executor
+    other = controller.robot.state("right").joints
     grasp = Pose.at(world.bodies[0].start.position, DOWN)
     assert not executor.set_gripper("left", 0).gripping
     assert executor.set_gripper("left", 1).opening > 0.95
     for goal in (grasp.shifted(Z * 0.1), grasp):
-        cell.straight(around(cell), goal, 0.3)
-    assert cell.tool(arm).distance_to(grasp) < 0.002
-    assert np.abs(cell.robot.state("right").joints - other).max() < 0.002
+        controller.straight(around(controller), goal, 0.3)
+    assert controller.tool(arm).distance_to(grasp) < 0.002
+    assert np.abs(controller.robot.state("right").joints - other).max() < 0.002
     state = executor.set_gripper("left", 0)
     assert state.gripping
     assert arm.gripper.gap(state.opening) == pytest.approx(world.bodies[0].mesh.size[2], abs=0.004)
-    cell.straight(around(cell), grasp.shifted(Z * 0.02), 0.1)
-    assert cell.straight(around(cell), grasp.shifted(-Z * 0.015), 0.02, lambda _, push: push[2] > 5)
-    assert cell.tool(arm).distance_to(grasp) < 0.006
+    controller.straight(around(controller), grasp.shifted(Z * 0.02), 0.1)
+    assert controller.straight(
+        around(controller), grasp.shifted(-Z * 0.015), 0.02, lambda _, push: push[2] > 5
+    )
+    assert controller.tool(arm).distance_to(grasp) < 0.006
     assert not executor.set_gripper("left", 1).gripping
 
 
@@ -124,7 +128,9 @@ def planner(request, world, tmp_path_factory):
 @pytest.fixture(scope="module")
 def free(lab, world):
     with closing(lab.simulate(world)) as simulation:
-        return around(Cell(simulation, simulation, lab.settings, lab.rig.base_from_table))
+        return around(
+            MotionController(simulation, simulation, lab.settings, lab.rig.base_from_table)
+        )
 
 
 def joints_at(free, *position):

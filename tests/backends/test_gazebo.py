@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from grasp_app.workflows.jobs import HandoffJob
-from grasp_app.workflows.run import Run
+from grasp_app.app.jobs import HandoffJob
+from grasp_app.app.run import Run
 from sim.mujoco.model import World
 from tests.ros.lab import need_gazebo
 
@@ -70,7 +70,7 @@ def test_it_has_a_network_of_its_own_with_only_a_loopback(gazebo):
 
 def test_it_does_not_outlive_a_killed_run(gazebo, tmp_path):
     program = (
-        "from grasp_app.workflows.backends import Lab, World\n"
+        "from grasp_app.app.backends import Lab, World\n"
         "lab = Lab.load(None, 'gazebo')\n"
         "simulation = lab.simulate(World(lab.settings, lab.rig, 0))\n"
         "print(simulation._gazebo.process.pid, flush=True)\n"

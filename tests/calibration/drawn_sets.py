@@ -12,7 +12,7 @@ from calibration.board import Board, Corners
 from calibration.hand_eye import LENS_ERROR, calibrate_hand_eye
 from calibration.intrinsics import fit_lens
 from calibration.sightings import Sightings
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Pose, random_error, random_rotation
 
 BOARD = Board(9, 6, 0.025)

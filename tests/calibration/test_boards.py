@@ -10,11 +10,11 @@ from calibration.closed_form import HALF_TURN
 from calibration.intrinsics import fit_lens
 from calibration.printing import write_pdf
 from calibration.sightings import Sightings, find_in_files
-from grasp_app.camera import Intrinsics
-from grasp_app.camera_files import read_camera
+from grasp_app.cameras.camera_files import read_camera
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.cameras.images import images_in, write_image
 from grasp_app.errors import InputError
 from grasp_app.geometry import Pose
-from grasp_app.images import images_in, write_image
 
 
 def test_a_dark_noisy_frame_has_no_board_and_is_not_searched(monkeypatch):

@@ -10,7 +10,7 @@ from calibration.board import Board, Corners
 from calibration.hand_eye import calibrate_hand_eye
 from calibration.pairing import Pairing
 from calibration.pose_files import read_poses
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Pose, unit
 from tests.calibration.drawn_sets import POOR, SOUND, draw_set

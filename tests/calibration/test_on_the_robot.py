@@ -6,13 +6,13 @@ import pytest
 
 from calibration.outcome import solve
 from calibration.samples import read_samples
-from grasp_app.camera_files import read_camera
-from grasp_app.documents import PoseSection
+from grasp_app.app import calibrate
+from grasp_app.cameras.camera_files import read_camera
 from grasp_app.errors import InputError
+from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose
-from grasp_app.motion.arms import arm_models
+from grasp_app.robot.arms import arm_models
 from grasp_app.robot.calibration import read_calibration
-from grasp_app.workflows import calibrate
 from sim.mujoco.simulation import Simulation
 from tests.support import rough_calibration
 

@@ -9,12 +9,12 @@ import av
 import numpy as np
 import pytest
 
-from grasp_app.camera_files import write_camera
+from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.run import Run
+from grasp_app.cameras.camera_files import write_camera
+from grasp_app.cameras.images import read_image, write_image
 from grasp_app.geometry import Pose
-from grasp_app.images import read_image, write_image
 from grasp_app.record.video import video_file
-from grasp_app.workflows.jobs import PickPlaceJob
-from grasp_app.workflows.run import Run
 from sim.mujoco.simulation import Simulation
 from tests.support import scene_of
 

@@ -7,12 +7,12 @@ from grasp_app.geometry import Pose
 from grasp_app.grasping.fingers import best_slots
 from grasp_app.grasping.ranking import candidates, plan_transfer
 from grasp_app.grasping.templates import grasps_of
-from grasp_app.motion.arms import arm_models
-from grasp_app.motion.collisions import Surroundings
-from grasp_app.motion.workcell import fixed_obstacles, over_table
-from grasp_app.objects import find_object, known_objects, upright
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.objects.catalogue import find_object, known_objects, upright
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.arms import arm_models
 from grasp_app.robot.gripper import Gripper
+from grasp_app.world.workcell import fixed_obstacles, over_table
 
 TABLE = Pose.at((0, 0, -0.18))
 
@@ -30,7 +30,7 @@ def standing(name, x, y, covariance=None):
 def plan(settings, target, obstacles=(), report=lambda candidate, why: None):
     boxes = [*fixed_obstacles(settings.workcell, TABLE), *obstacles]
     arounds = [
-        Surroundings(arm, settings.motion, boxes, 0) for arm in arm_models(settings.robot).values()
+        PlanningScene(arm, settings.motion, boxes, 0) for arm in arm_models(settings.robot).values()
     ]
     return plan_transfer(
         target, [], arounds, over_table("low", settings.workcell, TABLE, 0.24), report

@@ -7,9 +7,9 @@ import trimesh
 
 from grasp_app.errors import InputError
 from grasp_app.geometry import Y
-from grasp_app.modelling.formats import read_assembly
-from grasp_app.modelling.mesh_files import read_model
-from grasp_app.modelling.parts import surface_colours
+from grasp_app.objects.modelling.formats import read_assembly
+from grasp_app.objects.modelling.mesh_files import read_model
+from grasp_app.objects.modelling.parts import surface_colours
 from tests.fuzzing import fuzz
 from tests.modelling import boxes
 from tests.modelling.boxes import (

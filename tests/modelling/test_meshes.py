@@ -4,16 +4,16 @@ import trimesh
 from hypothesis import given, strategies
 from PIL import Image
 
+from grasp_app.cameras.images import write_image
 from grasp_app.errors import InputError
+from grasp_app.files.units import parse_mass, parse_size
 from grasp_app.geometry import Pose, X, Y, Z, random_rotation
-from grasp_app.images import write_image
-from grasp_app.meshes import Mesh
-from grasp_app.modelling import mesh_files, sizing, solids
-from grasp_app.modelling.atlas import SIDES, straight_on
-from grasp_app.modelling.mesh_files import read_model
-from grasp_app.modelling.packages import package
-from grasp_app.raster import draw
-from grasp_app.units import parse_mass, parse_size
+from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.modelling import mesh_files, sizing, solids
+from grasp_app.objects.modelling.atlas import SIDES, straight_on
+from grasp_app.objects.modelling.mesh_files import read_model
+from grasp_app.objects.modelling.packages import package
+from grasp_app.objects.raster import draw
 from tests.support import generators
 
 SIZE = np.array([0.1, 0.05, 0.16])

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from grasp_app.motion.cell import Cell
+from grasp_app.motion.controller import MotionController
 from grasp_app.robot.calibration import CalibratedRobot
 from sim.mujoco.model import World
 from sim.mujoco.simulation import Simulation
@@ -15,7 +15,7 @@ def simulation(lab):
 
 
 @pytest.fixture
-def cell(simulation, lab, calibration):
-    return Cell(
+def controller(simulation, lab, calibration):
+    return MotionController(
         CalibratedRobot(simulation, calibration), simulation, lab.settings, lab.rig.base_from_table
     )

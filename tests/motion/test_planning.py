@@ -8,13 +8,13 @@ from hypothesis import given
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z
-from grasp_app.motion.arms import arm_models
-from grasp_app.motion.collisions import densified
-from grasp_app.motion.kinematics import Kinematics
 from grasp_app.motion.planner import BuiltInPlanner, straight_path
+from grasp_app.motion.planning_scene import densified
 from grasp_app.motion.timing import Limits, time_corners, time_curve
+from grasp_app.robot.arms import arm_models
+from grasp_app.robot.kinematics import Kinematics
 from grasp_app.settings import load_settings
-from sim.mujoco.baxter import Kind
+from sim.mujoco.robot import Kind
 from tests.support import generators
 
 LEFT = arm_models(load_settings().robot)["left"]
@@ -61,8 +61,8 @@ def test_the_jacobian_is_the_derivative_and_the_inverse_inverts(rng):
     )
 
 
-def test_whatever_the_planner_calls_free_touches_nothing_in_mujoco(simulation, cell):
-    around, touching = cell.surroundings(cell.arms["left"], [], 0), 0
+def test_whatever_the_planner_calls_free_touches_nothing_in_mujoco(simulation, controller):
+    around, touching = controller.surroundings(controller.arms["left"], [], 0), 0
     for joints in np.random.default_rng(1).uniform(
         LEFT.kinematics.lower, LEFT.kinematics.upper, (1500, 7)
     ):
@@ -73,10 +73,10 @@ def test_whatever_the_planner_calls_free_touches_nothing_in_mujoco(simulation, c
     assert touching > 100
 
 
-def test_a_plan_repeats_and_its_timing_keeps_it_free(cell):
+def test_a_plan_repeats_and_its_timing_keeps_it_free(controller):
     start, goal = joints_at(0.62, 0.35, -0.05), joints_at(0.62, -0.1, -0.05)
     wall = Box("wall", Pose.at((0.7, 0.12, -0.08)), np.array([0.5, 0.02, 0.2]))
-    around = cell.surroundings(cell.arms["left"], [wall], 0)
+    around = controller.surroundings(controller.arms["left"], [wall], 0)
     path = BuiltInPlanner().plan(around, start, goal)
     trajectory = time_corners(LEFT.kinematics, path, Limits.of(LEFT.kinematics, around.settings))
     assert len(path) > 2 and np.allclose(trajectory[[0, -1]], [start, goal])
@@ -84,11 +84,12 @@ def test_a_plan_repeats_and_its_timing_keeps_it_free(cell):
     assert np.array_equal(path, BuiltInPlanner().plan(around, start, goal))
 
 
-def test_a_can_estimated_inside_the_table_lifts_but_fingers_may_not_enter_it(cell):
-    arm, floor = cell.arms["left"], cell.base_from_table.apply([0.6, 0.1, 0])[2]
+def test_a_can_estimated_inside_the_table_lifts_but_fingers_may_not_enter_it(controller):
+    arm, floor = controller.arms["left"], controller.base_from_table.apply([0.6, 0.1, 0])[2]
     start = joints_at(0.6, 0.1, floor + 0.048)
     around = replace(
-        cell.surroundings(arm, [], 0), held=Box("held can", Pose(), np.array([0.06, 0.06, 0.1]))
+        controller.surroundings(arm, [], 0),
+        held=Box("held can", Pose(), np.array([0.06, 0.06, 0.1])),
     )
     tool = arm.kinematics.forward(start)
     assert around.obstruction(straight_path(arm.kinematics, start, tool.shifted(Z * 0.1))) is None

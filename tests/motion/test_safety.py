@@ -27,51 +27,51 @@ def glide(start, change, seconds=4.0):
         ([np.nan] * 7, 1, "not finite"),
     ],
 )
-def test_the_gate_refuses_and_nothing_moves(cell, change, seconds, cause):
-    arm = cell.arms["left"]
-    before = cell.joints(arm).copy()
+def test_the_gate_refuses_and_nothing_moves(controller, change, seconds, cause):
+    arm = controller.arms["left"]
+    before = controller.joints(arm).copy()
     with pytest.raises(TaskError, match=cause):
-        cell.executor.run(cell.surroundings(arm, [], 0), glide(before, change, seconds))
-    assert np.allclose(cell.robot.state("left").joints, before, atol=0.001)
+        controller.executor.run(controller.surroundings(arm, [], 0), glide(before, change, seconds))
+    assert np.allclose(controller.robot.state("left").joints, before, atol=0.001)
 
 
-def test_the_gate_refuses_old_data_and_a_start_elsewhere(cell):
-    arm, state = cell.arms["left"], cell.robot.state("left")
-    around, motion = cell.surroundings(arm, [], 0), glide(state.joints, np.full(7, 0.02))
+def test_the_gate_refuses_old_data_and_a_start_elsewhere(controller):
+    arm, state = controller.arms["left"], controller.robot.state("left")
+    around, motion = controller.surroundings(arm, [], 0), glide(state.joints, np.full(7, 0.02))
     assert gate.objection(motion, around, state, 0.0) is None
     assert "readings" in gate.objection(motion, around, state, 0.5)
     assert "last seen" in gate.objection(motion, replace(around, seen_at=-200), state, 0.0)
     assert "does not start" in gate.objection(motion + 0.3, around, state, 0.0)
 
 
-def test_an_unforeseen_collision_stops_the_arm(cell, simulation):
-    arm = cell.arms["left"]
-    blind = replace(cell.surroundings(arm, [], 0), obstacles=[])
+def test_an_unforeseen_collision_stops_the_arm(controller, simulation):
+    arm = controller.arms["left"]
+    blind = replace(controller.surroundings(arm, [], 0), obstacles=[])
     with pytest.raises(TaskError) as failure:
-        cell.straight(blind, cell.tool(arm).shifted(-Z * 0.42), 0.1)
+        controller.straight(blind, controller.tool(arm).shifted(-Z * 0.42), 0.1)
     simulation.sleep(0.5)
     assert failure.value.reason is Reason.COLLISION
     assert np.linalg.norm(simulation.state("left").force) < 30
 
 
-def servo_for(cell, around, goal, ticks):
-    servo, sent = Servo(cell.executor, around.arm), []
+def servo_for(controller, around, goal, ticks):
+    servo, sent = Servo(controller.executor, around.arm), []
     for _ in range(ticks):
         servo.towards(around, goal)
-        sent.append(cell.joints(around.arm))
+        sent.append(controller.joints(around.arm))
     return servo, sent
 
 
-def test_the_servo_keeps_its_limits_and_stops_in_time(cell, simulation, settings):
-    arm, motion = cell.arms["left"], settings.motion.slowed(tool_speed=0.35)
-    around = replace(cell.surroundings(arm, [], 0), settings=motion)
+def test_the_servo_keeps_its_limits_and_stops_in_time(controller, simulation, settings):
+    arm, motion = controller.arms["left"], settings.motion.slowed(tool_speed=0.35)
+    around = replace(controller.surroundings(arm, [], 0), settings=motion)
     servo, sent = servo_for(
-        cell, around, cell.tool(arm).nudged(np.array([0, -0.4, 0, 0, 0, 0.8])), 60
+        controller, around, controller.tool(arm).nudged(np.array([0, -0.4, 0, 0, 0, 0.8])), 60
     )
     began = simulation.now()
     while not servo.is_still:
         servo.brake(around)
-        sent.append(cell.joints(arm))
+        sent.append(controller.joints(arm))
     assert simulation.now() - began < 0.2
     speeds = (
         np.linalg.norm(np.diff(arm.kinematics.tips(np.array(sent))[:, :, 3], axis=0), axis=1) / TICK
@@ -84,12 +84,14 @@ def test_the_servo_keeps_its_limits_and_stops_in_time(cell, simulation, settings
 @pytest.mark.parametrize(
     "goal", [(0.62, 0.1, 0.15), (2.0, 0.9, 0.3)], ids=["behind a wall", "out of reach"]
 )
-def test_the_servo_stops_short_of_what_it_cannot_do(cell, goal):
-    arm = cell.arms["left"]
-    around = cell.surroundings(
+def test_the_servo_stops_short_of_what_it_cannot_do(controller, goal):
+    arm = controller.arms["left"]
+    around = controller.surroundings(
         arm, [Box("wall", Pose.at((0.8, 0.3, 0.1)), np.array([0.6, 0.02, 0.5]))], 0
     )
-    servo, sent = servo_for(cell, around, Pose(cell.tool(arm).rotation, np.array(goal)), 250)
+    servo, sent = servo_for(
+        controller, around, Pose(controller.tool(arm).rotation, np.array(goal)), 250
+    )
     assert around.is_free(np.array(sent))
     assert ((arm.kinematics.lower < sent) & (sent < arm.kinematics.upper)).all()
     assert servo.tool.distance_to(arm.kinematics.forward(arm.ready)) > 0.05

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grasp_app.camera import Frame
-from grasp_app.documents import read_json, write_json
+from grasp_app.cameras.frames import Frame
+from grasp_app.datasets.bop import Example, Label, write_scene
+from grasp_app.datasets.bop_files import Model
 from grasp_app.errors import InputError
+from grasp_app.evaluation.bop_recall import AverageRecall
+from grasp_app.experiments.evaluate import open_benchmark
+from grasp_app.files.documents import read_json, write_json
 from grasp_app.geometry import Pose
-from grasp_app.objects import find_object
-from grasp_app.perception.bop import Example, Label, write_scene
-from grasp_app.perception.bop_files import Model
-from grasp_app.perception.bop_recall import AverageRecall
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from grasp_app.training.datasets import Dataset
-from grasp_app.workflows.evaluate import open_benchmark
 from tests.support import LENS, photograph
 
 SUGAR, SOUP = find_object("sugar"), find_object("soup")

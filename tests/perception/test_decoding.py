@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Pose, unit
-from grasp_app.objects import find_object
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose, group_cuboids
 from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.heads import STRIDE, cells_to_pixels

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from grasp_app import Detector, Frame, Intrinsics, Pose, Tracker
+from grasp_app.datasets.bop import read_scene
 from grasp_app.errors import InputError
-from grasp_app.folders import MODELS
-from grasp_app.objects import find_object
-from grasp_app.perception import metrics
+from grasp_app.evaluation import metrics
+from grasp_app.files.folders import MODELS
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.backbone import LAYERS, Backbone
-from grasp_app.perception.bop import read_scene
 from grasp_app.perception.constraints import rest_on
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import refine
@@ -29,7 +29,7 @@ def test_the_backbone_is_dinov2():
     import torch
     from transformers import Dinov2Config, Dinov2Model
 
-    from grasp_app import assets
+    from grasp_app.files import assets
 
     config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
     reference = Dinov2Model.from_pretrained(assets.BACKBONE.folder(), config=config)

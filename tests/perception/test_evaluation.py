@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from grasp_app.datasets.bop import Example, Label
+from grasp_app.evaluation import metrics
+from grasp_app.evaluation.scores import Evaluation
 from grasp_app.geometry import Pose
-from grasp_app.objects import find_object, ycb_objects
-from grasp_app.perception import metrics
-from grasp_app.perception.bop import Example, Label
+from grasp_app.objects.catalogue import find_object, ycb_objects
 from grasp_app.perception.estimates import Estimate
-from grasp_app.perception.evaluation import Evaluation
 
 
 def test_auc_is_the_area_under_the_curve():

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from grasp_app import kinds
-from grasp_app.images import write_image
-from grasp_app.objects import find_object
+from grasp_app.cameras.images import write_image
+from grasp_app.experiments import baseline
+from grasp_app.objects import kinds
+from grasp_app.objects.catalogue import find_object
 from grasp_app.training.tabletop import Baseline, read_folder
-from grasp_app.workflows import baseline
 from sim.synthetic.turntable import LENS
 
 KINDS = ("mug", "mouse", "stapler")

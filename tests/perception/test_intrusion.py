@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Frame
+from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
 from tests.support import LENS

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 
 from grasp_app.boxes import Box
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.cameras.images import read_image
 from grasp_app.geometry import Pose
-from grasp_app.images import read_image
 from grasp_app.perception.free_space import Silhouettes
-from grasp_app.perception.occupancy import VOXEL, Occupancy
 from grasp_app.perception.segmenter import Segmenter
+from grasp_app.world.occupancy import VOXEL, Occupancy
 from tests.support import generators
 
 LENS = Intrinsics.ideal(200, 150, 130)

@@ -1,7 +1,7 @@
 import pytest
 
-from grasp_app.workflows.jobs import PickPlaceJob
-from grasp_app.workflows.run import Run
+from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.run import Run
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from mcap.reader import make_reader
 
-from grasp_app.camera import Frame, Intrinsics
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.motion.recorded_path import read_path
-from grasp_app.record.events import Message, Saw
+from grasp_app.record.events import Message, Observation
 from grasp_app.record.log import LogWriter
 from grasp_app.record.reading import Record
 from grasp_app.record.run_folder import new_run_folder
@@ -90,7 +90,7 @@ def test_a_stalled_disk_neither_blocks_the_run_nor_fills_memory(tmp_path, monkey
     frame = Frame(np.zeros((8, 8, 3), "u1"), Intrinsics.ideal(8, 8, 8))
     log.note(Message(0, "run", {"format_version": 1}))
     for k in range(1000):
-        log.note(Saw(k, "waist", frame, []))
+        log.note(Observation(k, "waist", frame, []))
         log.note(Message(k, "commands", {}))
     freed.set()
     log.close()

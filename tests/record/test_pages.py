@@ -10,7 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import pytest
 
-from grasp_app.images import read_image
+from grasp_app.cameras.images import read_image
 from grasp_app.record.events import Message
 from grasp_app.record.live import LiveView
 from grasp_app.record.reading import Record

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from grasp_app.documents import read_yaml, write_yaml
-from grasp_app.folders import CONFIG
-from grasp_app.robot.ros.baxter import FOLDER
-from grasp_app.robot.worker import Worker
-from grasp_app.workflows.backends import Lab
-from grasp_app.workflows.real_robot import empty_table_file
+from grasp_app.app.backends import Lab
+from grasp_app.app.real_robot import empty_table_file
+from grasp_app.drivers.baxter.robot import FOLDER
+from grasp_app.drivers.worker import Worker
+from grasp_app.files.documents import read_yaml, write_yaml
+from grasp_app.files.folders import CONFIG
 from sim.gazebo import installation
 from sim.judge import Judge
 

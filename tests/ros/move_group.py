@@ -12,9 +12,9 @@ from std_msgs.msg import String
 from grasp_app.boxes import Box
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Pose
-from grasp_app.motion.arms import arm_models
-from grasp_app.motion.collisions import Surroundings, densified
 from grasp_app.motion.planner import BuiltInPlanner
+from grasp_app.motion.planning_scene import PlanningScene, densified
+from grasp_app.robot.arms import arm_models
 from grasp_app.robot.description import JOINT_NAMES
 
 
@@ -53,7 +53,9 @@ class MoveGroup:
         start = np.array([request["start"][name] for name in names])
         held = next(iter(self._attached.values()), None) if request["keep_attached"] else None
         box = held and _box(held).moved(arm.gripper.hand_from_tool.inverse())
-        around = Surroundings(arm, self._motion, list(map(_box, self._world.values())), 0, held=box)
+        around = PlanningScene(
+            arm, self._motion, list(map(_box, self._world.values())), 0, held=box
+        )
         path, fraction = [], 0.0
         if around.is_free(start) and (not held or held["touches"]):
             if request["op"] == "line":

@@ -21,7 +21,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Empty, Float64
 
-from grasp_app.images import write_image
+from grasp_app.cameras.images import write_image
 from grasp_app.robot.description import JOINT_NAMES, baxter
 from grasp_app.robot.interfaces import TICK
 from grasp_app.settings import ARMS

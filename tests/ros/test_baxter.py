@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from grasp_app.app import calibrate, real_robot
+from grasp_app.app.jobs import FollowJob, HandoffJob, PickPlaceJob
+from grasp_app.app.real_run import RealRun
+from grasp_app.app.run import Run
+from grasp_app.experiments.protocols import trials_on
 from grasp_app.record.events import Message
 from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import read_calibration
-from grasp_app.workflows import calibrate, real_robot
-from grasp_app.workflows.jobs import FollowJob, HandoffJob, PickPlaceJob
-from grasp_app.workflows.protocols import trials_on
-from grasp_app.workflows.real_run import RealRun
-from grasp_app.workflows.run import Run
 from tests.ros.lab import ROOT, SERIAL, RosLab, for_baxter
 from tests.support import rough_calibration, scene_of
 
@@ -177,19 +177,19 @@ import os, sys
 from pathlib import Path
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Pose
-from grasp_app.motion.cell import Cell
-from grasp_app.workflows import real_robot
-from grasp_app.workflows.backends import Lab
+from grasp_app.motion.controller import MotionController
+from grasp_app.app import real_robot
+from grasp_app.app.backends import Lab
 
 lab = Lab.load(Path(sys.argv[1]), "baxter", ask=lambda question: "yes")
 with real_robot.connected(lab, skipping=("cameras", "MoveIt")) as robot:
     real_robot.enable(lab, robot, "")
-    cell = Cell(robot, robot, lab.settings, Pose.at((0, 0, -0.3)))
-    arm = cell.arms["right"]
-    cell.executor.set_gripper("right", 0)
+    controller = MotionController(robot, robot, lab.settings, Pose.at((0, 0, -0.3)))
+    arm = controller.arms["right"]
+    controller.executor.set_gripper("right", 0)
     print(robot.bridge.process.pid, flush=True)
     try:
-        cell.travel(cell.surroundings(arm, [], robot.now()), arm.ready + [0.7, 0, 0, 0, 0, 0, 0])
+        controller.travel(controller.surroundings(arm, [], robot.now()), arm.ready + [0.7, 0, 0, 0, 0, 0, 0])
     except TaskError as error:
         print(error.reason.value, error, flush=True)
 """

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import trimesh
 
+from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.run import Run
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Pose, Z
-from grasp_app.motion.cell import Cell
+from grasp_app.motion.controller import MotionController
 from grasp_app.robot.calibration import CalibratedRobot
-from grasp_app.workflows.jobs import PickPlaceJob
-from grasp_app.workflows.run import Run
 from sim.judge import Judge
 from sim.mujoco.simulation import Simulation
 from tests.support import scene_of
@@ -28,18 +28,22 @@ class Careless:
         self.simulation = Simulation(world)
         self.judge = Judge(self.simulation)
         robot = CalibratedRobot(self.simulation, calibration)
-        self.cell = Cell(robot, self.simulation, lab.settings, lab.rig.base_from_table)
+        self.controller = MotionController(
+            robot, self.simulation, lab.settings, lab.rig.base_from_table
+        )
         self.start = self.simulation.object_poses()[0].position
 
     def go(self, *offsets):
         for offset in offsets:
-            around = self.cell.surroundings(self.cell.arms["left"], [], self.simulation.now())
+            around = self.controller.surroundings(
+                self.controller.arms["left"], [], self.simulation.now()
+            )
             goal = Pose.at(self.start + offset, (0, np.pi, 0))
-            self.cell.straight(replace(around, obstacles=[]), goal, 0.3)
+            self.controller.straight(replace(around, obstacles=[]), goal, 0.3)
 
     def lift(self):
         self.go(0.1 * Z, 0 * Z)
-        self.cell.executor.set_gripper("left", 0)
+        self.controller.executor.set_gripper("left", 0)
         self.go(0.15 * Z)
 
     def kinds(self):
@@ -57,7 +61,7 @@ def test_what_is_grasped_may_be_moved_but_not_dropped(careless, height, kinds):
     arm = careless(MEAT)
     arm.lift()
     arm.go((0, -0.1, 0.15), (0, -0.1, height))
-    arm.cell.executor.set_gripper("left", 1)
+    arm.controller.executor.set_gripper("left", 1)
     assert arm.kinds() == kinds
 
 

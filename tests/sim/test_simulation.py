@@ -3,15 +3,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.run import Run
 from grasp_app.errors import InputError, Reason
 from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.placements import OnTable
-from grasp_app.motion.arms import arm_models
-from grasp_app.motion.cell import Cell
-from grasp_app.objects import known_objects
+from grasp_app.motion.controller import MotionController
+from grasp_app.objects.catalogue import known_objects
+from grasp_app.robot.arms import arm_models
 from grasp_app.robot.calibration import CalibratedRobot
-from grasp_app.workflows.jobs import PickPlaceJob
-from grasp_app.workflows.run import Run
 from sim.judge import Judge
 from sim.mujoco.simulation import Simulation
 from sim.props import PROPS
@@ -30,18 +30,18 @@ def test_only_friction_holds_an_object(lab, calibration, friction, miss, is_held
     with simulate(
         lab, {"name": "meat", "xy": [0.6, 0.3], "yaw_deg": 90, "friction": friction}
     ) as simulation:
-        cell = Cell(
+        controller = MotionController(
             CalibratedRobot(simulation, calibration),
             simulation,
             lab.settings,
             lab.rig.base_from_table,
         )
-        arm, start = cell.arms["left"], simulation.object_poses()[0]
+        arm, start = controller.arms["left"], simulation.object_poses()[0]
         grasp = Pose.at(np.add(start.position, (miss, 0, 0)), (0, np.pi, 0))
         for goal in (grasp.shifted(Z * 0.1), grasp):
-            cell.straight(cell.surroundings(arm, [], 0), goal, 0.3)
-        cell.executor.set_gripper("left", 0)
-        cell.straight(cell.surroundings(arm, [], 0), grasp.shifted(Z * 0.12), 0.3)
+            controller.straight(controller.surroundings(arm, [], 0), goal, 0.3)
+        controller.executor.set_gripper("left", 0)
+        controller.straight(controller.surroundings(arm, [], 0), grasp.shifted(Z * 0.12), 0.3)
         lifted = simulation.object_poses()[0]
         simulation.sleep(30)
         assert (lifted.position[2] > start.position[2] + 0.1) == is_held

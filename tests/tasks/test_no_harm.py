@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grasp_app.documents import write_yaml
-from grasp_app.motion.arms import arm_models
+from grasp_app.files.documents import write_yaml
 from grasp_app.record.reading import Record
+from grasp_app.robot.arms import arm_models
 
 SUGAR = {"name": "sugar", "xy": [0.62, 0.2]}
 GOAL = (0.6, -0.18)

@@ -3,14 +3,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grasp_app.documents import PoseSection
+from grasp_app.app.backends import Lab
+from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.run import Run
+from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import OnTable
-from grasp_app.objects import heading
+from grasp_app.objects.catalogue import heading
 from grasp_app.record.events import Message
-from grasp_app.workflows.backends import Lab
-from grasp_app.workflows.jobs import PickPlaceJob
-from grasp_app.workflows.run import Run
 from tests.support import Heard, rough_calibration, scene_of, state_names, truth_of
 
 SUGAR = {"name": "sugar", "xy": [0.62, -0.1], "yaw_deg": 30}

@@ -3,17 +3,17 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from grasp_app.app.jobs import TidyJob
+from grasp_app.app.run import Run
 from grasp_app.boxes import Box
-from grasp_app.documents import read_yaml, write_yaml
 from grasp_app.errors import Reason, TaskError
+from grasp_app.files.documents import read_yaml, write_yaml
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.grasping.rearranging import whole_plan
 from grasp_app.grasping.spots import Table
-from grasp_app.objects import find_object
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
-from grasp_app.workflows.jobs import TidyJob
-from grasp_app.workflows.run import Run
 from sim.judge import Judge
 from tests.support import LENS, scene_of, state_names, truth_of
 

@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grasp_app.motion.arms import arm_models
+from grasp_app.app.backends import Lab
+from grasp_app.app.jobs import FollowJob, GiveJob, HandoffJob
+from grasp_app.app.run import Run
 from grasp_app.motion.recorded_path import read_path
-from grasp_app.workflows.backends import Lab
-from grasp_app.workflows.jobs import FollowJob, GiveJob, HandoffJob
-from grasp_app.workflows.run import Run
+from grasp_app.robot.arms import arm_models
 from sim.mujoco.actor import Actor
 from sim.mujoco.simulation import Simulation
 from tasks.follow import Follow

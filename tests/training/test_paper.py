@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import torch
 
-from grasp_app.camera import Intrinsics
+from grasp_app.cameras.frames import Intrinsics
+from grasp_app.datasets.bop import Label, write_scene
+from grasp_app.datasets.dope_json import write_annotated
 from grasp_app.errors import InputError
 from grasp_app.geometry import Pose
-from grasp_app.objects import find_object
-from grasp_app.perception.bop import Label, write_scene
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.detector import Detector
-from grasp_app.perception.dope_json import write_annotated
 from grasp_app.perception.paper_head import STRIDE, decode
 from grasp_app.training.datasets import Dataset, with_poses
 from grasp_app.training.paper_trainer import PaperTrainer, Plan, targets

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from grasp_app.datasets.bop import read_scene, write_scene
 from grasp_app.errors import InputError
-from grasp_app.folders import MODELS
-from grasp_app.objects import find_object, ycb_objects
+from grasp_app.files.folders import MODELS
+from grasp_app.objects.catalogue import find_object, ycb_objects
 from grasp_app.perception.backbone import CHANNELS, Backbone
-from grasp_app.perception.bop import read_scene, write_scene
 from grasp_app.perception.heads import open_head
 from grasp_app.perception.refiner import refine
 from grasp_app.perception.views import Picture

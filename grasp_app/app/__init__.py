@@ -1,0 +1,1 @@
+"""Wires the parts together, to run, calibrate, check and replay a robot."""

@@ -1,0 +1,1 @@
+"""Lenses, pictures, and the files and devices that they come from."""

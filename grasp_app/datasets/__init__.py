@@ -1,0 +1,1 @@
+"""Readers and writers of BOP's and DOPE's data sets."""

@@ -1,0 +1,1 @@
+"""Real robots. Only the code in here knows a maker's name."""

@@ -1,0 +1,1 @@
+"""Scores estimated poses against true ones."""

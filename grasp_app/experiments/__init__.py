@@ -1,0 +1,1 @@
+"""Trials, benchmarks and evaluations, each as one command runs it."""

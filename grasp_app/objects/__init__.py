@@ -1,0 +1,1 @@
+"""The objects that the robot knows, and their meshes."""

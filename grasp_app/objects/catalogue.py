@@ -1,0 +1,260 @@
+"""The objects that the robot knows: their meshes, sizes and grasp templates."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from grasp_app.errors import InputError, unknown_name
+from grasp_app.files import assets
+from grasp_app.files.documents import (
+    Positive,
+    Section,
+    Size,
+    Vector,
+    read_yaml,
+    refuse_newer,
+    validate,
+)
+from grasp_app.files.folders import CONFIG, MODELS, data_folder
+from grasp_app.geometry import Array, Pose, unit
+from grasp_app.objects.meshes import Mesh, read_mesh, read_plain, read_scan
+
+FORMAT_VERSION = 1
+SPEC_FILE, MESH_FILE = "object.yaml", "mesh.npz"
+OWN_IDS = range(1000, 31000)
+"""The BOP ids that added objects get by default. No published data set has any of them."""
+STAGED_VARIABLE = "GRASP_APP_STAGED_OBJECT"
+CUBOID_SIGNS = np.array(
+    [
+        [1, -1, 1], [-1, -1, 1], [-1, 1, 1], [1, 1, 1],
+        [1, -1, -1], [-1, -1, -1], [-1, 1, -1], [1, 1, -1],
+        [0, 0, 0],
+    ]
+)  # fmt: skip
+"""DOPE's order of the eight corners and the centre."""
+CUBOID_EDGES = [
+    (i, j) for j in range(8) for i in range(j) if CUBOID_SIGNS[i] @ CUBOID_SIGNS[j] == 1
+]
+
+UP = np.array([0.0, -1.0, 0.0])
+"""In an object's frame: x right, y down, z out of its front."""
+_UPRIGHT = np.array([[0.0, 0.0, -1.0], [1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+
+
+def cuboid(size: Array) -> Array:
+    return np.asarray(CUBOID_SIGNS * size / 2)
+
+
+def upright(position: ArrayLike, yaw: float) -> Pose:
+    """At zero yaw an object's front faces -x, towards the robot."""
+    return Pose.at(position, (0, 0, yaw)) @ Pose(_UPRIGHT)
+
+
+def standing_hull(mesh: Mesh) -> Array:
+    """The hull with a flat top and bottom. A scan rounds them off, and would rock or lean."""
+    if mesh.pieces:
+        return np.vstack(mesh.pieces)
+    hull, end = mesh.hull.copy(), mesh.size[1] / 2
+    near_end = np.abs(hull[:, 1]) > end - 0.006
+    hull[near_end, 1] = np.sign(hull[near_end, 1]) * end
+    return hull
+
+
+def flat_footed(points: Array, bottom: float) -> Array:
+    """With those that are nearly on the table moved on to it."""
+    return np.where((points[:, 1:2] > bottom - 0.002) & (UP != 0), bottom, points)
+
+
+def heading(base_from_object: Pose) -> float:
+    """An object's yaw: zero when its front faces the robot or, lying flat, its top faces away."""
+    front, up = base_from_object.rotation[:, 2], base_from_object.rotation @ UP
+    x, y, _ = -front if abs(up[2]) > np.sqrt(0.5) else up
+    return float(np.arctan2(y, x))
+
+
+class GraspTemplate(Section):
+    """A family of grasps, in the object's frame."""
+
+    name: str
+    position: Vector
+    """Of the point midway between the fingertips."""
+    approach: Vector
+    closing: Vector
+    slide: list[Vector] = []
+    """Offsets at which the same grasp also works."""
+    tilt_deg: list[float] = [0.0]
+    """Turns of the hand about the closing direction."""
+
+
+class Symmetry(Section):
+    """The shape, though not the print, looks the same after a turn of 1/`order` about `axis`."""
+
+    axis: Vector
+    order: int
+
+
+class ObjectFile(Section):
+    format_version: Literal[1]
+    ycb_name: str | None = None
+    kind: Literal["mug", "mouse", "stapler"] | None = None
+    """With neither, its mesh lies beside this file."""
+    bop_id: Annotated[int, Field(gt=0, lt=2**15)]
+    plain: bool = False
+    """It has no print to go by, and may be of any colour."""
+    only_a_box: bool = False
+    """Its true shape is not known."""
+    scan_rotation: tuple[Vector, Vector, Vector]
+    scan_translation: Vector
+    size: Size
+    mass: Positive
+    metal_ends: bool = False
+    stands_on: list[Vector] = [(0, 1, 0)]
+    """The directions that may point down when it is set down, the preferred one first."""
+    symmetries: list[Symmetry] = []
+    grasps: list[GraspTemplate] = []
+
+
+@dataclass(frozen=True, eq=False)
+class KnownObject:
+    name: str
+    spec: ObjectFile
+    folder: Path | None = None
+    """Of one that the user added."""
+
+    @property
+    def head_file(self) -> Path:
+        return (self.folder or MODELS) / f"{self.name}.onnx"
+
+    @property
+    def size(self) -> Array:
+        return np.array(self.spec.size)
+
+    @property
+    def radius(self) -> float:
+        """Of a sphere about the origin that holds it."""
+        return float(np.linalg.norm(self.size) / 2)
+
+    @property
+    def cuboid(self) -> Array:
+        return cuboid(self.size)
+
+    @property
+    def object_from_scan(self) -> Pose:
+        return Pose(np.array(self.spec.scan_rotation), np.array(self.spec.scan_translation))
+
+    @cached_property
+    def scan(self) -> Mesh:
+        """As it was modelled or scanned: in its own frame, and perhaps a little too large."""
+        if self.folder:
+            return read_mesh(self.folder / MESH_FILE)
+        return ycb_scan(self.spec.ycb_name) if self.spec.ycb_name else _plain_model(self.name)
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        """In the object's frame, at its size."""
+        mesh = self.scan.moved(self.object_from_scan)
+        mesh = mesh.scaled(self.size / mesh.size)
+        if self.spec.kind:
+            return replace(mesh, pieces=(flat_footed(mesh.hull, self.size[1] / 2),))
+        return mesh
+
+    @property
+    def object_from_own(self) -> Pose:
+        """A user's object keeps its mesh's frame in all that users read and write."""
+        return self.object_from_scan if self.folder else Pose()
+
+    @cached_property
+    def turns(self) -> list[Pose]:
+        """Those that leave its shape the same, starting with none."""
+        turns = [Pose()]
+        for symmetry in self.spec.symmetries:
+            angles = 2 * np.pi * np.arange(symmetry.order) / symmetry.order
+            steps = [Pose.at((0, 0, 0), unit(symmetry.axis) * angle) for angle in angles]
+            turns = [step @ turn for turn in turns for step in steps]
+        return turns
+
+    def nearest_alike(self, pose: Pose, other: Pose) -> Pose:
+        """Of the poses that look just like this one, that which is turned least from the other."""
+        alike = (pose @ turn for turn in (self.turns if self.spec.plain else [Pose()]))
+        return max(alike, key=lambda one: float(np.vdot(one.rotation, other.rotation)))
+
+    def resized(self, size: ArrayLike) -> KnownObject:
+        """Another instance of its kind."""
+        factors = np.asarray(size) / self.size
+        grasps = [
+            grasp.model_copy(update={"position": tuple(_scaled_grasp(grasp, self.size, factors))})
+            for grasp in self.spec.grasps
+        ]
+        spec = self.spec.model_copy(
+            update={"size": tuple((self.size * factors).tolist()), "grasps": grasps}
+        )
+        resized = replace(self, spec=spec)
+        vars(resized).update(scan=self.scan, mesh=self.mesh.scaled(factors))
+        return resized
+
+    @cached_property
+    def object_from_bop(self) -> Pose:
+        return self.object_from_scan @ Pose.at(self.scan.centre)
+
+
+def ycb_scan(ycb_name: str) -> Mesh:
+    folder = assets.OBJECTS.folder() / "ycb"
+    return read_scan(folder / f"meshes/{ycb_name}.msh", folder / f"textures/{ycb_name}.png")
+
+
+@cache
+def _plain_model(name: str) -> Mesh:
+    return read_plain(assets.OBJECTS.folder() / f"plain/{name}/{name}.stl")
+
+
+def _scaled_grasp(grasp: GraspTemplate, size: Array, factors: Array) -> list[float]:
+    """On a lower instance the fingertips stay as far off the table as they were."""
+    x, y, z = np.multiply(grasp.position, factors).tolist()
+    return [x, min(y, grasp.position[1] + size[1] * (factors[1] - 1) / 2), z]
+
+
+@cache
+def built_in_objects() -> dict[str, KnownObject]:
+    files = sorted((CONFIG / "objects").glob("*.yaml"))
+    return {f.stem: KnownObject(f.stem, validate(ObjectFile, read_yaml(f), f)) for f in files}
+
+
+def ycb_objects() -> dict[str, KnownObject]:
+    """The five of the DOPE paper."""
+    return {name: known for name, known in built_in_objects().items() if known.spec.ycb_name}
+
+
+def library_folder() -> Path:
+    return data_folder() / "objects"
+
+
+def known_objects() -> dict[str, KnownObject]:
+    files = sorted(library_folder().glob(f"[!.]*/{SPEC_FILE}"))
+    if staged := os.environ.get(STAGED_VARIABLE):
+        files.append(Path(staged) / SPEC_FILE)
+    own = (_own_object(file, file.stat().st_mtime_ns) for file in files)
+    return built_in_objects() | {known.name: known for known in own}
+
+
+@cache
+def _own_object(file: Path, changed: int) -> KnownObject:
+    data = read_yaml(file)
+    refuse_newer(data.get("format_version"), FORMAT_VERSION, file)
+    return KnownObject(file.parent.name, validate(ObjectFile, data, file), file.parent)
+
+
+def find_object(name: str) -> KnownObject:
+    """By its short or its YCB name, in any letter case."""
+    everything = known_objects()
+    for known in everything.values():
+        if name.strip().lower() in (known.name, known.spec.ycb_name):
+            return known
+    raise InputError(unknown_name("object", name, everything))

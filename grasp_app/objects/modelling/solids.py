@@ -1,0 +1,100 @@
+"""A mesh as a solid: how it rests, which way is up, and the convex pieces that make it."""
+
+import cv2
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull
+
+from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_between, unit
+from grasp_app.objects.catalogue import flat_footed
+from grasp_app.objects.meshes import Mesh
+
+_FLAT = 0.015  # Of its size: what is this near the lowest point bears weight.
+_MIN_TIP = np.radians(5)
+_SQUARE, _NEAR = np.radians(1.5), np.radians(12)
+_CONCAVITY, _MAX_PIECES = 0.08, 12
+
+
+def centre_of_mass(points: Array) -> Array:
+    """Of their hull, since a mesh need not be closed."""
+    return np.asarray(trimesh.convex.convex_hull(points).center_mass)
+
+
+def resting_directions(points: Array) -> list[Array]:
+    """The directions that point down when it lies steady, the steadiest first."""
+    hull, centre = ConvexHull(points), centre_of_mass(points)
+    corners = points[hull.vertices] - centre
+    a, b, c = points[hull.simplices.T]
+    largest = np.argsort(-np.linalg.norm(np.cross(b - a, c - a), axis=1))[:200]
+    normals = hull.equations[largest, :3]
+    tips = np.array([_tipping_angle(corners, normal) for normal in normals])
+    found: list[Array] = []
+    for normal in normals[np.argsort(-tips)][: np.count_nonzero(tips > _MIN_TIP)]:
+        if all(normal @ other < np.cos(2 * _NEAR) for other in found):
+            found.append(normal)
+    return found
+
+
+def _tipping_angle(corners: Array, down: Array) -> float:
+    turned = corners @ rotation_between(down, Z).T
+    height = turned[:, 2].max()
+    foot = turned[turned[:, 2] > height - _FLAT * np.ptp(corners, axis=0).min(), :2] / height
+    return float(np.arctan(cv2.pointPolygonTest(cv2.convexHull(foot.astype("f4")), (0, 0), True)))
+
+
+def standing_frame(mesh: Mesh, up: Array) -> Pose:
+    """`object_from_mesh`: about the middle of its box, y down as it stands, x along its length.
+
+    It stands as the file has it if it can. The file's own axes are kept where they nearly fit.
+    """
+    resting = resting_directions(mesh.vertices) or [-up]
+    down = next((each for each in resting if each @ -up > np.cos(_NEAR)), resting[0])
+    axes = np.vstack([np.eye(3), -np.eye(3)])
+    nearest = axes[(axes @ down).argmax()]
+    rotation = rotation_between(nearest, Y) @ rotation_between(
+        down, nearest if down @ nearest < np.cos(_SQUARE) else down
+    )
+    hull = mesh.hull @ rotation.T
+
+    def footprint(angle: float) -> float:
+        x, _, z = np.ptp(Pose.at((0, 0, 0), Y * angle).apply(hull), axis=0)
+        return float(
+            x * z * (1 + 0.1 * (z > 1.02 * x)) * (1 if angle % (np.pi / 2) < 1e-9 else 1.03)
+        )
+
+    turn = Pose.at((0, 0, 0), Y * min(np.radians(np.arange(180)), key=footprint)) @ Pose(rotation)
+    return Pose.at(-mesh.moved(turn).centre) @ turn
+
+
+def faces_to_stand_on(mesh: Mesh) -> list[tuple[float, float, float]]:
+    """Of its box, the bottom first."""
+    resting = resting_directions(mesh.vertices)
+    steady = [a for a in (-Y, X, -X, Z, -Z) if any(a @ unit(r) > np.cos(_NEAR) for r in resting)]
+    return [(x + 0.0, y + 0.0, z + 0.0) for x, y, z in np.array([Y, *steady]).tolist()]
+
+
+def convex_pieces(mesh: Mesh) -> tuple[Array, ...]:
+    """In the object's frame. One, unless it has hollows that a finger could enter."""
+    import coacd
+
+    coacd.set_log_level("error")
+    shape = trimesh.Trimesh(mesh.vertices, mesh.faces)
+    parts = coacd.run_coacd(
+        coacd.Mesh(shape.vertices, shape.faces),
+        threshold=_CONCAVITY,
+        max_convex_hull=_MAX_PIECES,
+        preprocess_resolution=40,
+        resolution=1000,
+        mcts_iterations=40,
+        mcts_max_depth=2,
+        mcts_nodes=10,
+    )
+    hulls = [ConvexHull(vertices) for vertices, _ in parts]
+    if sum(hull.volume for hull in hulls) > 0.7 * ConvexHull(mesh.hull).volume:
+        return (flat_footed(mesh.hull, mesh.size[1] / 2),)
+    # Its pieces come out a little fat, and fingers would close on air.
+    fat = np.vstack([hull.points for hull in hulls])
+    middle, shrink = (fat.min(axis=0) + fat.max(axis=0)) / 2, mesh.size / np.ptp(fat, axis=0)
+    pieces = ((hull.points[hull.vertices] - middle) * shrink for hull in hulls)
+    flattened = (flat_footed(piece, mesh.size[1] / 2) for piece in pieces)
+    return tuple(piece for piece in flattened if np.ptp(piece, axis=0).min() > 1e-4)

@@ -1,0 +1,1 @@
+"""Adding objects, and making the pictures and networks that find them."""

@@ -1,0 +1,131 @@
+"""Teaches the estimator a described object, measures it, and admits it to the library."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grasp_app.app.workers import in_parallel
+from grasp_app.datasets.bop import read_scene
+from grasp_app.datasets.bop_files import find_scenes
+from grasp_app.evaluation.scores import Evaluation
+from grasp_app.files.folders import cache_folder
+from grasp_app.objects import library
+from grasp_app.objects.catalogue import KnownObject, find_object, ycb_objects
+from grasp_app.perception.detector import Detector
+from grasp_app.record.object_page import grasp_problems, write_object_page
+from grasp_app.settings import Settings
+from grasp_app.teaching import train
+from grasp_app.teaching.describe_object import Description
+from grasp_app.teaching.generate import PICTURES_PER_SCENE, Recipe, generate
+from grasp_app.training.datasets import Dataset
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[Iterable[None], str, int], Iterable[None]]
+_PHOTOREAL = 0.1
+_MIN_VISIBLE, _GOOD_ENOUGH = 0.7, 70
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    images: int
+    steps: int
+    backgrounds: tuple[Path, ...]
+    clutter: tuple[Path, ...]
+    jobs: int
+
+
+def add_object(
+    name: str,
+    description: Description,
+    options: TrainingOptions,
+    settings: Settings,
+    progress: Progress,
+) -> dict[str, Any]:
+    """The work is kept in the cache until it is done, so the same command resumes it."""
+    spec, scan = description.spec, description.scan
+    content = (
+        repr((spec, replace(options, jobs=0))).encode()
+        + scan.vertices.tobytes()
+        + scan.texture.tobytes()
+    )
+    work = cache_folder() / "adding" / f"{name}-{hashlib.sha256(content).hexdigest()[:8]}"
+    library.write_object(work / name, spec, scan)
+    with library.staged(work / name):
+        known = find_object(name)
+        problems = grasp_problems(known, settings)
+        for problem in problems:
+            log.warning("%s", problem)
+        recipe = Recipe(objects=(name,), backgrounds=options.backgrounds, clutter=options.clutter)
+        _teach(known, recipe, options, work, progress)
+        evaluation = _examine(known, recipe, work / "fresh", progress)
+        scores: Any = evaluation.to_json()
+        if scores["mean"]["within_2cm"] < _GOOD_ENOUGH:
+            problems.append(
+                "It is often missed or misplaced. Give it more --images and --steps; and if it "
+                "looks the same from several sides, its --symmetry."
+            )
+        summary = {
+            "name": name,
+            "size": spec.size,
+            "mass": spec.mass,
+            "plain": spec.plain,
+            "grasps_tried": description.tried,
+            "grasps_held": sum(1 + len(template.slide) for template in spec.grasps),
+            "accuracy": scores["mean"] | {"false_positives": scores["false_positives"]},
+            "problems": problems,
+            "notes": description.notes,
+        }
+        write_object_page(
+            work / name / "report.html",
+            known,
+            settings,
+            summary,
+            evaluation,
+            work / f"heads/{name}.png",
+        )
+    folder = library.admit(work / name)
+    shutil.rmtree(work)
+    return summary | {"report": str(folder / "report.html")}
+
+
+def _teach(
+    known: KnownObject, recipe: Recipe, options: TrainingOptions, work: Path, progress: Progress
+) -> None:
+    scenes, names = -(-options.images // PICTURES_PER_SCENE), [known.name]
+    recipe = recipe.model_copy(update={"photoreal": _PHOTOREAL})
+    spread = partial(in_parallel, jobs=options.jobs)
+    list(progress(generate(work / "data", scenes, recipe, spread), "Rendering", scenes))
+    folders = train.feature_folders(Dataset([work / "data"]), names, work / "heads")
+    list(
+        progress(train.cache_features(folders, names, options.jobs), "Running the backbone", scenes)
+    )
+    alike = min(
+        ycb_objects().values(), key=lambda k: float(np.abs(np.log(k.size / known.size)).sum())
+    )
+    train.train_heads(
+        names,
+        list(folders),
+        work / "heads",
+        options.steps,
+        {known.name: alike.head_file},
+        options.jobs,
+    )
+    shutil.copyfile(work / "heads" / known.head_file.name, known.head_file)
+
+
+def _examine(known: KnownObject, recipe: Recipe, folder: Path, progress: Progress) -> Evaluation:
+    recipe = recipe.model_copy(update={"held_out": True})
+    list(progress(generate(folder, 1, recipe, map), "Rendering fresh pictures", 1))
+    detector, evaluation = Detector([known.name]), Evaluation(_MIN_VISIBLE)
+    for example in read_scene(find_scenes(folder)[0]):
+        own = {index: label for index, label in example.labels.items() if label.known is known}
+        evaluation.add(replace(example, labels=own), detector.examine(example.frame()).estimates, 0)
+    return evaluation

@@ -1,0 +1,1 @@
+"""What is known about the table, and how old that knowledge is."""
