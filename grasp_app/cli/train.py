@@ -65,10 +65,11 @@ def train(
             plan = Plan(stages, batch, rate, height, pretrained)
             workflow.train_paper_network(name, data, out, plan, epochs, steps)
     else:
-        names = [find_object(name).name for name in names]
+        known = [find_object(name) for name in names]
+        names = [each.name for each in known]
         start = head_files(start_from) if start_from else {}
         folders = workflow.feature_folders(data, names, out)
         work = workflow.cache_features(folders, names, jobs)
         list(with_progress(work, "Running the backbone", len(folders)))
-        workflow.train_heads(names, list(folders), out, steps or _HEAD_STEPS, start, jobs)
+        workflow.train_heads(known, list(folders), out, steps or _HEAD_STEPS, start, jobs)
     stdout.print(f"Trained {', '.join(names)}. See the curves in {out}, and use --weights {out}")

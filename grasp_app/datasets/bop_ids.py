@@ -12,7 +12,7 @@ import numpy as np
 
 from grasp_app.datasets.bop_files import Model, Truths, read_models, read_table, root_and_split
 from grasp_app.errors import InputError
-from grasp_app.objects.catalogue import OWN_IDS, KnownObject, find_object, known_objects
+from grasp_app.objects.catalogue import OWN_IDS, Catalogue, KnownObject, find_object, known_objects
 
 _YCB_VIDEO_IDS = range(1, 22)
 _OTHER_DATA_SETS = {
@@ -44,10 +44,10 @@ def given_numbering(pairs: Iterable[str]) -> Numbering:
     return Numbering(objects)
 
 
-def numbering_of(scenes: Sequence[Path]) -> Numbering:
+def numbering_of(scenes: Sequence[Path], catalogue: Catalogue | None = None) -> Numbering:
     """An added object has the id that its user gave it. The built-in ones have theirs unless the
     data set shows that it numbers other things."""
-    everything = {known.spec.bop_id: known for known in known_objects().values()}
+    everything = {known.spec.bop_id: known for known in (catalogue or known_objects()).values()}
     root, models = root_and_split(scenes[0])[0], read_models(scenes[0])
     if (scenes[0].resolve().parent / "recipe.yaml").is_file():  # `generate` made it.
         return Numbering(everything)

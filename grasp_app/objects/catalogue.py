@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -31,7 +31,6 @@ FORMAT_VERSION = 1
 SPEC_FILE, MESH_FILE = "object.yaml", "mesh.npz"
 OWN_IDS = range(1000, 31000)
 """The BOP ids that added objects get by default. No published data set has any of them."""
-STAGED_VARIABLE = "GRASP_APP_STAGED_OBJECT"
 CUBOID_SIGNS = np.array(
     [
         [1, -1, 1], [-1, -1, 1], [-1, 1, 1], [1, 1, 1],
@@ -205,6 +204,10 @@ class KnownObject:
         return self.object_from_scan @ Pose.at(self.scan.centre)
 
 
+Catalogue = Mapping[str, KnownObject]
+"""A catalogue holds objects by name. Where one is optional, the default is `known_objects()`."""
+
+
 def ycb_scan(ycb_name: str) -> Mesh:
     folder = assets.OBJECTS.folder() / "ycb"
     return read_scan(folder / f"meshes/{ycb_name}.msh", folder / f"textures/{ycb_name}.png")
@@ -236,12 +239,16 @@ def library_folder() -> Path:
     return data_folder() / "objects"
 
 
-def known_objects() -> dict[str, KnownObject]:
+def known_objects(adding: KnownObject | None = None) -> dict[str, KnownObject]:
+    """Gives the built-in objects and the user's, by name, and also one that is being added."""
     files = sorted(library_folder().glob(f"[!.]*/{SPEC_FILE}"))
-    if staged := os.environ.get(STAGED_VARIABLE):
-        files.append(Path(staged) / SPEC_FILE)
-    own = (_own_object(file, file.stat().st_mtime_ns) for file in files)
+    own = [*(read_object(file.parent) for file in files), *([adding] if adding else [])]
     return built_in_objects() | {known.name: known for known in own}
+
+
+def read_object(folder: Path) -> KnownObject:
+    """Reads a user's object from its folder, which need not be in the library."""
+    return _own_object(file := folder / SPEC_FILE, file.stat().st_mtime_ns)
 
 
 @cache
@@ -251,9 +258,9 @@ def _own_object(file: Path, changed: int) -> KnownObject:
     return KnownObject(file.parent.name, validate(ObjectFile, data, file), file.parent)
 
 
-def find_object(name: str) -> KnownObject:
+def find_object(name: str, catalogue: Catalogue | None = None) -> KnownObject:
     """By its short or its YCB name, in any letter case."""
-    everything = known_objects()
+    everything = catalogue or known_objects()
     for known in everything.values():
         if name.strip().lower() in (known.name, known.spec.ycb_name):
             return known

@@ -1,12 +1,10 @@
 """The objects that a user has added. One joins the library whole, or not at all."""
 
-import os
 import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 
 from grasp_app.errors import InputError
@@ -16,7 +14,6 @@ from grasp_app.objects.catalogue import (
     MESH_FILE,
     OWN_IDS,
     SPEC_FILE,
-    STAGED_VARIABLE,
     ObjectFile,
     find_object,
     known_objects,
@@ -60,16 +57,6 @@ def write_object(folder: Path, spec: ObjectFile, scan: Mesh) -> None:
     with appearing_whole(folder / MESH_FILE) as partial:
         write_mesh(partial, scan)
     write_yaml(folder / SPEC_FILE, spec.model_dump(mode="json", exclude_none=True))
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[None]:
-    """This process and its workers know the object in that folder, and no one else does."""
-    os.environ[STAGED_VARIABLE] = str(folder)
-    try:
-        yield
-    finally:
-        del os.environ[STAGED_VARIABLE]
 
 
 def admit(folder: Path) -> Path:

@@ -60,12 +60,15 @@ class Detector:
 
     def __init__(
         self,
-        objects: Iterable[str] | None = None,
+        objects: Iterable[str | KnownObject] | None = None,
         weights: Path | str | None = None,
         min_score: float = MIN_SCORE,
     ) -> None:
         files = head_files(None if weights is None else Path(weights))
-        wanted = dict.fromkeys(find_object(name) for name in objects or files)
+        wanted = dict.fromkeys(
+            find_object(o) if isinstance(o, str) else o for o in objects or files
+        )
+        files = {k.name: k.head_file for k in wanted if k.head_file.is_file()} | files
         if untaught := [known.name for known in wanted if known.name not in files]:
             raise InputError(f"There are no weights for '{untaught[0]}'. Add it again.")
         heads = [open_head(known, files[known.name]) for known in wanted]

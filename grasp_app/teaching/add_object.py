@@ -17,7 +17,7 @@ from grasp_app.datasets.bop_files import find_scenes
 from grasp_app.evaluation.scores import Evaluation
 from grasp_app.files.folders import cache_folder
 from grasp_app.objects import library
-from grasp_app.objects.catalogue import KnownObject, find_object, ycb_objects
+from grasp_app.objects.catalogue import KnownObject, known_objects, read_object, ycb_objects
 from grasp_app.perception.detector import Detector
 from grasp_app.record.object_page import grasp_problems, write_object_page
 from grasp_app.settings import Settings
@@ -58,39 +58,38 @@ def add_object(
     )
     work = cache_folder() / "adding" / f"{name}-{hashlib.sha256(content).hexdigest()[:8]}"
     library.write_object(work / name, spec, scan)
-    with library.staged(work / name):
-        known = find_object(name)
-        problems = grasp_problems(known, settings)
-        for problem in problems:
-            log.warning("%s", problem)
-        recipe = Recipe(objects=(name,), backgrounds=options.backgrounds, clutter=options.clutter)
-        _teach(known, recipe, options, work, progress)
-        evaluation = _examine(known, recipe, work / "fresh", progress)
-        scores: Any = evaluation.to_json()
-        if scores["mean"]["within_2cm"] < _GOOD_ENOUGH:
-            problems.append(
-                "It is often missed or misplaced. Give it more --images and --steps; and if it "
-                "looks the same from several sides, its --symmetry."
-            )
-        summary = {
-            "name": name,
-            "size": spec.size,
-            "mass": spec.mass,
-            "plain": spec.plain,
-            "grasps_tried": description.tried,
-            "grasps_held": sum(1 + len(template.slide) for template in spec.grasps),
-            "accuracy": scores["mean"] | {"false_positives": scores["false_positives"]},
-            "problems": problems,
-            "notes": description.notes,
-        }
-        write_object_page(
-            work / name / "report.html",
-            known,
-            settings,
-            summary,
-            evaluation,
-            work / f"heads/{name}.png",
+    known = read_object(work / name)
+    problems = grasp_problems(known, settings)
+    for problem in problems:
+        log.warning("%s", problem)
+    recipe = Recipe(objects=(name,), backgrounds=options.backgrounds, clutter=options.clutter)
+    _teach(known, recipe, options, work, progress)
+    evaluation = _examine(known, recipe, work / "fresh", progress)
+    scores: Any = evaluation.to_json()
+    if scores["mean"]["within_2cm"] < _GOOD_ENOUGH:
+        problems.append(
+            "It is often missed or misplaced. Give it more --images and --steps; and if it "
+            "looks the same from several sides, its --symmetry."
         )
+    summary = {
+        "name": name,
+        "size": spec.size,
+        "mass": spec.mass,
+        "plain": spec.plain,
+        "grasps_tried": description.tried,
+        "grasps_held": sum(1 + len(template.slide) for template in spec.grasps),
+        "accuracy": scores["mean"] | {"false_positives": scores["false_positives"]},
+        "problems": problems,
+        "notes": description.notes,
+    }
+    write_object_page(
+        work / name / "report.html",
+        known,
+        settings,
+        summary,
+        evaluation,
+        work / f"heads/{name}.png",
+    )
     folder = library.admit(work / name)
     shutil.rmtree(work)
     return summary | {"report": str(folder / "report.html")}
@@ -102,16 +101,16 @@ def _teach(
     scenes, names = -(-options.images // PICTURES_PER_SCENE), [known.name]
     recipe = recipe.model_copy(update={"photoreal": _PHOTOREAL})
     spread = partial(in_parallel, jobs=options.jobs)
-    list(progress(generate(work / "data", scenes, recipe, spread), "Rendering", scenes))
-    folders = train.feature_folders(Dataset([work / "data"]), names, work / "heads")
-    list(
-        progress(train.cache_features(folders, names, options.jobs), "Running the backbone", scenes)
-    )
+    list(progress(generate(work / "data", scenes, recipe, spread, known), "Rendering", scenes))
+    data = Dataset([work / "data"], known_objects(known))
+    folders = train.feature_folders(data, names, work / "heads")
+    caching = train.cache_features(folders, names, options.jobs, known)
+    list(progress(caching, "Running the backbone", scenes))
     alike = min(
         ycb_objects().values(), key=lambda k: float(np.abs(np.log(k.size / known.size)).sum())
     )
     train.train_heads(
-        names,
+        [known],
         list(folders),
         work / "heads",
         options.steps,
@@ -123,9 +122,8 @@ def _teach(
 
 def _examine(known: KnownObject, recipe: Recipe, folder: Path, progress: Progress) -> Evaluation:
     recipe = recipe.model_copy(update={"held_out": True})
-    list(progress(generate(folder, 1, recipe, map), "Rendering fresh pictures", 1))
-    detector, evaluation = Detector([known.name]), Evaluation(_MIN_VISIBLE)
-    for example in read_scene(find_scenes(folder)[0]):
-        own = {index: label for index, label in example.labels.items() if label.known is known}
-        evaluation.add(replace(example, labels=own), detector.examine(example.frame()).estimates, 0)
+    list(progress(generate(folder, 1, recipe, map, known), "Rendering fresh pictures", 1))
+    detector, evaluation = Detector([known]), Evaluation(_MIN_VISIBLE)
+    for example in read_scene(find_scenes(folder)[0], {known.spec.bop_id: known}):
+        evaluation.add(example, detector.examine(example.frame()).estimates, 0)
     return evaluation

@@ -17,7 +17,14 @@ from grasp_app.datasets.dope_json import write_annotated
 from grasp_app.errors import InputError
 from grasp_app.files.documents import read_yaml, write_yaml
 from grasp_app.files.folders import files_in, refuse_file, write_folder
-from grasp_app.objects.catalogue import CUBOID_EDGES, find_object
+from grasp_app.objects.catalogue import (
+    CUBOID_EDGES,
+    Catalogue,
+    KnownObject,
+    find_object,
+    known_objects,
+    read_object,
+)
 from grasp_app.perception import overlay
 from grasp_app.training.datasets import Dataset
 
@@ -44,8 +51,13 @@ class Recipe(BaseModel, frozen=True):
     layout: Literal["bop", "dope"] = "bop"
 
 
-def generate(out: Path, scenes: int, recipe: Recipe, spread: Spread) -> Iterator[None]:
-    """Yields once for each scene."""
+def generate(
+    out: Path, scenes: int, recipe: Recipe, spread: Spread, adding: KnownObject | None = None
+) -> Iterator[None]:
+    """Writes the missing scenes to `out`, and yields once for each scene, missing or not.
+
+    `adding` is an object that the recipe may name although it is not yet in the library.
+    """
     for path in (*recipe.backgrounds, *recipe.clutter):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
@@ -59,17 +71,24 @@ def generate(out: Path, scenes: int, recipe: Recipe, spread: Spread) -> Iterator
     write_yaml(file, described)
     missing = [number for number in range(scenes) if not (out / f"{number:06}").is_dir()]
     yield from [None] * (scenes - len(missing))
-    for number, files in spread(partial(_scene_files, recipe), missing):
+    # Workers get the object's folder, which unlike a pickled object can be a cache's key.
+    work = partial(_scene_files, recipe, adding.folder if adding else None)
+    for number, files in spread(work, missing):
         write_folder(out / f"{number:06}", files)
         yield None
-    _write_preview(out, scenes)
+    _write_preview(out, scenes, known_objects(adding))
 
 
-def _scene_files(recipe: Recipe, number: int) -> tuple[int, dict[str, bytes]]:
+def _scene_files(recipe: Recipe, adding: Path | None, number: int) -> tuple[int, dict[str, bytes]]:
     from sim.synthetic.generate import scene_pictures
 
     pictures = scene_pictures(
-        number, recipe.photoreal, recipe.seed, _supplies(recipe), recipe.held_out, recipe.close_ups
+        number,
+        recipe.photoreal,
+        recipe.seed,
+        _supplies(recipe, adding),
+        recipe.held_out,
+        recipe.close_ups,
     )
     write = write_scene if recipe.layout == "bop" else write_annotated
     with tempfile.TemporaryDirectory() as folder:
@@ -78,21 +97,26 @@ def _scene_files(recipe: Recipe, number: int) -> tuple[int, dict[str, bytes]]:
 
 
 @cache
-def _supplies(recipe: Recipe) -> "Supplies":
+def _supplies(recipe: Recipe, adding: Path | None) -> "Supplies":
     from sim.synthetic.supplies import Supplies
 
     files = [
         f for path in recipe.clutter for f in (sorted(path.rglob("*")) if path.is_dir() else [path])
     ]
     meshes = [f for f in files if f.suffix.lower() in _MESH_SUFFIXES]
-    return Supplies(recipe.backgrounds, meshes, [find_object(name) for name in recipe.objects])
+    catalogue = known_objects(read_object(adding) if adding else None)
+    subjects = [find_object(name, catalogue) for name in recipe.objects or catalogue]
+    return Supplies(recipe.backgrounds, meshes, subjects)
 
 
-def _write_preview(out: Path, scenes: int) -> None:
+def _write_preview(out: Path, scenes: int, catalogue: Catalogue) -> None:
     """The labels as training will read them back."""
     columns, rows = _SHEET
     numbers = np.unique(np.linspace(0, scenes - 1, columns * rows).round().astype(int))
-    annotations, tiles = Dataset([out / f"{number:06}" for number in numbers]).everything, []
+    annotations, tiles = (
+        Dataset([out / f"{number:06}" for number in numbers], catalogue).everything,
+        [],
+    )
     for index in np.linspace(0, len(annotations) - 1, columns * rows).astype(int):
         image = read_image(annotations[index].image_file)
         for name, pixels in annotations[index].cuboids:

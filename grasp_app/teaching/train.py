@@ -17,7 +17,7 @@ from grasp_app.datasets.bop import write_scene
 from grasp_app.datasets.dope_json import Annotation
 from grasp_app.errors import InputError
 from grasp_app.files.folders import appearing_whole, refuse_file
-from grasp_app.objects.catalogue import find_object, known_objects
+from grasp_app.objects.catalogue import KnownObject, known_objects
 from grasp_app.perception.backbone import Backbone
 from grasp_app.training import paper_trainer
 from grasp_app.training.datasets import Dataset, with_poses
@@ -63,30 +63,37 @@ def feature_folders(data: Dataset, names: Sequence[str], out: Path) -> dict[Path
     return folders
 
 
-def cache_features(folders: dict[Path, Source], names: Sequence[str], jobs: int) -> Iterator[None]:
-    """Yields once for each scene that this process does."""
+def cache_features(
+    folders: dict[Path, Source], names: Sequence[str], jobs: int, adding: KnownObject | None = None
+) -> Iterator[None]:
+    """Runs the backbone on each scene, and yields once for each that this process does.
+
+    `adding` is an object that the scenes show although it is not yet in the library.
+    """
     _backbone()  # Builds its file once, before the workers all need it.
     rank, processes = join_group()
-    work, mine = partial(_cache_scene, names), list(folders.items())[rank::processes]
+    work, mine = partial(_cache_scene, names, adding), list(folders.items())[rank::processes]
     yield from in_parallel(work, mine, jobs) if processes == 1 else map(work, mine)
     wait_for_group()
 
 
-def _cache_scene(names: Sequence[str], job: tuple[Path, Source]) -> None:
-    folder, source = job
+def _cache_scene(
+    names: Sequence[str], adding: KnownObject | None, job: tuple[Path, Source]
+) -> None:
+    (folder, source), catalogue = job, known_objects(adding)
     if isinstance(source, Path):
-        cache_scene(source, folder, _backbone(), names)
+        cache_scene(source, folder, _backbone(), names, catalogue)
     elif not is_cached(folder):
         with tempfile.TemporaryDirectory() as scene:
-            write_scene(Path(scene), with_poses(source))
-            cache_scene(Path(scene), folder, _backbone(), names)
+            write_scene(Path(scene), with_poses(source, catalogue))
+            cache_scene(Path(scene), folder, _backbone(), names, catalogue)
 
 
 _backbone = cache(Backbone)
 
 
 def train_heads(
-    names: Sequence[str],
+    objects: Sequence[KnownObject],
     features: Sequence[Path],
     out: Path,
     steps: int,
@@ -94,19 +101,18 @@ def train_heads(
     jobs: int,
 ) -> None:
     work = partial(_train_head, features, out, steps, start)
-    together = join_group()[1] > 1 or len(names) == 1 or torch.cuda.is_available()
-    torch.set_num_threads(min(jobs, _MOST_THREADS) if len(names) == join_group()[1] == 1 else 1)
-    list(map(work, names) if together else in_parallel(work, names, jobs))
+    together = join_group()[1] > 1 or len(objects) == 1 or torch.cuda.is_available()
+    torch.set_num_threads(min(jobs, _MOST_THREADS) if len(objects) == join_group()[1] == 1 else 1)
+    list(map(work, objects) if together else in_parallel(work, objects, jobs))
 
 
 def _train_head(
-    features: Sequence[Path], out: Path, steps: int, start: dict[str, Path], name: str
+    features: Sequence[Path], out: Path, steps: int, start: dict[str, Path], known: KnownObject
 ) -> None:
+    name = known.name
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
-    trainer = Trainer(
-        find_object(name), Windows(features), out / f"{name}.checkpoint", start.get(name)
-    )
+    trainer = Trainer(known, Windows(features), out / f"{name}.checkpoint", start.get(name))
     _follow(trainer, name, steps)
     if trainer.rank == 0:
         trainer.network.save(out / f"{name}.onnx")

@@ -18,7 +18,7 @@ from grasp_app.datasets.bop_ids import numbering_of
 from grasp_app.datasets.dope_json import Annotation, class_name, find_annotated, read_annotation
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects.catalogue import KnownObject, cuboid, known_objects
+from grasp_app.objects.catalogue import Catalogue, KnownObject, cuboid, known_objects
 from grasp_app.objects.raster import draw
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose
 
@@ -30,7 +30,8 @@ _CHECKED, _GROUP = 200, 50
 
 
 class Dataset:
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], catalogue: Catalogue | None = None) -> None:
+        self._catalogue = catalogue = catalogue or known_objects()
         self.scenes: list[Path] = []
         """Those in BOP's layout."""
         self.annotated: list[Annotation] = []
@@ -39,7 +40,7 @@ class Dataset:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder.")
             if is_bop(folder):
-                self.scenes += _bop_scenes(folder)
+                self.scenes += _bop_scenes(folder, catalogue)
                 continue
             if not (files := find_annotated(folder)):
                 raise InputError(
@@ -49,7 +50,9 @@ class Dataset:
             for each in map(read_annotation, files):
                 named = [(class_name(name), pixels) for name, pixels in each.cuboids]
                 self.annotated.append(replace(each, cuboids=named))
-        self.everything = self.annotated + [a for scene in self.scenes for a in _projected(scene)]
+        self.everything = self.annotated + [
+            a for scene in self.scenes for a in _projected(scene, catalogue)
+        ]
         self.counts = Counter(name for each in self.everything for name, _ in each.cuboids)
 
     def check(self, names: Collection[str]) -> None:
@@ -59,7 +62,7 @@ class Dataset:
                     f"{each} ({count})" for each, count in self.counts.most_common(30)
                 )
                 raise InputError(f"The data shows no '{name}'. It has: {found or 'no labels'}.")
-            if known := known_objects().get(name):
+            if known := self._catalogue.get(name):
                 self._check_cuboids(known)
 
     def cuboids_of(self, name: str) -> list[tuple[Path, Array]]:
@@ -74,7 +77,7 @@ class Dataset:
         folders = defaultdict(list)
         for each in self.annotated:
             folders[each.image_file.parent].append(each)
-        whole = [_with_cameras(annotations) for annotations in folders.values()]
+        whole = [_with_cameras(annotations, self._catalogue) for annotations in folders.values()]
         return [
             some[first : first + _GROUP] for some in whole for first in range(0, len(some), _GROUP)
         ]
@@ -93,9 +96,11 @@ class Dataset:
             )
 
 
-def with_poses(group: Sequence[Annotation]) -> Iterator[tuple[Frame, list[Label]]]:
+def with_poses(
+    group: Sequence[Annotation], catalogue: Catalogue | None = None
+) -> Iterator[tuple[Frame, list[Label]]]:
     """Poses come from the cuboids, and masks from drawing them: unlabelled things hide nothing."""
-    objects = known_objects()
+    objects = catalogue or known_objects()
     for each in group:
         assert each.matrix is not None
         image = read_image(each.image_file)
@@ -114,18 +119,20 @@ def with_poses(group: Sequence[Annotation]) -> Iterator[tuple[Frame, list[Label]
         )
 
 
-def _bop_scenes(folder: Path) -> list[Path]:
+def _bop_scenes(folder: Path, catalogue: Catalogue) -> list[Path]:
     """Each is later read alone, so each must show for itself whose ids it has."""
-    numbering = numbering_of(scenes := find_scenes(folder))
-    if numbering.is_foreign and not all(numbering_of([scene]).is_foreign for scene in scenes):
+    numbering = numbering_of(scenes := find_scenes(folder), catalogue)
+    if numbering.is_foreign and not all(
+        numbering_of([scene], catalogue).is_foreign for scene in scenes
+    ):
         raise InputError(f"{numbering.remark} Put its models/models_info.json in that folder.")
     if numbering.remark:
         log.warning("%s", numbering.remark)
     return scenes
 
 
-def _projected(scene: Path) -> Iterator[Annotation]:
-    for example in read_scene(scene):
+def _projected(scene: Path, catalogue: Catalogue) -> Iterator[Annotation]:
+    for example in read_scene(scene, numbering_of([scene], catalogue).objects):
         lens = Intrinsics(0, 0, example.matrix)
         cuboids = [
             (
@@ -154,12 +161,11 @@ def _fit(pixels: Array, known: KnownObject, matrix: Array | None) -> tuple[Pose 
     return pose, float(misses.mean() / np.ptp(pixels, axis=0).max())
 
 
-def _with_cameras(annotations: list[Annotation]) -> list[Annotation]:
+def _with_cameras(annotations: list[Annotation], objects: Catalogue) -> list[Annotation]:
     """Where the files name no camera, it is the centred one that their cuboids fit best."""
     if all(each.matrix is not None for each in annotations):
         return annotations
     height, width = read_image(annotations[0].image_file).shape[:2]
-    objects = known_objects()
     some = [(p, objects[n]) for each in annotations for n, p in each.cuboids if n in objects][:20]
 
     def misfit(focal: float) -> float:

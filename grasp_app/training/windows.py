@@ -12,10 +12,11 @@ import cv2
 import numpy as np
 
 from grasp_app.datasets.bop import Example, read_scene
+from grasp_app.datasets.bop_ids import numbering_of
 from grasp_app.errors import InputError
 from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.objects.catalogue import cuboid
+from grasp_app.objects.catalogue import Catalogue, cuboid
 from grasp_app.objects.raster import draw
 from grasp_app.perception.backbone import CHANNELS, Backbone
 from grasp_app.perception.backbone import PATCH as PATCH_PIXELS
@@ -52,7 +53,13 @@ def is_cached(folder: Path) -> bool:
     return True
 
 
-def cache_scene(scene: Path, folder: Path, backbone: Backbone, names: Collection[str]) -> None:
+def cache_scene(
+    scene: Path,
+    folder: Path,
+    backbone: Backbone,
+    names: Collection[str],
+    catalogue: Catalogue | None = None,
+) -> None:
     """Writes `features.npy` and `labels.npy`, unless they are there. Most of the windows are
     about the named objects."""
     if is_cached(folder):
@@ -60,7 +67,7 @@ def cache_scene(scene: Path, folder: Path, backbone: Backbone, names: Collection
     rng = np.random.default_rng(list(folder.name.encode()))
     windows = [
         window
-        for index, example in enumerate(read_scene(scene))
+        for index, example in enumerate(read_scene(scene, numbering_of([scene], catalogue).objects))
         for window in _Cutter(rng, example, backbone).windows(names, with_wide=index % 2 == 0)
     ]
     if not windows:

@@ -13,7 +13,7 @@ from grasp_app.files.documents import write_yaml
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import read_layout
 from grasp_app.objects import library
-from grasp_app.objects.catalogue import find_object, known_objects
+from grasp_app.objects.catalogue import find_object, known_objects, read_object
 from grasp_app.perception.detector import Detector
 from grasp_app.record.object_page import grasp_problems
 from grasp_app.teaching import add_object
@@ -59,8 +59,7 @@ def test_what_the_fingers_cannot_take_is_said(tmp_path, settings, depth, advice)
         "slab", Facts("box", np.array([0.22, depth, 0.1]), mass=0.1), settings, input
     )
     library.write_object(tmp_path / "slab", description.spec, description.scan)
-    with library.staged(tmp_path / "slab"):
-        assert advice in grasp_problems(find_object("slab"), settings)[0]
+    assert advice in grasp_problems(read_object(tmp_path / "slab"), settings)[0]
 
 
 @pytest.mark.parametrize(
