@@ -24,37 +24,45 @@ from grasp_app.geometry import Array
 _SQUARES = ((0.85, 0.004), (0.14, 0.04), (0.01, 1.0))
 # Pairs of a probability and a multiple of a lens's stated error: some were refocused since.
 _LENSES = ((0.9, 1), (0.1, 10))
-_FALSE_REJECTION = 1e-5  # The chance for a good view, were errors normal. Real ones are less so.
-_SETTLED = 2e-3  # Metres or radians. Over a smaller step the model is linear to a few microns.
-_MIN_POSES = 3  # Fewer do not fix the unknowns.
-_MAX_ROUNDS = 12
+# The chance of rejecting a good view if errors were normal. It is so low because real errors have
+# longer tails.
+_FALSE_REJECTION = 1e-5
+_SETTLED = 2e-3  # m or rad. A smaller step ends the fit: over it the model is linear to microns.
+_MIN_POSES = 3  # Distinct poses that are always kept, since fewer do not fix the unknowns.
+_MAX_ROUNDS = 12  # Of fitting and rejecting, in case a view goes in and out for ever.
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A model of the robot and its cameras, whose unknowns are to be fitted."""
+
     predict: Callable[[Array, Array], Array]
     """Gives each view's `camera_from_board` as (N, 4, 4), from the model's unknowns and from an
     error of the robot: a shift of the hand along x, y and z, and then `angles` angles."""
     deviations: Array
-    """How far from zero each unknown may be expected."""
+    """The prior standard deviation of each unknown, about zero."""
     angles: int
     unreported: Sequence[int] = ()
-    """The unknowns that the calibration's user is not given. The held-out error does without."""
+    """The unknowns that the user is not given, and that the held-out error thus does not use."""
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     observation: Observation
     pose: int
-    """Views from one pose of the robot share this number, and together count as one."""
+    """The number of the robot's pose. Views that share one together count as one view."""
     trusted: bool = True
-    """Whether the fit starts with it. Each is judged again as the fit goes on."""
+    """Whether the fit starts with this view. Each is judged again as the fit goes on."""
     camera: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
-    """The unknowns are the model's, then the square's error as a share, then each lens's change."""
+    """The result of a fit.
+
+    Its unknowns are the model's, then the relative error of the board's square, then each lens's
+    change.
+    """
 
     views: Sequence[View]
     model: Model
@@ -81,12 +89,12 @@ class Adjustment:
 
     @property
     def pose_count(self) -> int:
-        """Counts the distinct poses that were kept."""
+        """The number of distinct poses that were kept."""
         return len(set(self.poses[self.kept]))
 
     @cached_property
     def equations(self) -> Array:
-        """Each view's six rows `[a, b]` of unit noise, at the robot's expected error."""
+        """Each view's six rows `[a, b]`, scaled to unit noise at the robot's expected error."""
         return self.problem.whitened(self.posterior.robot_errors)
 
     def normal_matrix(self, used: Array) -> Array:
@@ -100,7 +108,7 @@ class Adjustment:
 
     @cached_property
     def holdout_error(self) -> float:
-        """The mean distance of a left-out pose's corners from where the others put them."""
+        """The mean distance, in metres, of a left-out pose's corners from where others put them."""
         weights, errors = weights_of(self.poses, self.kept), []
         turns = np.array([view.observation.camera_from_board.rotation for view in self.views])
         for index, (view, pose) in enumerate(zip(self.views, self.poses, strict=True)):

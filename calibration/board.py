@@ -17,9 +17,9 @@ from grasp_app.geometry import Array, Pose
 Pattern = Literal["checkerboard", "circles", "staggered-circles", "apriltags"]
 
 MARGIN = 0.7
-"""Squares of white around the pattern, which the detector needs."""
+"""The width of the white border that the detector needs around the pattern, in squares."""
 _MIN_CONTRAST = 24  # Grey levels. On a dark, noisy frame the detector would search for minutes.
-_MIN_CORNERS = 8  # Twice the four that fix a pose.
+_MIN_CORNERS = 8  # Twice the four that fix a pose, so that a wrong one shows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +28,26 @@ class Corners:
 
     name: str
     ids: Array
-    """Rows of `Board.points`."""
+    """The row of `Board.points` that each pixel shows."""
     pixels: Array
 
     def turned_round(self) -> Corners:
-        """A checkerboard looks the same after half a turn, so either end may be counted first."""
+        """Counts the corners from the other end, as a board looks the same after half a turn."""
         return replace(self, pixels=self.pixels[::-1].copy())
 
 
 @dataclass(frozen=True)
 class Board:
-    """Its frame is at the middle: x along the columns, y down the rows, z into the paper."""
+    """A calibration board.
+
+    Its frame is at its middle, with x along the columns, y down the rows and z into the paper.
+    """
 
     columns: int
     rows: int
-    """Both count inner corners, circles or tags."""
+    """`columns` and `rows` count inner corners, circles or tags."""
     square: float
-    """The side of a square or a tag, or the distance between rows of circles."""
+    """The side of a square or a tag, or the distance between rows of circles, in metres."""
     charuco: str | None = None
     """The name of a ChArUco board's dictionary, such as 4X4_50."""
     marker_share: float = 0.75
@@ -85,14 +88,14 @@ class Board:
 
     @property
     def is_symmetric(self) -> bool:
-        """Tells whether the board looks the same after half a turn."""
+        """Whether the board looks the same after half a turn."""
         if self.pattern == "staggered-circles":
             return self.rows % 2 == 0
         return not self.charuco and self.pattern != "apriltags"
 
     @property
     def size(self) -> Array:
-        """A checkerboard's width and height, with the margin."""
+        """A checkerboard's width and height in metres, with the margin."""
         return np.multiply(np.add([self.columns, self.rows], 1 + 2 * MARGIN), self.square)
 
     def picture(self, pixels_per_square: int = 100) -> Array:
@@ -134,7 +137,7 @@ class Board:
         return Corners(name, ids[: part.shape[0], : part.shape[1]].ravel(), part.reshape(-1, 2))
 
     def pose(self, corners: Corners, lens: Intrinsics) -> Pose:
-        """Gives `camera_from_board`."""
+        """Gives `camera_from_board` for the corners that one picture shows."""
         points, rays = self.points[corners.ids], lens.rays(corners.pixels)[:, :2].copy()
         _, turn, shift = cv2.solvePnP(
             points, rays, np.eye(3), np.zeros(5), flags=cv2.SOLVEPNP_SQPNP

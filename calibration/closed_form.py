@@ -16,21 +16,24 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, Z
 
 HALF_TURN = Pose.at((0, 0, 0), Z * np.pi)
-_MIN_TURN = np.radians(2.0)  # Root mean square, about each of two axes.
-_SAME_POSE = 0.015, np.radians(2.0)  # Metres and radians within which an arm errs the same way.
+_MIN_TURN = np.radians(2.0)  # rad, RMS, about each of two axes. Less does not fix the position.
+_SAME_POSE = 0.015, np.radians(2.0)  # m and rad within which an arm errs in the same way.
 _TRIMMED = 0.25  # The share of the poses that the start leaves out, in case they are wrong.
-_SMALL_SETS = 12  # With a quarter of the poses wrong, 99 times in 100 one set of four has none.
-_DOUBTFUL = 2.5  # Times the median miss.
+# Sets of four poses to try. With a quarter of the poses wrong, 99 times in 100 one set has none.
+_SMALL_SETS = 12
+_DOUBTFUL = 2.5  # A view that misses by more than this many medians is left out of the first fit.
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
+    """The closed-form answer, from which the iterative fit starts."""
+
     mount: Pose
     anchor: Pose
     scale: float
     """The board's true size over its declared one."""
     miss: float
-    """The median view's miss: the board's distance over the camera's, plus its angle."""
+    """The median view's error: position error over the board's distance, plus angle in radians."""
     trusted: Array
     """A mask of the views that fit about as well as most."""
 
@@ -53,7 +56,7 @@ def _one_of_each(poses: Array) -> Array:
 
 
 def solve(movers: Sequence[Pose], boards: Sequence[Pose], poses: Array | None = None) -> Start:
-    """Solves for the views that fit best. `poses` numbers them, as `number_poses` does."""
+    """Solves for the mount from the views that fit best. `poses` is as `number_poses` gives it."""
     distinct = np.arange(len(movers)) if poses is None else _one_of_each(poses)
     mover, board = (np.array([pose.matrix for pose in each]) for each in (movers, boards))
     enough, rng = max(round(len(distinct) * (1 - _TRIMMED)), MIN_VIEWS), np.random.default_rng(0)
@@ -82,7 +85,7 @@ def _misses(movers: Array, boards: Array, mount: Pose, anchor: Pose, scale: floa
 
 
 def _least_squares(movers: Array, boards: Array) -> tuple[Pose, Pose, float]:
-    """Uses the null space of a Kronecker system (Shah, 2013), which has no singular angle."""
+    """Solves by the null space of a Kronecker system (Shah, 2013), which has no singular angle."""
     turns = movers[:, :3, :3]
     kronecker = np.einsum("nij,nlk->ikjl", turns, boards[:, :3, :3]).reshape(9, 9)
     left, _, right = np.linalg.svd(kronecker)
@@ -105,9 +108,10 @@ def _nearest_rotation(flat: Array) -> Array:
 
 
 def turned_round(movers: Sequence[Pose], boards: Sequence[Pose]) -> Array:
-    """Which views count the board from its other end than most do.
+    """Gives a mask of the views that count the board from the other end than most do.
 
-    Between two views the camera turns by the same angle as the hand, whatever the mount.
+    It can tell, because between two views the camera turns by the same angle as the hand, whatever
+    the mount.
     """
     hand, flipped = _angles(movers, movers), [board @ HALF_TURN for board in boards]
     alike = np.abs(_angles(boards, flipped) - hand) - np.abs(_angles(boards, boards) - hand)
@@ -125,7 +129,7 @@ def refuse_few_poses(poses: Array) -> None:
 
 
 def refuse_poor_motion(base_from_hands: Sequence[Pose], poses: Array) -> None:
-    """Only several distinct poses, turned about two different axes, fix where a camera is."""
+    """Refuses poses that cannot fix a camera: too few, or not turned about two axes."""
     refuse_few_poses(poses)
     hands = np.array([base_from_hands[i].rotation for i in _one_of_each(poses)])
     turns = Rotation.from_matrix((hands[:, None] @ hands.mT).reshape(-1, 3, 3)).as_rotvec()

@@ -1,4 +1,4 @@
-"""Calibrations to and from other tools: easy_handeye (ROS 1 and 2), and a static transform."""
+"""Imports and exports calibrations: easy_handeye's (ROS 1 and 2), and a static transform."""
 
 import logging
 from collections.abc import Sequence
@@ -27,8 +27,8 @@ Format = Literal["easy_handeye", "easy_handeye2", "launch"]
 Axes = Literal["optical", "body"]
 
 _BODY_FROM_OPTICAL = Pose.looking_at((0, 0, 0), (1, 0, 0))
-"""REP 103: a camera's link has x forward and z up."""
-_MAX_LENS_OFFSET = 0.3  # Metres. No camera's body is larger, and 15 would be millimetres.
+"""The optical frame in a camera's link, which by ROS's REP 103 has x forward and z up."""
+_MAX_LENS_OFFSET = 0.3  # m. No camera's body is larger, so a larger number is in millimetres.
 _NODE = {"pkg": "tf2_ros", "type": "static_transform_publisher", "name": "camera_pose"}
 
 

@@ -1,4 +1,4 @@
-"""Advice while a camera is aimed, and while a board is shown to it."""
+"""Advises the user while they aim a camera, and while they show it a board."""
 
 import cv2
 import numpy as np
@@ -11,10 +11,13 @@ from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.perception import overlay
 from grasp_app.settings import Settings
 
-_ENOUGH_VIEWS, _ENOUGH_TILTED = 15, 5
+_ENOUGH_VIEWS = 15  # Pictures to ask for: three times the fewest that a fit accepts.
+# Of those, how many must be tilted. Views from straight on leave the focal length open.
+_ENOUGH_TILTED = 5
+# rad. It is less than the 30° that is asked for, since people guess angles.
 _TILTED = np.radians(20)
-_NEW_VIEW = 0.06  # How far its corners must be from any kept view's, as a share of the picture.
-_STEADY_PX = 2.0
+_NEW_VIEW = 0.06  # A share of the picture's width. A view nearer to a kept one adds nothing.
+_STEADY_PX = 2.0  # px that the board may move between two live pictures, lest it be blurred.
 
 
 def picture_advice(image: Array) -> list[str]:
@@ -27,7 +30,7 @@ def picture_advice(image: Array) -> list[str]:
 
 
 def aim(frame: Frame, board: Board, settings: Settings) -> tuple[Array, list[str]]:
-    """The picture with the grasping space drawn in, and what to change."""
+    """Gives the picture with the grasping space drawn in, and advice on what to change."""
     mount = settings.workcell.camera.base_from_camera
     lens = frame.intrinsics
     image = frame.image.copy()
@@ -82,6 +85,7 @@ class CaptureGuide:
         self._tilted, self._size = 0, (1, 1)
 
     def offer(self, image: Array) -> bool:
+        """Keeps a picture's corners if they are steady and new, and tells whether it did."""
         corners, last = self._board.find(image), self._last
         self._last, self._size = corners, (image.shape[1], image.shape[0])
         if corners is None or (self._live and not (last and _apart(corners, last) < _STEADY_PX)):
@@ -95,6 +99,7 @@ class CaptureGuide:
 
     @property
     def missing(self) -> str | None:
+        """What the user should show next, or None when there are enough views."""
         if not coverage(self.kept, self._size).all():
             return "Show the board in the empty regions."
         if self._tilted < _ENOUGH_TILTED:
@@ -108,7 +113,7 @@ class CaptureGuide:
         )
 
     def drawn_over(self, image: Array) -> Array:
-        """With the regions that are still empty in red."""
+        """Gives the picture, tinted red in the regions that the board has not yet visited."""
         empty = cv2.resize(
             (coverage(self.kept, self._size) == 0).view(np.uint8),
             self._size,
@@ -118,7 +123,7 @@ class CaptureGuide:
 
 
 def _apart(a: Corners, b: Corners) -> float:
-    """By their outlines, which does not depend on the end that they are counted from."""
+    """Gives the pixels between two views' outlines, whichever end their corners are counted from."""
     return float(
         np.abs(
             np.quantile(a.pixels, [0, 0.25, 0.75, 1], axis=0)

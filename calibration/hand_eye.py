@@ -1,4 +1,4 @@
-"""Hand-eye calibration from anyone's pictures and poses."""
+"""Calibrates a camera's mount from pictures of a board and the hand's poses, for any robot."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,19 +20,27 @@ from grasp_app.geometry import Array, Pose
 LENS_ERROR = 0.002
 """The standard deviation of a well calibrated focal length, as a share."""
 _MAX_FOCAL_ERROR = 0.015  # As a share. A camera file that is further off is for another lens.
-_MAX_HOLDOUT = 0.015  # As a share of the board's distance, like the next.
-_MAX_INTERVAL = 0.04  # 20 mm at half a metre, which is more than a gripper has to spare.
+# The held-out error as a share of the board's distance: 7.5 mm at half a metre. More suggests a
+# fault in the data.
+_MAX_HOLDOUT = 0.015
+# The 95% interval as a share of the board's distance: 20 mm at half a metre, which is more than a
+# gripper has to spare.
+_MAX_INTERVAL = 0.04
 _MOUNT, _ANCHOR, _WARP = slice(0, 6), slice(6, 12), slice(12, 30)
-_WARP_PER_METRE = 0.002  # Metres and radians: what a joint that is off by a tenth of a degree does.
-_DRAWS = 4000
+# m and rad of error for each metre that the hand travels, as from a joint that is off by a tenth of
+# a degree.
+_WARP_PER_METRE = 0.002
+_DRAWS = 4000  # From the posterior: 200 of them then lie beyond the 95% interval.
 
 
 @dataclass(frozen=True, eq=False)
 class HandEye:
+    """The result of a hand-eye calibration."""
+
     mount: Pose
-    """`hand_from_camera`, or `base_from_camera` for a fixed camera."""
+    """The camera's pose: `hand_from_camera`, or `base_from_camera` for a fixed camera."""
     lens: Intrinsics
-    """The lens to use it with."""
+    """The lens that the mount must be used with."""
     position_interval_mm: float
     """The camera is within this distance of `mount` 95 times in 100."""
     rms_px: float
@@ -40,10 +48,11 @@ class HandEye:
     """The mean distance of a left-out pose's corners from where the other poses put them."""
     fitted_square: float
     poses: int
-    """How many distinct ones were used."""
+    """The number of distinct poses that were used."""
     rejected: dict[str, str]
     turned_round: list[str]
     complaint: str | None
+    """Why the result should not be used, or None if it passes."""
 
 
 def calibrate_hand_eye(

@@ -1,4 +1,4 @@
-"""A camera's lens, from pictures of a board."""
+"""Calibrates a camera's lens from pictures of a board."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,11 +15,12 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 
 GRID = (4, 3)
-"""Columns and rows of the regions of the picture that the board should visit."""
+"""The columns and rows of the regions of the picture that the board should visit."""
+# rad between two views. Parallel views leave the focal length open.
 _MIN_TILT_SPREAD = np.radians(8)
-_MAX_RMS = 1.5  # Pixels, in a picture up to 1280 wide.
+_MAX_RMS = 1.5  # px, in a picture up to 1280 wide. More suggests a bent or a blurred board.
 _MAX_FOCAL_ERROR = 0.02  # One standard deviation, as a share: 10 mm at half a metre.
-_SAME_VIEW = 0.01  # How far the corners of a repeated view lie apart, as a share of the board.
+_SAME_VIEW = 0.01  # A share of the board's extent. Views whose corners are this near are repeats.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class LensFit:
     lens: Intrinsics
     rms_px: float
     focal_error: float
-    """One standard deviation, as a share."""
+    """The focal length's standard deviation, as a share of it."""
     holdout_error_mm: float
     coverage: Array
     views: int
@@ -49,7 +50,7 @@ class LensFit:
 
 
 def coverage(views: Sequence[Corners], size: tuple[int, int]) -> Array:
-    """(rows, columns): how many views put a corner in each region."""
+    """Counts the views that put a corner in each region of `GRID`, as (rows, columns)."""
     counts = np.zeros(GRID[::-1], int)
     for view in views:
         x, y = np.clip(view.pixels / size * GRID, 0, np.array(GRID) - 1).astype(int).T
@@ -116,7 +117,7 @@ def _solve(
 
 
 def _holdout_mm(board: Board, views: list[Corners], lens: Intrinsics, folds: int = 4) -> float:
-    """How far the corners of views left out of the fit miss, on the board."""
+    """Gives the mean error, in millimetres at the board, of views left out of the fit."""
     misses = []
     for fold in range(folds):
         without = _solve(board, [v for i, v in enumerate(views) if i % folds != fold], lens.size)[0]

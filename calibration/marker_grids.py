@@ -22,7 +22,8 @@ DICTIONARIES = {
 _KALIBR_FAMILY, _KALIBR_BORDER = "APRILTAG_36H11", 2  # Kalibr's tags have a border of two bits.
 _TAG_CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 _MIN_TAGS = 6  # Four fix the grid's perspective, and the others check it.
-_MAX_TAG_MISS = 0.07  # Of the grid's pitch. An outline inside a tag's border is off by over 0.1.
+# A share of the grid's pitch. A false outline, inside a tag's border, is off by over 0.1.
+_MAX_TAG_MISS = 0.07
 # Grey levels under the surroundings that count as black. The first parts a tag from the squares
 # that touch its corners, and the second, OpenCV's default, suits dark pictures.
 _DARKNESSES = (25, 7)

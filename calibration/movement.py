@@ -8,11 +8,13 @@ from scipy.special import fdtrc
 from calibration.adjustment import Adjustment, weights_of
 from grasp_app.geometry import Array
 
-_FALSE_ALARM = 0.002  # The chance for a set in which nothing moved, were errors normal.
-_MIN_EXPLAINED = 0.3  # Of the squared misses. A real arm's error drifts a little along its route.
-_MIN_POSES = 1.5  # On each side of the move. One pose that differs is just a wrong view.
-_LARGEST_MOVE = 0.2  # Metres or radians.
-_MIN_VARIANCE = 1e-3  # Of the expected one. Below it, misses are only rounding errors.
+_FALSE_ALARM = 0.002  # The chance of a complaint when nothing moved, if errors were normal.
+# The share of the squared errors that a move must explain, since a real arm's error also drifts a
+# little along its route.
+_MIN_EXPLAINED = 0.3
+_MIN_POSES = 1.5  # Poses needed on each side of the move. One that differs is just a wrong view.
+_LARGEST_MOVE = 0.2  # m or rad: a move's prior standard deviation, which keeps its fit well posed.
+_MIN_VARIANCE = 1e-3  # A share of the expected variance. Below it, the errors are only rounding.
 
 
 def movement_complaint(fit: Adjustment, parts: Sequence[slice]) -> str | None:

@@ -24,7 +24,7 @@ _INDEPENDENT_CORNERS = 25  # A bent board moves neighbours alike, so more corner
 
 
 def changed_lens(lens: Intrinsics, change: Array) -> Intrinsics:
-    """Applies a change of `LENS_TERMS` terms."""
+    """Gives a lens with a small change applied, whose terms are described at `LENS_TERMS`."""
     matrix = lens.matrix.copy()
     matrix[[0, 1], [0, 1]] *= 1 + change[0] + change[1] * np.array([0.5, -0.5])
     matrix[:2, 2] += change[2:4] * lens.focal
@@ -38,16 +38,16 @@ def changed_lens(lens: Intrinsics, change: Array) -> Intrinsics:
 class Observation:
     corners: Corners
     points: Array
-    """The corners' places on the board."""
+    """The corners' (N, 3) places in the board's frame, in metres."""
     lens: Intrinsics
     camera_from_board: Pose
-    """From this picture alone."""
+    """The board's pose, as estimated from this picture alone."""
     covariance: Array
-    """Of that pose, over the steps of `Pose.nudged`, if the lens is right."""
+    """That pose's 6x6 covariance, over the steps of `Pose.nudged`, if the lens is right."""
     lens_response: Array
-    """(6, `LENS_TERMS`): the step that the pose takes when the lens changes."""
+    """The (6, `LENS_TERMS`) Jacobian of the estimated pose with respect to the lens."""
     lens_rows: Array
-    """Equations `[a, b]` of unit noise, which ask for a lens with `a @ change == b`."""
+    """The picture's evidence on the lens, as rows `[a, b]` of `a @ change == b` at unit noise."""
 
     @classmethod
     def of(cls, board: Board, corners: Corners, lens: Intrinsics) -> Observation:

@@ -14,8 +14,9 @@ from grasp_app.geometry import Array, Pose
 Mount = Literal["hand", "fixed"]
 
 _POOR_FIT = 0.02  # A `Start.miss` of about a degree, or of 10 mm at half a metre.
-_CLEARLY_BETTER = 3  # Times smaller a miss.
-_MAX_SCALE = 5  # No print is that far off, and centimetres read as metres give 100.
+# One reading of the poses beats another if its error is this many times smaller.
+_CLEARLY_BETTER = 3
+_MAX_SCALE = 5  # A factor. No print is that far off, and centimetres read as metres give 100.
 
 
 def movers_of(base_from_hands: Sequence[Pose], mount: Mount) -> list[Pose]:
@@ -25,6 +26,8 @@ def movers_of(base_from_hands: Sequence[Pose], mount: Mount) -> list[Pose]:
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
+    """The board's pose in each picture, against which readings of the robot's poses are tried."""
+
     board: Board
     seen: Sequence[Pose]
     """Each picture's `camera_from_board`."""
@@ -68,8 +71,10 @@ class Pairing:
     def refuse_misreadings(
         self, base_from_hands: Sequence[Pose], misreadings: Mapping[str, Sequence[Pose]]
     ) -> None:
-        """Refuses poses that do not fit. `misreadings` are other ways to read them, each under the
-        advice to give if it fits better."""
+        """Refuses poses that do not fit the pictures.
+
+        `misreadings` are other ways to read them, each under the advice to give if it fits better.
+        """
         inverted = (
             f"the other way round: either --mount is not '{self.mount}', or they are the base in "
             "the hand's frame"

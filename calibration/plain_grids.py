@@ -138,7 +138,7 @@ def _runs_out(grid: Array, grey: Array) -> bool:
 
 
 def _from_the_front(grid: Array) -> Array:
-    """Counts the rows so that the board is not mirrored."""
+    """Reverses the grid's rows if need be, so that the board is not mirrored."""
     along, down = grid[0, -1] - grid[0, 0], grid[-1, 0] - grid[0, 0]
     return grid[::-1] if along[0] * down[1] < along[1] * down[0] else grid
 

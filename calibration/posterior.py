@@ -18,7 +18,7 @@ from grasp_app.geometry import Array
 
 _ROBOT_ERRORS = (1e-5, 3e-2)  # Metres or radians: from the best arms to worse than any.
 _GRID = 9  # Sizes that are tried of each kind of error, first over that range and then closer.
-_NEGLIGIBLE = 1e-4  # Probability.
+_NEGLIGIBLE = 1e-4  # A relative probability below which an alternative is dropped, to save time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,14 @@ class LinearProblem:
     """Each of N views should have `misses + jacobians @ unknowns == 0`, but for noise."""
 
     misses: Array
-    """(N, 6), when all unknowns are zero."""
+    """Each view's error when all the unknowns are zero, as (N, 6)."""
     jacobians: Array
     picture_noise: Array
-    """(N, 6, 6): the covariance that the corners' errors give the misses."""
+    """The (N, 6, 6) covariance that the corners' errors give the misses."""
     robot_noise: Array
-    """(2, N, 6, 6): the covariance that each of two kinds of robot error gives, at size one."""
+    """The (2, N, 6, 6) covariance that each of two kinds of robot error gives, at size one."""
     rows: Array
-    """(N, M, unknowns + 1): each view's further equations `[a, b]`, as `a @ unknowns == b`."""
+    """Each view's further equations `a @ unknowns == b`, as (N, M, unknowns + 1) rows `[a, b]`."""
 
     def noise(self, robot_errors: Array) -> Array:
         """Gives each view's covariance, for (..., 2) sizes of the robot's errors."""
@@ -64,7 +64,7 @@ class Posterior:
     robot_errors: Array
     """The expected size of each kind of robot error."""
     prior_deviations: Array
-    """Those of the prior that the data favour."""
+    """The standard deviations of the prior that the data favour most."""
 
     @property
     def mean(self) -> Array:
@@ -94,7 +94,7 @@ class Posterior:
 
 
 def infer(problem: LinearProblem, weights: Array, priors: Sequence[Prior]) -> Posterior:
-    """Solves the problem. A view of weight 1/2 counts as half a view."""
+    """Gives the posterior over the unknowns. A view of weight 1/2 counts as half a view."""
     axes = np.array([np.geomspace(*_ROBOT_ERRORS, _GRID)] * 2)
     for _ in range(2):
         sizes = np.array(list(product(*axes)))

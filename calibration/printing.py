@@ -1,4 +1,4 @@
-"""A board on paper, at true scale."""
+"""Prints a board to a PDF, at true scale."""
 
 from pathlib import Path
 
@@ -9,10 +9,10 @@ from calibration.board import Board
 from grasp_app.errors import InputError
 from grasp_app.files.documents import read_bytes
 from grasp_app.files.folders import appearing_whole, refuse_unrelated
+from grasp_app.files.units import METRES
 
 _PAPERS = {"A4": (0.297, 0.210), "A3": (0.420, 0.297), "A2": (0.594, 0.420), "A1": (0.841, 0.594)}
-_INCH = 0.0254
-_RULER = 0.1  # Metres.
+_RULER = 0.1  # m: the length of a printed line, by which the user can check the scale.
 _CREATOR = "grasp-app calibrate board"  # By this, an earlier board is told from any other PDF.
 
 
@@ -27,7 +27,7 @@ def write_pdf(board: Board, file: Path) -> str:
     if paper is None:
         raise InputError(f"The board is {size[0]:.2f} by {size[1]:.2f} m, larger than A1 paper.")
     page = np.array(_PAPERS[paper])
-    figure = Figure(figsize=tuple(page / _INCH))
+    figure = Figure(figsize=tuple(page / METRES["in"]))
     axes = figure.add_axes((0, 0, 1, 1))
     (left, bottom), (right, top) = (page - size) / 2, (page + size) / 2
     axes.imshow(picture, cmap="gray", extent=(left, right, bottom, top), interpolation="none")

@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 MIN_VIEWS = 5
 """Three views fix a lens or a mount, and two more are the least that can check them."""
 _NO_BOARD = "no board was found in it"
-_TRIED = 3  # Pictures that are searched for other kinds of board.
-_MAX_SPACING_ERROR = 0.03  # Of a tag's side. The measurement is good to about 0.01.
+_TRIED = 3  # Pictures that are searched for other kinds of board. Each search is slow.
+_MAX_SPACING_ERROR = 0.03  # A share of a tag's side. The measurement is good to about 0.01.
 _MIN_MARKERS = 6  # Fewer may be chance readings of a checkerboard's squares.
 # The smaller dictionaries of each family are the first markers of these.
 _FAMILIES = ("6X6_1000", "5X5_1000", "7X7_1000", "4X4_1000", "ARUCO_ORIGINAL", "APRILTAG_36H11")
@@ -30,13 +30,15 @@ _FAMILIES = ("6X6_1000", "5X5_1000", "7X7_1000", "4X4_1000", "ARUCO_ORIGINAL", "
 
 @dataclass(frozen=True, eq=False)
 class Sightings:
+    """What a list of pictures shows of a board."""
+
     board: Board
-    """With the pattern that the pictures show."""
+    """The declared board, but with the pattern that the pictures show."""
     size: tuple[int, int]
     found: dict[int, Corners]
-    """By the picture's place in the list."""
+    """The corners in each picture that shows the board, by the picture's index in the list."""
     cut_off: list[Corners] = field(default_factory=list)
-    """Parts of a checkerboard, which serve only for the lens."""
+    """The views of only a part of a checkerboard, which serve for the lens alone."""
     rejected: dict[str, str] = field(default_factory=dict)
 
     @property

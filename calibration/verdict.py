@@ -1,10 +1,10 @@
-"""Reasons to distrust a fit, whichever robot it is of. Each is a message, or None."""
+"""Checks that apply to any robot's fit. Each gives a message if it fails, or else None."""
 
 from calibration.adjustment import Adjustment
 from calibration.board import Board
 from calibration.sightings import MIN_VIEWS
 
-_MAX_REJECTED = 0.34  # The share of the poses.
+_MAX_REJECTED = 0.34  # The share of the poses. With more rejected, the rest may agree by chance.
 _MAX_SQUARE_ERROR = 0.02  # As a share. Printers keep within 1%, and "fit to page" takes off more.
 
 

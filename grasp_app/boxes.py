@@ -11,25 +11,28 @@ import numpy as np
 from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.jit import compiled
 
-_STANDING = 0.025
+# m by which a stacked box's underside may miss the top below, as both are estimates.
+_STACKING_TOLERANCE = 0.025
 UNKNOWN, UNSEEN = "unknown object", "unseen space"
-"""The names of the boxes that are not known to be free: two cameras show a thing in the first."""
+"""The names of boxes in which two cameras show something, and of those not seen to be free."""
 
 
 @dataclass(frozen=True, eq=False)
 class Box:
     name: str
     pose: Pose
-    """Of its centre."""
+    """The pose of the box's centre."""
     size: Array
 
     @classmethod
     def around(cls, name: str, points: Array) -> Box:
+        """Makes the smallest axis-aligned box that holds (N, 3) points."""
         size = np.ptp(points, axis=0)
         return cls(name, Pose.at(points.min(axis=0) + size / 2), size)
 
     @classmethod
     def between(cls, name: str, start: Array, end: Array, width: float) -> Box:
+        """Makes a bar of square section, `width` wide, from one point to another."""
         pose = Pose(rotation_between(Z, end - start), (start + end) / 2)
         return cls(name, pose, np.array([width, width, np.linalg.norm(end - start)]))
 
@@ -41,7 +44,7 @@ class Box:
 
     @cached_property
     def packed(self) -> Array:
-        """3x5, for compiled code: the rotation, the centre, then half the size."""
+        """The box as a 3x5 array for compiled code: the rotation, the centre, and half the size."""
         return np.column_stack([self.pose.rotation, self.pose.position, self.size / 2])
 
     @cached_property
@@ -49,35 +52,41 @@ class Box:
         return self.pose.apply((np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * self.size)
 
     def hides(self, points: Array) -> Array:
-        """Which points it hides from the origin."""
+        """Tells which of (N, 3) points the box hides from an eye at the origin."""
         eye, rays = self.pose.inverse().position, points @ self.pose.rotation + 1e-12
         low, high = (-self.size / 2 - eye) / rays, (self.size / 2 - eye) / rays
         enters, leaves = np.minimum(low, high).max(axis=1), np.maximum(low, high).min(axis=1)
         return np.asarray((enters < leaves) & (enters < 1) & (leaves > 0))
 
     def gap_to(self, other: Box) -> float:
+        """Gives a lower bound on the distance to another box, which is negative if they overlap."""
         return float(gap(self.packed, other.packed, np.inf, np.empty((2, 3, 3))))
 
 
 def unhidden(screens: Sequence[Box], points: Array) -> Array:
-    """One for each point that no screen hides from the origin, else zero."""
+    """Gives 1 for each point that no box of `screens` hides from the origin, and 0 for the rest."""
     return np.asarray(
         1.0 - np.any([np.zeros(len(points)), *(box.hides(points) for box in screens)], axis=0)
     )
 
 
 def bears(lower: Box, upper: Box) -> bool:
-    """Whether one box could be standing on the other: its underside is at the other's top."""
+    """Tells whether `upper` could be standing on `lower`: its underside is at the other's top."""
     foot = upper.pose.position - Z * (upper.pose.position[2] - upper.corners[:, 2].min())
-    under = lower.pose.inverse().apply([foot - Z * _STANDING, foot + Z * _STANDING])
+    under = lower.pose.inverse().apply(
+        [foot - Z * _STACKING_TOLERANCE, foot + Z * _STACKING_TOLERANCE]
+    )
     sunk, clear = ((np.abs(point) <= lower.size / 2).all() for point in under)
     return bool(sunk and not clear)
 
 
 @compiled
 def gap(a: Array, b: Array, enough: float, scratch: Array) -> float:
-    """The widest gap along any separating axis: never more than the true distance, and negative
-    by the depth of an overlap. It may stop at any value above `enough`."""
+    """Gives the widest gap between two packed boxes along any separating axis, in metres.
+
+    It is never more than the true distance, and is negative by the depth of an overlap. The search
+    may stop at any value above `enough`. `scratch` is (2, 3, 3) working space.
+    """
     turn, size = scratch[0], scratch[1]
     dx, dy, dz = b[0, 3] - a[0, 3], b[1, 3] - a[1, 3], b[2, 3] - a[2, 3]
     for i in range(3):

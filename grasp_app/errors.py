@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 
-_ALIKE = 0.75  # The share of letters that two names have in common with one in four mistyped.
+_MIN_LIKENESS = 0.75  # difflib's ratio between two names when one letter in four is mistyped.
 
 
 class GraspAppError(Exception):
-    """The root of them all."""
+    """The base class of every error that this package raises on purpose."""
 
 
 class InputError(GraspAppError):
-    """Bad input or set-up. The message names the cause and the fix."""
+    """The input or the set-up is wrong. The message names the cause and the fix."""
 
 
 class Reason(StrEnum):
-    """The stable words for why a task failed."""
+    """Why a task failed. Scripts may rely on these words, which do not change."""
 
     NOT_DETECTED = "not_detected"
     UNREACHABLE = "unreachable"
@@ -38,9 +38,9 @@ class Reason(StrEnum):
 
 
 REFUSALS = (Reason.NO_PLAN, Reason.UNSAFE_MOTION)
-"""A motion was not begun."""
+"""The reasons for which a motion is refused before it begins."""
 IMPOSSIBLE = (*REFUSALS, Reason.UNREACHABLE, Reason.NO_GRASP, Reason.GOAL_BLOCKED)
-"""One way does not work, and another may. A fault, a stop or a time limit is none of these."""
+"""The reasons after which another way may still work, unlike a fault, a stop or a timeout."""
 
 
 class TaskError(GraspAppError):
@@ -53,7 +53,7 @@ class TaskError(GraspAppError):
 
 @contextmanager
 def unless_impossible() -> Iterator[None]:
-    """Leaves the block quietly if what it tries cannot be done."""
+    """Leaves the block quietly on a TaskError whose reason is among `IMPOSSIBLE`."""
     try:
         yield
     except TaskError as error:
@@ -62,25 +62,25 @@ def unless_impossible() -> Iterator[None]:
 
 
 def is_interrupt(error: BaseException | None) -> bool:
-    """Ctrl-C. During compiled code it arrives as the cause of a SystemError."""
+    """Tells whether an error is Ctrl-C, which compiled code wraps in a SystemError."""
     if isinstance(error, SystemError):
         return is_interrupt(error.__cause__)
     return isinstance(error, KeyboardInterrupt)
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
-    """A message that lists the valid names, and offers the one that this may be a slip for."""
+    """Words a message that lists the valid names, and suggests the one that was likely meant."""
     names, typed = sorted(valid), name.strip().lower()
 
     def likeness(other: str) -> float:
         return difflib.SequenceMatcher(None, typed, other.lower()).ratio()
 
-    def is_slip(other: str) -> bool:
-        """A letter or two are wrong, letters are swapped, or words are added or left out."""
+    def is_typo(other: str) -> bool:
+        """Tells whether a letter or two are wrong or swapped, or words are added or left out."""
         mine, theirs = (set(re.split(r"[\s_-]+", each)) for each in (typed, other.lower()))
         swapped = sorted(typed) == sorted(other.lower())
-        return likeness(other) >= _ALIKE or swapped or mine < theirs or theirs < mine
+        return likeness(other) >= _MIN_LIKENESS or swapped or mine < theirs or theirs < mine
 
-    nearest = max(filter(is_slip, names), key=likeness, default=None)
+    nearest = max(filter(is_typo, names), key=likeness, default=None)
     hint = f" Did you mean '{nearest}'?" if nearest else ""
     return f"Unknown {kind} '{name}'.{hint} Valid: {', '.join(names) or 'none'}."

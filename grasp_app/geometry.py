@@ -16,17 +16,18 @@ X, Y, Z = np.eye(3)
 
 
 def unit(vectors: ArrayLike) -> Array:
-    """Vectors along the last axis, scaled to length one."""
+    """Scales vectors, which lie along the last axis, to length one."""
     array = np.asarray(vectors)
     return np.asarray(array / np.maximum(np.linalg.norm(array, axis=-1, keepdims=True), 1e-12))
 
 
 def rotation_about(rotation_vector: ArrayLike) -> Array:
+    """Gives the 3x3 rotation for a rotation vector: an axis times an angle in radians."""
     return cv2.Rodrigues(np.array(rotation_vector, dtype=float))[0]
 
 
 def rotation_between(start: Array, end: Array) -> Array:
-    """The smallest rotation that turns one direction into another."""
+    """Gives the smallest rotation that turns one direction into another, as a 3x3 matrix."""
     start, end = unit(start), unit(end)
     axis = np.cross(start, end)
     angle = np.arctan2(np.linalg.norm(axis), start @ end)
@@ -37,13 +38,14 @@ def rotation_between(start: Array, end: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """`a_from_b`: maps points of frame b into frame a. Metres."""
+    """A rigid transform, in metres. One named `a_from_b` maps points of frame b into frame a."""
 
     rotation: Array = field(default_factory=lambda: np.eye(3))
     position: Array = field(default_factory=lambda: np.zeros(3))
 
     @classmethod
     def at(cls, position: ArrayLike, rotation_vector: ArrayLike = (0, 0, 0)) -> Pose:
+        """Makes a pose from a position and a rotation vector (an axis times radians)."""
         return cls(rotation_about(rotation_vector), np.array(position, dtype=float))
 
     @classmethod
@@ -53,13 +55,13 @@ class Pose:
 
     @classmethod
     def from_rpy(cls, position: ArrayLike, roll_pitch_yaw: ArrayLike) -> Pose:
-        """Angles about the fixed x, y and z axes, as in a URDF."""
+        """Makes a pose from radians about the fixed x, y and z axes, as in a URDF."""
         rotation = euler.euler2mat(*np.asarray(roll_pitch_yaw, dtype=float))
         return cls(rotation, np.array(position, dtype=float))
 
     @classmethod
     def looking_at(cls, eye: ArrayLike, target: ArrayLike, up: Array = Z) -> Pose:
-        """A camera at `eye`, in OpenCV's optical frame (z forward, y down)."""
+        """Gives the pose of a camera at `eye` that faces `target`, with z forward and y down."""
         position = np.array(eye, dtype=float)
         forward = unit(np.asarray(target) - position)
         right = unit(np.cross(forward, up))
@@ -90,18 +92,22 @@ class Pose:
         return Pose(self.rotation.T, -self.rotation.T @ self.position)
 
     def apply(self, points: ArrayLike) -> Array:
+        """Maps a (3,) point, or (N, 3) points, from frame b into frame a."""
         return np.asarray(np.asarray(points) @ self.rotation.T + self.position)
 
     def shifted(self, offset: ArrayLike) -> Pose:
-        """Moved by an offset that is given in the outer frame."""
+        """Gives this pose moved by an offset in the outer frame (frame a of `a_from_b`)."""
         return Pose(self.rotation, self.position + np.asarray(offset))
 
     def nudged(self, step: Array) -> Pose:
-        """Shifted by `step[:3]` and turned in place by `step[3:]`, both in the outer frame."""
+        """Gives this pose moved by `step[:3]`, and turned in place by the vector `step[3:]`.
+
+        Both are in the outer frame, in metres and radians.
+        """
         return Pose(rotation_about(step[3:]) @ self.rotation, self.position + step[:3])
 
     def step_to(self, other: Pose) -> Array:
-        """The step for which `self.nudged(step)` is `other`."""
+        """Gives the (6,) step for which `self.nudged(step)` is `other`."""
         turn = Pose(other.rotation @ self.rotation.T).rotation_vector
         return np.concatenate([other.position - self.position, turn])
 
@@ -109,6 +115,7 @@ class Pose:
         return float(np.linalg.norm(self.position - other.position))
 
     def angle_to(self, other: Pose) -> float:
+        """Gives the angle of the rotation between the two poses, in radians."""
         return float(np.linalg.norm(self.step_to(other)[3:]))
 
     def to_json(self) -> dict[str, list[float]]:
@@ -123,5 +130,5 @@ def random_rotation(rng: np.random.Generator) -> Array:
 
 
 def random_error(rng: np.random.Generator, distance: float, angle: float) -> Pose:
-    """A transform of exactly this size, in a random direction."""
+    """Draws a transform of exactly `distance` metres and `angle` radians, in random directions."""
     return Pose.at(unit(rng.normal(size=3)) * distance, unit(rng.normal(size=3)) * angle)

@@ -19,7 +19,7 @@ _OPTIONS = {
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own cache raises on a cut-off file or a full disk, where compiling would do."""
+    """A cache that recompiles where Numba's own would raise, on a cut-off file or a full disk."""
 
     def load_overload(self, signature: object, context: object) -> object:
         try:
@@ -35,11 +35,12 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 
 def compiled(function: F, inline: str = "never") -> F:
+    """Compiles a function with Numba at its first call, and caches the machine code on disk."""
     dispatcher = numba.njit(inline=inline, **_OPTIONS)(function)
     dispatcher._cache = _ForgivingCache(function)  # As `cache=True` does with Numba's own.
     return cast("F", dispatcher)
 
 
 def inlined(function: F) -> F:
-    """For a helper so short that calling it would cost more than running it."""
+    """Compiles a function into its callers, for one so short that the call would cost the most."""
     return compiled(function, inline="always")

@@ -18,10 +18,14 @@ Role = Literal["offer", "lead", "take"]
 Whim = Literal["withdraws", "pulls_back", "holds_on"]
 
 AWAY = np.array([0.4, 0.0, 0.5])
-"""From the handoff zone to where the camera does not see."""
-MAX_SPEED, MAX_TURN_RATE = 0.15, np.radians(30)
-_GRIP_DEPTH, _FINGER_RADIUS = 0.022, 0.009
-_MIN_LENGTH = 0.08  # Of an object along the axis that it is offered by.
+"""The offset, in metres, from the handoff zone to a place that the camera does not see."""
+# A leading person moves the object this fast at the peak.
+MAX_SPEED = 0.15  # m/s.
+MAX_TURN_RATE = np.radians(30)  # rad/s.
+_GRIP_DEPTH = 0.022  # m of the object's end that their fingertips cover.
+_FINGER_RADIUS = 0.009  # m, for a hand of the usual size.
+# m. An object is offered only along an axis that leaves the robot room to grasp.
+_MIN_LENGTH = 0.08
 
 
 class Reach(Section):
@@ -29,21 +33,23 @@ class Reach(Section):
 
     at: NonNegative
     to: Vector
-    """Where their fingertips go: x and y in the base frame, z above the table."""
+    """Where their fingertips go, in metres: x and y in the base frame, z above the table."""
     stays: NonNegative = 3.0
     from_deg: Annotated[float, Field(ge=-60, le=60)] = 0
-    """Zero is from straight across the table, and more is from the robot's left."""
+    """The direction that they come from: 0 is straight across the table, more is the robot's left.
+    """
 
 
 @dataclass(frozen=True)
 class Build:
-    """How one person differs from another."""
+    """The proportions in which one person differs from another."""
 
     hand: float
+    """The size of the hand, as a multiple of the usual one."""
     arm: float
-    """Each a size, where the usual one is 1."""
+    """The thickness of the arm, as a multiple of the usual one."""
     bare: float
-    """Metres of forearm that the sleeve leaves bare."""
+    """The length of forearm that the sleeve leaves bare, in metres."""
 
     @classmethod
     def draw(cls, seed: int) -> Build:
@@ -59,7 +65,7 @@ class Build:
 
 @dataclass(frozen=True, eq=False)
 class Limb:
-    """A capsule."""
+    """A part of a body, as a capsule between two points."""
 
     start: Array
     end: Array
@@ -74,11 +80,11 @@ class Person:
     body: int
     """The index of the object that they hold or take."""
     pose: Pose
-    """Where they hold it out."""
+    """The pose, in the base frame, at which they hold the object out."""
     end: Array
     """The direction, in the object's frame, of the end that they hold it by."""
     limbs: list[Limb]
-    """In the object's frame."""
+    """The capsules of their hand and forearm, in the object's frame."""
     seed: int
 
     @classmethod
@@ -92,7 +98,11 @@ class Person:
         floor: float,
         seed: int,
     ) -> Person:
-        """By the end that is nearest to them, unless their wrist would then be in the table."""
+        """Makes a person who holds an object by the end that is nearest to them.
+
+        Ends that would put their wrist in the table, whose height is `floor`, are left out. One who
+        takes the object holds it by its bottom.
+        """
         rng = np.random.default_rng([9, seed])
         towards_them = unit([1, rng.uniform(-0.4, 0.4), rng.uniform(0, 0.35)]) @ pose.rotation
         ends = [end for end in (X, -X, Y, -Y) if np.abs(end) @ mesh.size > _MIN_LENGTH]
@@ -109,14 +119,17 @@ class Person:
         )
 
     def tremble(self, time: float) -> Array:
-        """A sway and a tremor, as a step of `Pose.nudged`."""
+        """Gives their hand's sway and tremor at a time, as a (6,) step for `Pose.nudged`."""
         rng = np.random.default_rng([10, self.seed])
         rates = 2 * np.pi * rng.uniform([[0.2], [0.8], [7.0]], [[0.5], [2.0], [10.0]], (3, 6))
         sizes = np.outer([1, 0.4, 0.12], np.repeat([0.002, np.radians(0.8)], 3))
         return np.asarray((sizes * np.sin(rates * time + rng.uniform(0, 7, (3, 6)))).sum(axis=0))
 
     def wandering(self, duration: float) -> Array:
-        """Steps from `pose`, one each 10 ms: smooth, from rest, and peaking at the top speeds."""
+        """Gives the path along which they lead, as (N, 6) steps from `pose`, 10 ms apart.
+
+        It is smooth, starts from rest, and peaks at `MAX_SPEED` and `MAX_TURN_RATE`.
+        """
         rng = np.random.default_rng([11, self.seed])
         times = np.arange(0, duration + 0.02, 0.01)[:, None, None]
         rates, phases = rng.uniform(0.7, 2.1, (2, 6)), rng.uniform(0, 7, (2, 6))
@@ -129,13 +142,17 @@ class Person:
 
 
 def ease(share: Array | float) -> Array:
-    """0 to 1 with the least jerk, as people move."""
+    """Maps progress from 0 to 1 on to the minimum-jerk profile, by which people move."""
     s = np.clip(share, 0, 1)
     return np.asarray(s**3 * (10 - 15 * s + 6 * s**2))
 
 
 def offered_pose(role: Role, settings: Settings, seed: int) -> Pose:
-    """Anywhere in the zone at any orientation; a leader starts about upright, in the middle."""
+    """Draws the pose, in the base frame, at which a person holds an object out.
+
+    An offer is anywhere in the handoff zone, at any orientation. In the other roles the object is
+    upright, near the zone's middle.
+    """
     rng = np.random.default_rng([12, seed])
     zone = settings.tasks.handoff.zone
     floor = settings.workcell.table.height
@@ -148,7 +165,7 @@ def offered_pose(role: Role, settings: Settings, seed: int) -> Pose:
 
 
 def reaching_arm(seed: int) -> list[Limb]:
-    """An open hand with its fingertips at the origin, its arm along +x, and the body beyond."""
+    """Builds an open hand with its fingertips at the origin, its arm along +x, and a trunk."""
     build, along = Build.draw(seed), unit([1, 0, 0.2])
     knuckles, wrist = 0.085 * build.hand * along, 0.18 * build.hand * along
     limbs = []
@@ -163,7 +180,7 @@ def reaching_arm(seed: int) -> list[Limb]:
 
 
 def _hand(mesh: Mesh, end: Array, along_arm: Array, build: Build) -> list[Limb]:
-    """Four fingers on one face of the object's end, the thumb on the other."""
+    """Builds a hand with four fingers on one face of the object's end, and the thumb opposite."""
     tip, across = end * mesh.size / 2, np.cross(end, Z) * build.hand
     gripped = mesh.vertices[(mesh.vertices - tip) @ end > -_GRIP_DEPTH]
     finger = _FINGER_RADIUS * build.hand

@@ -14,7 +14,7 @@ from grasp_app.files.documents import Vector
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import find_object, known_objects, upright, ycb_scan
-from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.meshes import Mesh, split_at_creases
 
 PROPS = {
     "coffee": ("002_master_chef_can", 0.414),
@@ -22,16 +22,16 @@ PROPS = {
     "pudding": ("008_pudding_box", 0.187),
     "gelatin": ("009_gelatin_box", 0.097),
 }
-"""Each one's YCB name and mass."""
+"""Each prop's YCB name, and its mass in kilograms."""
 
 Shape = Literal["box", "cylinder", "cone"]
-MAX_SIDE = 0.6  # m, of a thing that a scene file describes.
+MAX_SIDE = 0.6  # m: the longest side that a thing in a scene file may have.
 _SHORTEST_MESH = 0.02  # m. A mesh that reads as shorter is more likely in centimetres or inches.
 _UPRIGHT_FROM_Z_UP = upright((0, 0, 0), 0).inverse()
 
 
 def model_of(name: str, instance: int = 0) -> tuple[Mesh, float]:
-    """A prop's or a known object's mesh, in DOPE's axes, and its mass."""
+    """Gives a prop's or a known object's mesh, in DOPE's axes, and its mass in kilograms."""
     if name in PROPS:
         return _prop_mesh(name), PROPS[name][1]
     known = find_object(name)
@@ -39,14 +39,17 @@ def model_of(name: str, instance: int = 0) -> tuple[Mesh, float]:
 
 
 def object_from_own(name: str) -> Pose:
-    """A thing that the scene file describes keeps that file's axes, with z up."""
+    """Gives the transform from the frame in which users see a thing to DOPE's axes.
+
+    A thing that the scene file describes keeps that file's axes, with z up.
+    """
     if known := known_objects().get(name):
         return known.object_from_own
     return Pose() if name in PROPS else _UPRIGHT_FROM_Z_UP
 
 
 def table_surface(seed: int) -> Array:
-    """A picture of the table's top: a stone or a wood, more or less dark."""
+    """Draws an RGB texture for the table's top: a stone or a wood, more or less dark."""
     rng = np.random.default_rng([28, seed])
     surfaces = sorted((assets.OBJECTS.folder() / "surfaces").glob("[sw]*.png"))
     grain = read_image(surfaces[rng.integers(len(surfaces))]) * rng.uniform(0.5, 0.8)
@@ -54,19 +57,22 @@ def table_surface(seed: int) -> Array:
 
 
 def shape_mesh(shape: Shape, size: Vector) -> Mesh:
-    """A solid that fills a box of this size along x, y and z."""
+    """Makes a solid that fills a box of `size` (metres, z up), and turns it to DOPE's axes."""
     import trimesh  # Slow to import.
 
     round_one = trimesh.creation.cylinder if shape == "cylinder" else trimesh.creation.cone
     solid = trimesh.creation.box() if shape == "box" else round_one(1, 1)
     solid.vertices = (solid.vertices - solid.bounds.mean(axis=0)) / solid.extents * size
-    solid = trimesh.graph.smooth_shade(solid, np.radians(35), None)
+    solid = split_at_creases(solid)
     mesh = Mesh.plain(solid.vertices, solid.faces)
     return replace(mesh, pieces=(mesh.vertices,)).moved(_UPRIGHT_FROM_Z_UP)
 
 
 def file_mesh(file: Path, size: Vector | None) -> Mesh:
-    """A mesh file with z up, stretched to `size`, or else in metres or millimetres."""
+    """Reads a mesh file with z up, and turns it to DOPE's axes.
+
+    It is stretched to `size`. Without one, its numbers are taken as metres or millimetres.
+    """
     from grasp_app.objects.modelling.mesh_files import read_model  # trimesh is slow to import.
 
     model = read_model(file)

@@ -1,4 +1,4 @@
-"""A robot's poses, as people save them. docs/calibration.md lists the forms."""
+"""Reads a robot's poses in the forms that people save them in; see docs/calibration.md."""
 
 import json
 import re
@@ -20,8 +20,11 @@ from grasp_app.geometry import Array, Pose
 
 _AXES = ["".join(axes) for axes in product("xyz", repeat=3) if axes[0] != axes[1] != axes[2]]
 ROTATIONS = ("rotvec", *_AXES, *(axes.upper() for axes in _AXES))
-"""What three angles can mean, in SciPy's words: a rotation vector, or Euler angles about fixed
-axes (small letters) or moving ones (capitals)."""
+"""What three angles can mean, in SciPy's words.
+
+They are a rotation vector, or Euler angles about fixed axes (small letters) or moving ones
+(capitals).
+"""
 
 _DOCUMENTS = (".yaml", ".yml", ".json")
 _SUFFIXES = (*_DOCUMENTS, ".txt", ".csv", ".tsv", ".dat", ".npy")
@@ -36,7 +39,7 @@ class PoseFile:
     readings: dict[str, list[Pose]]
     """The poses under each name in `ROTATIONS` that they may have. The pictures tell which."""
     names: list[str] | None
-    """The picture of each pose, if the file says."""
+    """The name of each pose's picture, if the file gives them."""
     misreadings: dict[str, list[Pose]]
     """The poses as they would be if an option were wrong, by the advice for that."""
 

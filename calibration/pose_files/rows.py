@@ -41,10 +41,10 @@ class Row:
     """The file and the place in it, for messages."""
     numbers: list[float]
     name: str | None = None
-    """Of its picture."""
+    """The name of the pose's picture, if the file gives it."""
     order: Order | None = None
     units: frozenset[str] = frozenset()
-    """Those that the file names for its numbers."""
+    """The units that the file names for these numbers."""
 
 
 def words_of(heading: str) -> list[str]:

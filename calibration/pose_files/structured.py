@@ -1,4 +1,4 @@
-"""Poses in YAML, JSON, printed ROS messages and NumPy arrays."""
+"""Reads poses from YAML, JSON, printed ROS messages and NumPy arrays."""
 
 import io
 from collections.abc import Iterator
@@ -81,7 +81,7 @@ def _fields(path: str, value: Any, where: str) -> Iterator[tuple[str, object]]:
 
 
 def _listed_fields(key: str, values: list[Any], where: str) -> list[tuple[str, object]]:
-    """Names the numbers of such as `position_mm: [1, 2, 3]` or `quaternion_wxyz: [1, 0, 0, 0]`."""
+    """Gives each number of a list a heading, as for `position_mm: [1, 2, 3]`."""
     words = words_of(key)
     if len(values) == 3 and _ANGLE_WORDS.intersection(words):
         headings = [f"r{axis}" for axis in "xyz"]

@@ -1,4 +1,4 @@
-"""Poses in a table of text, as programs and spreadsheets save it."""
+"""Reads poses from a table of text, as programs and spreadsheets save it."""
 
 import csv
 import re
@@ -49,7 +49,7 @@ def table_rows(text: str, file: Path) -> list[Row]:
 
 
 def _cells(line: str) -> list[str]:
-    """Splits at commas, unless semicolons, tabs or spaces do: then they are decimal commas."""
+    """Splits a line into cells. Commas are decimal if semicolons, tabs or spaces divide it."""
     line = _UNIT_IN_BRACKETS.sub(r"_\1", line.replace("\N{MINUS SIGN}", "-").replace("\xa0", " "))
     line = _BRACKETS.sub(" ", line).strip(" ")
     delimiter = next((mark for mark in ";\t|" if mark in line), None)

@@ -1,4 +1,4 @@
-"""Calibrations from anyone's folder of pictures. No robot is involved."""
+"""Calibrates a lens or a camera's mount from a folder of pictures, with no robot connected."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +21,7 @@ from grasp_app.robot.calibration import FORMAT_VERSION, Lens
 
 
 def calibrate_lens(board: Board, folder: Path, out: Path) -> dict[str, Any]:
+    """Fits a lens to pictures of a board, writes it to `out` if it passes, and gives a summary."""
     refuse_unrelated(
         out,
         "a ROS camera_info file",
@@ -51,6 +52,7 @@ def calibrate_lens(board: Board, folder: Path, out: Path) -> dict[str, Any]:
 def calibrate_mount(
     board: Board, folder: Path, poses: PoseFile, mount: Mount, camera: Path | None, out: Path
 ) -> dict[str, Any]:
+    """Runs a hand-eye calibration, writes it to `out` if it passes, and gives a summary."""
     _refuse_unless_imported(out)
     files = _paired(images_in(folder), poses, folder)
     given = read_camera(camera, sizes=picture_sizes([str(folder)])) if camera else None
@@ -119,7 +121,7 @@ def import_calibration(
 
 
 def _refuse_unless_imported(out: Path) -> None:
-    """Keeps other files safe, among them a calibration that the robot made of itself."""
+    """Refuses to overwrite any other file, such as a calibration that the robot made of itself."""
     refuse_unrelated(
         out,
         "an imported or hand-eye calibration",

@@ -16,12 +16,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-_DEATHS = 3  # In a row, with nothing finished in between.
-_CONNECT_TIME = 10
+"""A function like `map` that may work elsewhere, and give its results in any order."""
+_MAX_DEATHS = 3  # Pools in a row that may die with nothing finished. One death may be chance.
+_CONNECT_TIMEOUT = 10  # s to wait for a Dask scheduler, so that a wrong address is soon reported.
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
-    """As they finish. Each worker keeps to one thread, which is quicker than sharing them all."""
+    """Runs `work` on each item in `jobs` processes, and yields the results as they finish.
+
+    Each worker keeps to one thread, which is quicker than sharing them all.
+    """
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", LP_NUM_THREADS="0")
     waiting, deaths = dict(enumerate(items)), 0
     while waiting:
@@ -34,7 +38,7 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterat
                 del waiting[futures[future]]
                 yield result
         except BrokenExecutor as error:
-            if (deaths := deaths + 1) == _DEATHS:
+            if (deaths := deaths + 1) == _MAX_DEATHS:
                 raise InputError(
                     "The worker processes keep dying. Is there enough memory? Try fewer --jobs."
                 ) from error
@@ -57,11 +61,14 @@ def _start_worker() -> None:
 
 
 def on_cluster(work: Callable[[T], R], items: Iterable[T], address: str) -> Iterator[R]:
-    """As they finish. The scheduler gives a dead worker's items to another."""
+    """Runs `work` on each item on a Dask cluster, and yields the results as they finish.
+
+    The scheduler gives a dead worker's items to another.
+    """
     import distributed
 
     try:
-        client = distributed.Client(address, timeout=_CONNECT_TIME)
+        client = distributed.Client(address, timeout=_CONNECT_TIMEOUT)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:

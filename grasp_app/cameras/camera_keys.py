@@ -30,7 +30,8 @@ _REALSENSE_MODELS = (
     "kannala_brandt4",
 )  # fmt: skip
 """librealsense's `rs2_distortion`, in the order of its numbers."""
-_MAX_TANGENTIAL = 0.01  # A real lens's p1 and p2 are nearer 0.001.
+# Above this, p1 and p2 are likely a fisheye's k3 and k4: a real lens's are nearer 0.001.
+_MAX_TANGENTIAL = 0.01
 
 
 def is_camera(data: object) -> TypeGuard[dict[str, Any]]:
@@ -41,12 +42,12 @@ def is_camera(data: object) -> TypeGuard[dict[str, Any]]:
 
 
 def off_centre(matrix: Array, size: tuple[int, int]) -> Array:
-    """How far the principal point is from the picture's middle, as shares of each side."""
+    """Gives how far the principal point is from the picture's middle, as shares of each side."""
     return np.asarray(np.abs(matrix[:2, 2] / size - 0.5))
 
 
 def _flattened(matrix: object) -> object:
-    """A matrix comes as a flat list, as a list of rows, or as a mapping with `data`."""
+    """Flattens a matrix that comes as a flat list, a list of rows, or a mapping with `data`."""
     rows = matrix.get("data") if isinstance(matrix, dict) else matrix
     if isinstance(rows, list) and len(rows) <= 14 and all(isinstance(row, list) for row in rows):
         return [number for row in rows for number in row]
@@ -82,7 +83,7 @@ class _Window(pydantic.BaseModel):
 
 
 class CameraKeys(pydantic.BaseModel):
-    """One camera. Keys that are not named here are other tools' business."""
+    """The keys that describe one camera. Any others are ignored, since other tools may own them."""
 
     model_config = pydantic.ConfigDict(allow_inf_nan=False)
 
@@ -119,7 +120,7 @@ class CameraKeys(pydantic.BaseModel):
 
     @property
     def may_be_fisheye(self) -> bool:
-        """Both of OpenCV's lens models can have four coefficients."""
+        """Whether there are four coefficients and no model is named: both of OpenCV's would fit."""
         is_named = self.model or "fisheye" in self.model_fields_set
         return not is_named and len(self.distortion) == 4 and any(self.distortion)
 

@@ -14,7 +14,8 @@ from grasp_app.files.documents import MAX_BYTES, parse_yaml, read_bytes
 Keys = dict[str, Any]
 
 _MAX_JSON_BYTES = 20_000_000  # BOP's scene_camera.json repeats the camera for every picture.
-_LONGEST_LIST = 100  # Longer ones are a board's corners, which OpenCV is slow to index.
+# Entries read of a list. Longer ones are a board's corners, which OpenCV is slow to index.
+_LONGEST_LIST = 100
 _OST_KEYS = {
     "width": "width",
     "height": "height",

@@ -24,12 +24,12 @@ IMAGE_SUFFIXES = {
     ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm",
     ".heic", ".heif", ".avif",
 }  # fmt: skip
-MAX_PIXELS = 50_000_000
-_MAX_BYTES = 400_000_000
+MAX_PIXELS = 50_000_000  # A small file that claims more could fill the memory when decoded.
+_MAX_BYTES = 400_000_000  # Enough for the largest picture, uncompressed, at 8 bytes a pixel.
 
 
 def images_in(folder: Path) -> list[Path]:
-    """In the order that a person would count them: 2.png before 10.png."""
+    """Lists a folder's pictures in natural order, with 2.png before 10.png."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     files = [f for f in folder.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES]
@@ -50,12 +50,12 @@ def read_picture(path: Path | str) -> Picture:
 
 
 def read_channel(path: Path) -> Array:
-    """A depth map or a mask, with the numbers that it holds."""
+    """Reads a depth map or a mask as one channel, keeping the numbers that it holds."""
     return decode_image(read_bytes(path, _MAX_BYTES), path, cv2.IMREAD_ANYDEPTH)
 
 
 def write_image(path: Path, image: Array) -> None:
-    """RGB, or one channel."""
+    """Writes an RGB or a one-channel image, in the format that the path's suffix names."""
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     with appearing_whole(path) as partial:
         partial.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())

@@ -1,4 +1,4 @@
-"""Pictures that carry a tag which says how to turn them for showing.
+"""Handles pictures that carry a tag which says how to turn them for showing.
 
 A camera file describes either the pixels as stored or the picture as shown, and does not say
 which. Taking the wrong one gives poses that look sound and are turned about the lens's axis.
@@ -24,12 +24,12 @@ class Orientation(NamedTuple):
 
     @classmethod
     def from_exif(cls, value: object) -> "Orientation":
-        """A value that EXIF does not define turns nothing, as in picture viewers."""
+        """Reads EXIF's orientation tag. An undefined value turns nothing, as in picture viewers."""
         return next((each for number, each in _EXIF.items() if number == value), cls())
 
     @classmethod
     def from_display_matrix(cls, matrix: Array) -> "Orientation":
-        """A video's 3x3 matrix takes the stored pixel (x, y) to (ax + cy, bx + dy)."""
+        """Reads a video's 3x3 matrix, which takes the stored pixel (x, y) to (ax + cy, bx + dy)."""
         (a, b), (c, d) = np.reshape(matrix, (3, 3))[:2, :2].tolist()
         return cls(abs(b) > abs(a), a + c < 0, b + d < 0)
 

@@ -1,4 +1,4 @@
-"""Pictures from files, folders, videos and webcams."""
+"""Reads pictures from files, folders, videos and webcams."""
 
 import atexit
 import threading
@@ -20,17 +20,19 @@ from grasp_app.geometry import Array
 
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg"}
 FOLDER_RATE = 30.0
-"""Frames a second at which a folder's pictures are taken to follow each other."""
+"""The rate, in frames a second, that is assumed for pictures with no times of their own."""
 _WEBCAM = "webcam:"
-_WEBCAM_PATIENCE = 3.0
+_WEBCAM_TIMEOUT = 3.0  # s without a new picture, after which a webcam counts as stalled.
 _MANUAL_EXPOSURE = 1  # V4L2_EXPOSURE_MANUAL.
 
 
 @dataclass(frozen=True, eq=False)
 class Still:
+    """One RGB picture from a source, before it is given a lens."""
+
     name: str
     time: float
-    """Of capture: seconds into a file's sequence, or since 1970 for a webcam."""
+    """When it was captured, in seconds: into a file's sequence, or since 1970 for a webcam."""
     image: Array
     stream: str | None = None
     """The video or webcam that it is a frame of."""
@@ -136,7 +138,7 @@ def _video(file: Path) -> Iterator[tuple[float, Picture]]:
 
 
 class Webcam:
-    """Always gives the newest picture.
+    """Reads a webcam in a thread, so as always to give its newest picture.
 
     A driver's queue would give ever older ones to a slow reader.
     """
@@ -180,7 +182,7 @@ class Webcam:
             if self._reader.ident is None:
                 self._reader.start()
             self._arrived.wait_for(
-                lambda: self._newest is not after or not self._running, _WEBCAM_PATIENCE
+                lambda: self._newest is not after or not self._running, _WEBCAM_TIMEOUT
             )
             if self._newest is None or self._newest is after:
                 raise InputError(f"{self._name} has stopped sending pictures.")
@@ -199,7 +201,7 @@ class Webcam:
         if self._reader.ident is None:
             self._device.release()
         else:
-            self._reader.join(_WEBCAM_PATIENCE)
+            self._reader.join(_WEBCAM_TIMEOUT)
 
     def _change(self, control: int, value: float) -> bool:
         before = self._device.get(control)

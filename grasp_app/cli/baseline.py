@@ -32,7 +32,7 @@ Networks = Annotated[Path, typer.Option(metavar="FILE", help="What `baseline tra
 @app.command()
 def render(
     out: Annotated[Path, typer.Option(metavar="DIR")],
-    instances: Annotated[int, typer.Option(min=1, max=999, help="Of each class.")] = 10,
+    instances: Annotated[int, typer.Option(min=1, max=999, help="How many of each class.")] = 10,
     seed: Seed = 0,
     jobs: Jobs = CORES,
 ) -> None:
@@ -50,7 +50,7 @@ def train(
     epochs: Annotated[int, typer.Option(min=1)] = 5,
     shifts: Annotated[int, typer.Option(min=1, help="Shifted copies of each masked picture.")] = 20,
 ) -> None:
-    """Train them on the pictures from height H1."""
+    """Train the paper's networks on the pictures from height H1."""
     require("train", "torch")
     from grasp_app.training.tabletop import Baseline, read_folder
 
@@ -91,7 +91,7 @@ def compare(
     jobs: Jobs = CORES,
     json: Json = False,
 ) -> None:
-    """Score them on the pictures from H2; and ours too, if the folder has a camera_info.yaml."""
+    """Score the paper's networks on the H2 pictures, and ours too given a camera_info.yaml."""
     require("train", "torch")
     from grasp_app.app.workers import in_parallel
     from grasp_app.cameras.camera_files import read_camera

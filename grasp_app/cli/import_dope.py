@@ -11,6 +11,8 @@ from grasp_app.cli.objects import Mass
 from grasp_app.errors import InputError
 from grasp_app.files.units import parse_mass, parse_size
 
+_PEAK_OFFSET = 0.4395  # Cells of a belief map that DOPE's own detector adds to each peak.
+
 
 def import_dope(
     file: Annotated[Path, typer.Argument(metavar="WEIGHTS.pth | config_pose.yaml")],
@@ -53,14 +55,16 @@ def import_dope(
         checkpoints = [workflow.Checkpoint(file, each) for each in objects or ()]
     if len(checkpoints) > 1 and (name or size or mass):
         raise InputError("--name, --size and --mass are for one --object at a time.")
-    usual_offset = 0.0 if normalisation == "imagenet" else 0.4395
-    habits = workflow.Habits(normalisation, usual_offset if peak_offset is None else peak_offset)
+    usual_offset = 0.0 if normalisation == "imagenet" else _PEAK_OFFSET
+    conventions = workflow.Conventions(
+        normalisation, usual_offset if peak_offset is None else peak_offset
+    )
     out, settings = out or data_folder() / "dope_weights", load_settings(config)
     for checkpoint in checkpoints:
         checkpoint = replace(checkpoint, size=parse_size(size)) if size else checkpoint
         kilograms = parse_mass(mass) if mass else None
         called, written, is_new = workflow.import_checkpoint(
-            checkpoint, name, habits, kilograms, out, settings
+            checkpoint, name, conventions, kilograms, out, settings
         )
         stdout.print(
             f"Added {called}, as a box."

@@ -8,7 +8,7 @@ import typer
 from grasp_app.cli.common import CORES, Jobs, given_options, require, stdout, with_progress
 from grasp_app.errors import InputError
 
-_HEAD_STEPS = 5000
+_HEAD_STEPS = 5000  # Training steps for each object, unless --steps is given.
 _ONLY_FOR = {
     "ours": {"start_from"},
     "paper": {"stages", "epochs", "batch", "rate", "height", "pretrained"},

@@ -1,4 +1,4 @@
-"""Data sets in the layout of the BOP benchmark: their pictures and true poses."""
+"""Reads and writes the pictures and true poses of data sets in the BOP benchmark's layout."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -20,12 +20,14 @@ from grasp_app.objects.meshes import Mesh
 
 @dataclass(frozen=True, eq=False)
 class Label:
+    """The ground truth for one object in one picture."""
+
     known: KnownObject
     camera_from_object: Pose
     visible_share: float | None = None
     visible_mask: Array | None = None
     instance: int = 0
-    """Which one of its kind; see `grasp_app.objects.kinds`."""
+    """The number of the mug, mouse or stapler that it is; see `grasp_app.objects.kinds`."""
 
     @property
     def mesh(self) -> Mesh:
@@ -39,8 +41,9 @@ class Example:
     image_file: Path
     matrix: Array
     depth_unit: float
+    """The metres that one unit of the depth map stands for."""
     labels: dict[int, Label]
-    """By their place in the picture's list, which also counts objects that are not known."""
+    """The labels by their index in `scene_gt.json`, which also counts unknown objects."""
     targets: Mapping[str, int] | None = None
     """How many of each object are to be found, if the data set says."""
 
@@ -57,7 +60,11 @@ class Example:
         return f"{self.scene.name}/{self.image_file.stem}"
 
     def scored(self, min_visible: float) -> list[Label]:
-        """The labels that count. Of each object, BOP's targets are the most visible."""
+        """Gives the labels that are scored: those that show at least the share `min_visible`.
+
+        Where the data set lists targets, only that many of each object count, the most visible
+        first.
+        """
         labels = list(self.labels.values())
         if self.targets is not None:
             labels.sort(key=lambda label: -(label.visible_share or 0))
@@ -81,7 +88,7 @@ class Example:
 
 
 def read_scene(scene: Path, objects: Mapping[int, KnownObject] | None = None) -> list[Example]:
-    """`objects` are those that the ids stand for. By default the data set's files decide."""
+    """Reads a scene's labels. `objects` maps ids to objects; by default, `numbering_of` does."""
     objects = numbering_of([scene]).objects if objects is None else objects
     cameras = read_table(Cameras, scene / "scene_camera.json")
     truths = read_table(Truths, scene / "scene_gt.json")

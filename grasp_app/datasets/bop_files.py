@@ -11,9 +11,9 @@ from grasp_app.files.documents import read_json, validate
 from grasp_app.geometry import Pose
 
 TARGETS = "test_targets_bop19.json"
-_MAX_BYTES = 200_000_000
+_MAX_BYTES = 200_000_000  # A scene's tables list every picture, so they far exceed the usual limit.
 _SKEW = 0.05  # How far from orthonormal a rotation may be. Some published ones are a little off.
-_NEAREST_MM = 20  # No object is nearer to a camera, so a smaller translation is in metres.
+_NEAREST_MM = 20  # No object is nearer to a camera, so a smaller translation must be in metres.
 
 Number = Annotated[float, Field(gt=-1e6, lt=1e6)]
 Length = Annotated[float, Field(gt=0, lt=1e6)]
@@ -42,7 +42,7 @@ class Truth(BaseModel):
     rotation: Nine = Field(alias="cam_R_m2c")
     position_mm: Three = Field(alias="cam_t_m2c")
     instance: int = Field(0, ge=0)
-    """Our own addition: see `grasp_app.objects.kinds`."""
+    """The number of a mug, mouse or stapler. BOP has no such key; see `objects.kinds`."""
 
     @model_validator(mode="after")
     def _is_pose(self) -> Self:
@@ -107,8 +107,11 @@ def is_bop(folder: Path) -> bool:
 
 
 def find_scenes(dataset: Path) -> list[Path]:
-    """Takes a scene's folder, a split's, or a whole data set's. Of that it takes the test split,
-    or the validation split where the test's poses are not published."""
+    """Lists the scenes in a scene's, a split's or a whole data set's folder.
+
+    Of a whole data set it takes the test split, or the validation split if the test's poses are not
+    published.
+    """
     for pattern in ("", "[!.]*/", "test/*/", "test_*/*/", "val/*/", "val_*/*/"):
         if scenes := [file.parent for file in sorted(dataset.glob(f"{pattern}scene_gt.json"))]:
             if len(splits := sorted({scene.parent.name for scene in scenes})) > 1:
@@ -123,21 +126,21 @@ def find_scenes(dataset: Path) -> list[Path]:
 
 
 def root_and_split(scene: Path) -> tuple[Path, str | None]:
-    """The data set's folder, and the name of the scene's split if it lies in one."""
+    """Gives the data set's folder, and the name of the scene's split if it lies in one."""
     above = scene.resolve().parent
     is_split = above.name.partition("_")[0] in ("train", "val", "test")
     return (above.parent, above.name) if is_split else (above, None)
 
 
 def read_models(scene: Path) -> dict[int, Model]:
-    """What the scene's data set says of its objects. It may say nothing."""
+    """Reads the `models_info.json` of a scene's data set by id, or gives nothing without one."""
     root = root_and_split(scene)[0]
     files = [*root.glob("models_eval/models_info.json"), *root.glob("models*/models_info.json")]
     return read_table(Models, files[0]) if files else {}
 
 
 def read_targets(scene: Path) -> dict[int, dict[int, int]] | None:
-    """The scene's scored pictures, each with a count for each id, if the data set lists them."""
+    """Reads how many of each id are scored in each picture of a scene, or None if unlisted."""
     root, split = root_and_split(scene)
     if not ((split or "").startswith("test") and (root / TARGETS).is_file()):
         return None
@@ -154,7 +157,7 @@ def scene_number(scene: Path) -> int:
 
 
 def results_name(scene: Path) -> str:
-    """`METHOD_DATASET-SPLIT.csv`, from which BOP's toolkit learns what it is to score."""
+    """Gives `METHOD_DATASET-SPLIT.csv`, the name that tells BOP's toolkit what it is to score."""
     root, split = root_and_split(scene)
     dataset = "".join(filter(str.isalnum, root.name))
     return f"graspapp_{dataset}-{(split or 'test').replace('_', '-')}.csv"

@@ -1,4 +1,4 @@
-"""Which object each id of a BOP data set stands for.
+"""Decides which object each id of a BOP data set stands for.
 
 Each data set numbers its own: 5 is the mustard bottle in YCB-Video, and a watering can in LineMOD.
 """
@@ -32,7 +32,7 @@ class Numbering:
 
 
 def given_numbering(pairs: Iterable[str]) -> Numbering:
-    """From such as `5=can`."""
+    """Parses the user's own pairs of an id and an object, such as `5=can`."""
     objects: dict[int, KnownObject] = {}
     for pair in pairs:
         if not (match := re.fullmatch(r"\s*(\d{1,9})\s*=(.+)", pair)):
@@ -45,8 +45,11 @@ def given_numbering(pairs: Iterable[str]) -> Numbering:
 
 
 def numbering_of(scenes: Sequence[Path], catalogue: Catalogue | None = None) -> Numbering:
-    """An added object has the id that its user gave it. The built-in ones have theirs unless the
-    data set shows that it numbers other things."""
+    """Decides which objects the ids in these scenes stand for.
+
+    An added object has the id that its user gave it. The built-in ones have theirs, unless the data
+    set shows that it numbers other things.
+    """
     everything = {known.spec.bop_id: known for known in (catalogue or known_objects()).values()}
     root, models = root_and_split(scenes[0])[0], read_models(scenes[0])
     if (scenes[0].resolve().parent / "recipe.yaml").is_file():  # `generate` made it.

@@ -1,4 +1,4 @@
-"""The JSON files of NVIDIA's DOPE and of NDDS: one beside each picture."""
+"""Reads and writes the JSON files of NVIDIA's DOPE and of NDDS, one beside each picture."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -17,24 +17,27 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import cuboid, find_object
 from grasp_app.perception.estimates import Estimate
 
-_MAX_BYTES = 20_000_000
-_MAX_PIXEL = 1e12  # A corner beside the lens projects far away, but not so far as to overflow.
-_DAMAGE = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
-"""What reading a JSON value of the wrong shape may raise."""
+_MAX_BYTES = 20_000_000  # Far above any one picture's annotation, so only a wrong file is refused.
+_MAX_PIXEL = 1e12  # px. A corner beside the lens projects far away, but not so far as to overflow.
+_SHAPE_ERRORS = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
+"""The errors that reading a JSON value of the wrong shape may raise."""
 
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """Its poses are not read: files differ in their units, and in their quaternions' order."""
+    """One picture's projected cuboids, and its camera matrix if the file gives one.
+
+    Poses are not read, because files differ in their units and in their quaternions' order.
+    """
 
     image_file: Path
     cuboids: list[tuple[str, Array]]
-    """Each visible object's class and nine pixels."""
+    """Each visible object's class, and the (9, 2) pixels of its corners and centre."""
     matrix: Array | None
 
 
 def class_name(label: str) -> str:
-    """Our name for a file's class. NDDS calls the soup can `005_tomato_soup_can_16k`."""
+    """Gives our name for a file's class, such as `soup` for NDDS's `005_tomato_soup_can_16k`."""
     name = label.strip().lower()
     with suppress(InputError):
         return find_object(name.removesuffix("_16k")).name
@@ -42,11 +45,11 @@ def class_name(label: str) -> str:
 
 
 def classes_beside(image_file: Path) -> dict[str, str]:
-    """How the picture's annotation, if it has one, spells each object, by our names."""
+    """Maps our name for each object to its spelling in the picture's annotation, if it has one."""
     try:
         entries = read_json(image_file.with_suffix(".json"), _MAX_BYTES)["objects"]
         return {class_name(entry["class"]): entry["class"] for entry in entries}
-    except (InputError, *_DAMAGE):
+    except (InputError, *_SHAPE_ERRORS):
         return {}
 
 
@@ -65,7 +68,7 @@ def read_annotation(image_file: Path) -> Annotation:
         shown = [entry for entry in data["objects"] if entry.get("visibility", 1) > 0]
         cuboids = [(str(entry["class"]), _nine_points(entry)) for entry in shown]
         return Annotation(image_file, cuboids, _matrix(lens) if lens else None)
-    except _DAMAGE as error:
+    except _SHAPE_ERRORS as error:
         raise InputError(f"{file} is damaged, or not a DOPE annotation: {error!r}.") from error
 
 
@@ -112,7 +115,7 @@ def write_annotated(folder: Path, pictures: Iterable[tuple[Frame, list[Label]]])
 def write_inference(
     file: Path, estimates: Iterable[Estimate], lens: Intrinsics, classes: Mapping[str, str]
 ) -> None:
-    """`classes` has the name to write for each object that DOPE spells otherwise."""
+    """Writes estimates as DOPE's inference does. `classes` maps our names to DOPE's spellings."""
     objects = [
         _entry(classes.get(e.name, e.name), e.pose, e.known.object_from_own, e.known.size, lens)
         for e in estimates
@@ -123,7 +126,7 @@ def write_inference(
 def is_inference(file: Path) -> bool:
     """Tells a file of results from an annotation, which has a camera or visibilities."""
     data = read_json(file, _MAX_BYTES)
-    with suppress(*_DAMAGE):
+    with suppress(*_SHAPE_ERRORS):
         return data["camera_data"] == {} and not any("visibility" in e for e in data["objects"])
     return False
 

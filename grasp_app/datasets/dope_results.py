@@ -1,4 +1,4 @@
-"""Results laid out for DOPE's `evaluate.py`, which looks for each at its annotation's own path."""
+"""Writes results for DOPE's `evaluate.py`, which looks for each at its annotation's own path."""
 
 import glob
 import os
@@ -18,14 +18,14 @@ _CHANNELS = (".depth", ".depth16", ".cs", ".is", ".seg")
 
 
 class DopeResults:
-    """A JSON file for each picture, in folders that mirror those that the pictures lie in."""
+    """Writes a JSON file for each picture, in folders that mirror those of the pictures."""
 
     def __init__(
         self, sources: Sequence[str], out: Path, classes: Mapping[str, str], depth: Path | None
     ) -> None:
         self._out = out
         self.classes = dict(classes)
-        """The class to write for each object, by our names."""
+        """The class to write for each object, by our name for it."""
         skipped = {folder.resolve() for folder in (out, depth) if folder}
         given = [split_choice(source) for source in sources]
         found = [(name, pixels) for source, pixels in given for name in _expand(source, skipped)]
@@ -41,7 +41,10 @@ class DopeResults:
             refuse_unrelated(out / file, "a result of --dope-json", is_inference)
 
     def write(self, still: Still, estimates: Iterable[Estimate], lens: Intrinsics) -> None:
-        """A class is spelled as the annotations spell it, since DOPE compares the two exactly."""
+        """Writes one picture's results.
+
+        Classes are spelled as annotated, as DOPE compares exactly.
+        """
         if still.stream:
             file = self._out / f"{self._stems[still.stream]}-{still.name.rpartition('#')[2]}.json"
         else:
@@ -51,7 +54,7 @@ class DopeResults:
 
 
 def _path(source: str) -> Path:
-    """Absolute, but with links left as they are."""
+    """Makes a source's path absolute, without resolving links."""
     name = source.replace(":", "") if is_webcam(source) else source
     return Path(os.path.normpath(Path.cwd() / name))
 
@@ -73,7 +76,7 @@ def _pictures_under(folder: Path, skipped: set[Path]) -> Iterator[Path]:
 
 
 def _results(out: Path, source: str, stem: Path) -> list[str]:
-    """Those that are there for a picture, or for the frames of a video."""
+    """Lists the result files that `out` already has for a picture, or for a video's frames."""
     is_picture = Path(source).suffix.lower() in IMAGE_SUFFIXES
     pattern = glob.escape(str(stem)) + (".json" if is_picture else "-[0-9]*.json")
     return glob.glob(pattern, root_dir=out)  # noqa: PTH207

@@ -1,4 +1,4 @@
-"""A program in another Python, spoken to in lines of JSON on its standard input and output.
+"""Runs a program in another Python, and talks to it in JSON lines on standard input and output.
 
 Each line sent is `{"op", "id"?, ...arguments}`. One with an `id` is answered by `{"id", "result"}`
 or `{"id", "error"}`. Any other line from the worker is an event.
@@ -20,8 +20,8 @@ import numpy as np
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.geometry import Array
 
-_LEAVING_TIME = 3.0
-_LAST_WORDS = 600
+_EXIT_TIMEOUT = 3.0  # s that a worker gets to stop its hardware and exit, before it is killed.
+_STDERR_TAIL = 600  # Bytes of its standard error that a message quotes: a traceback's last lines.
 
 
 class Worker:
@@ -34,7 +34,7 @@ class Worker:
     ) -> None:
         self._name, self._on_event, self._ids = name, on_event, count()
         self._answers: dict[int, Future[Any]] = {}
-        self._writing, self._chatter = threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._writing, self._stderr = threading.Lock(), tempfile.TemporaryFile()  # noqa: SIM115
         self.has_ended = False
         try:
             # In a process group of its own, so that Ctrl-C leaves it there to stop the arms.
@@ -42,7 +42,7 @@ class Worker:
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._chatter,
+                stderr=self._stderr,
                 env=environment,
                 process_group=0,
             )
@@ -51,18 +51,21 @@ class Worker:
         threading.Thread(target=self._read, daemon=True).start()
 
     def send(self, op: str, **arguments: object) -> None:
-        """Says nothing if the worker has gone: `has_ended` and `ask` do."""
+        """Sends a line and expects no answer. If the worker has ended, it is silently dropped."""
         assert self.process.stdin
         with self._writing, suppress(BrokenPipeError, ValueError):
             self.process.stdin.write(json.dumps({"op": op, **arguments}).encode() + b"\n")
             self.process.stdin.flush()
 
     def ask(self, op: str, patience: float, **arguments: object) -> Any:
-        """Raises InputError with what the worker refused, or TaskError if it does not answer."""
+        """Sends a request, and waits up to `patience` seconds for its result.
+
+        Raises InputError if the worker refuses it, or TaskError if the worker does not answer.
+        """
         number = next(self._ids)
         self._answers[number] = answer = Future[Any]()
         if self.has_ended:
-            raise self._gone()
+            raise self._ended_error()
         self.send(op, id=number, **arguments)
         try:
             return answer.result(patience)
@@ -75,7 +78,7 @@ class Worker:
         with suppress(BrokenPipeError):
             self.process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(_LEAVING_TIME)
+            self.process.wait(_EXIT_TIMEOUT)
         self.process.kill()
         self.process.wait()
 
@@ -95,14 +98,14 @@ class Worker:
                     self._answers.pop(message["id"]).set_result(message["result"])
         self.has_ended = True
         for answer in list(self._answers.values()):
-            answer.set_exception(self._gone())
+            answer.set_exception(self._ended_error())
 
-    def _gone(self) -> TaskError:
-        self._chatter.seek(0)
-        said = self._chatter.read()[-_LAST_WORDS:].decode(errors="replace").strip()
+    def _ended_error(self) -> TaskError:
+        self._stderr.seek(0)
+        said = self._stderr.read()[-_STDERR_TAIL:].decode(errors="replace").strip()
         return TaskError(Reason.STOPPED, f"{self._name} has ended. {said}".strip())
 
 
 def pixels_of(picture: Mapping[str, Any]) -> Array:
-    """The rows of bytes of `{"height", "data"}`, in which `data` is base64."""
+    """Decodes a worker's picture, `{"height", "data"}` in base64, to (height, bytes of a row)."""
     return np.frombuffer(base64.b64decode(picture["data"]), np.uint8).reshape(picture["height"], -1)

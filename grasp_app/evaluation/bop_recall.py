@@ -20,15 +20,18 @@ from grasp_app.objects.raster import draw
 from grasp_app.perception.estimates import Estimate
 
 # All of these are the benchmark's own.
-_THRESHOLDS = np.linspace(0.05, 0.5, 10)  # Of the diameter, of the visible pixels, or of 100 px.
-_USUAL_WIDTH = 640  # Pixels. Errors in the picture are scaled to this width.
-_MIN_VISIBLE = 0.1
-_HIDDEN_BEHIND = 0.015  # Metres behind the measured depth.
-_STEPS_OF_A_TURN = 315
+# The thresholds are shares of the diameter (MSSD), of the visible pixels (VSD) or of 100 px (MSPD).
+_THRESHOLDS = np.linspace(0.05, 0.5, 10)
+_USUAL_WIDTH = 640  # px. Errors in the picture are scaled to a picture of this width.
+_MIN_VISIBLE = 0.1  # The share of an instance that must show for it to be scored.
+_HIDDEN_BEHIND = 0.015  # m. A surface further than this behind the measured depth is hidden.
+_STEPS_OF_A_TURN = 315  # Angles at which a continuous symmetry is sampled.
 
 
 @dataclass
 class AverageRecall:
+    """Accumulates BOP's average recall, one picture at a time."""
+
     models: Mapping[str, Model] = field(default_factory=dict)
     """What the data set says of each object, by our names."""
     min_visible: float = 0.0
@@ -44,15 +47,15 @@ class AverageRecall:
         for known in dict.fromkeys(label.known for label in scored):
             labels = [label for label in scored if label.known is known]
             own = sorted((e for e in estimates if e.name == known.name), key=lambda e: -e.score)
-            judge = _Judge(known, self.models.get(known.name), frame)
+            measure = _PoseErrors(known, self.models.get(known.name), frame)
             for kind in self.right if own else ():
-                errors = [[judge.errors(kind, a, e) for a in labels] for e in own[: len(labels)]]
+                errors = [[measure.errors(kind, a, e) for a in labels] for e in own[: len(labels)]]
                 tables: Array = np.array(errors).transpose(2, 0, 1)
                 counts = [len(match(table, limit)) for table in tables for limit in _THRESHOLDS]
                 self.right[kind] += float(np.mean(counts))
 
     def to_json(self) -> dict[str, object]:
-        """In percent. VSD is left out unless every scored picture has a depth map."""
+        """Gives the recalls in percent. VSD is left out unless every scored picture has depth."""
         recalls = {kind: 100 * n / max(self.instances, 1) for kind, n in self.right.items()}
         return {
             "bop_ar": round(float(np.mean(list(recalls.values()))), 1),
@@ -60,7 +63,7 @@ class AverageRecall:
         }
 
 
-class _Judge:
+class _PoseErrors:
     """Measures the errors of one object's poses in one picture, in the units of the thresholds."""
 
     def __init__(self, known: KnownObject, model: Model | None, frame: Frame) -> None:
@@ -70,7 +73,7 @@ class _Judge:
         self._alike = alike or [Pose()]
 
     def errors(self, kind: str, label: Label, estimate: Estimate) -> Array:
-        """VSD has an error for each of ten tolerances, and the others have one."""
+        """Gives an estimate's errors: one for each of VSD's ten tolerances, or else just one."""
         truth, pose = label.camera_from_object, pose_at_true_size(label, estimate)
         scan, to_object = self._known.scan, self._known.object_from_scan
         if kind == "vsd":
@@ -87,7 +90,7 @@ class _Judge:
         return np.array([min(miss.max() for miss in misses)])
 
     def _visible_discrepancy(self, mesh: Mesh, truth: Pose, estimate: Pose) -> Array:
-        """The share of the pixels that show either pose at which the two surfaces disagree."""
+        """Gives VSD at each tolerance: the share of visible pixels where the surfaces differ."""
         lens, measured = self._frame.intrinsics, self._frame.depth
         assert measured is not None
         true, found = (draw(mesh, pose, lens).depth for pose in (truth, estimate))
@@ -107,7 +110,7 @@ class _Judge:
 
 
 def _symmetries(known: KnownObject, model: Model) -> list[Pose]:
-    """The motions, in the object's frame, that the data set says leave it looking the same."""
+    """Gives the data set's symmetries of an object, as transforms in the object's frame."""
     matrices = np.reshape(model.symmetries_discrete, (-1, 4, 4))
     flips = [Pose(), *(Pose(each[:3, :3], each[:3, 3] / 1000) for each in matrices)]
     turns = [

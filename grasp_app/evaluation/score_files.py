@@ -1,4 +1,4 @@
-"""An evaluation as pictures and tables."""
+"""Writes an evaluation as pictures, and as BOP's table of results."""
 
 import csv
 from collections.abc import Mapping
@@ -17,7 +17,9 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception import overlay
 
-_SHEET_COLUMNS, _SHEET_TILES, _TILE = 4, 12, 320
+_SHEET_COLUMNS = 4
+_SHEET_TILES = 12  # Worst cases that are shown: few enough to fit on one screen.
+_TILE = 320  # px along each side of one.
 
 
 def write_pictures(evaluation: Evaluation, folder: Path) -> None:
@@ -33,7 +35,7 @@ def write_pictures(evaluation: Evaluation, folder: Path) -> None:
 def write_bop_results(
     evaluation: Evaluation, objects: Mapping[int, KnownObject], file: Path
 ) -> None:
-    """It lists the poses of those objects that have an id in the data set."""
+    """Writes BOP's CSV of results, for the objects that have an id in the data set."""
     id_of = {known.name: number for number, known in objects.items()}
     with file.open("w", newline="") as stream:
         table = csv.writer(stream)
@@ -70,7 +72,7 @@ def _plot_accuracy(evaluation: Evaluation, file: Path) -> None:
 
 
 def _worst_tiles(evaluation: Evaluation) -> list[Array]:
-    """True poses in green, estimates in red."""
+    """Crops false positives and the largest errors, with truth in green and estimates in red."""
     tiles = [
         _tile(example, estimate.known, None, estimate.pose, "false positive")
         for example, estimate in evaluation.false_positives[: _SHEET_TILES // 3]

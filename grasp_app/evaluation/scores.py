@@ -11,12 +11,14 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.estimates import Estimate
 
-GRASPABLE = 0.02
+GRASPABLE = 0.02  # m of ADD. The DOPE paper takes this as the most that a grasp tolerates.
 Metric = Callable[[Array, Pose, Pose], float]
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
+    """One labelled object, with its matching estimate and errors in metres (infinite if missed)."""
+
     example: Example
     label: Label
     estimate: Estimate | None
@@ -27,14 +29,15 @@ class Instance:
 @dataclass
 class Evaluation:
     min_visible: float = 0.0
-    """Instances less visible than this, where the data set says, count neither way."""
+    """Instances with a smaller visible share, where it is known, are neither hits nor misses."""
     instances: list[Instance] = field(default_factory=list)
     false_positives: list[tuple[Example, Estimate]] = field(default_factory=list)
-    """Poses of an absent object, or over 10 cm from any true one that no better pose claims."""
+    """The estimates that have no unclaimed label of their object within 10 cm of ADD."""
     reported: list[tuple[Example, Estimate, float]] = field(default_factory=list)
+    """Every estimate, with its picture and the seconds that the picture took."""
 
     def add(self, example: Example, estimates: Sequence[Estimate], seconds: float) -> None:
-        """Estimates are matched to labels once by ADD, and once more by ADD-S."""
+        """Scores one picture. Estimates are matched to labels by ADD, and separately by ADD-S."""
         ranked, labels = sorted(estimates, key=lambda e: -e.score), list(example.labels.values())
         self.reported += [(example, estimate, seconds) for estimate in ranked]
         by_add, by_add_s = (_matches(f, labels, ranked) for f in (metrics.add, metrics.add_s))
@@ -49,7 +52,7 @@ class Evaluation:
         return {name: [i for i in self.instances if i.label.known.name == name] for name in names}
 
     def to_json(self) -> dict[str, object]:
-        """`mean` is over instances."""
+        """Gives the scores of each object, and as `mean` those of all instances together."""
         return {
             "objects": {name: _scores(some) for name, some in self.by_object().items()},
             "mean": _scores(self.instances),
@@ -58,8 +61,11 @@ class Evaluation:
 
 
 def match(errors: Array, limit: float) -> dict[int, int]:
-    """Pairs rows (estimates, the best first) with columns (labels), as BOP does. Each row takes
-    the free column of least error, if that is under the limit. Gives each taken column's row."""
+    """Pairs rows (estimates, the best first) with columns (labels), as BOP does.
+
+    Each row takes the free column of least error, if that is under `limit`. The result maps each
+    taken column to its row.
+    """
     rows: dict[int, int] = {}
     for row, line in enumerate(errors):
         free = [(e, column) for column, e in enumerate(line) if e < limit and column not in rows]
@@ -69,7 +75,10 @@ def match(errors: Array, limit: float) -> dict[int, int]:
 
 
 def pose_at_true_size(label: Label, estimate: Estimate) -> Pose:
-    """One picture cannot tell how large an instance of a kind is, so that is given."""
+    """Gives an estimate's pose, moved along its ray to suit the instance's true size.
+
+    One picture cannot tell how large a mug, a mouse or a stapler is. Other objects are not moved.
+    """
     if not label.known.spec.kind:
         return estimate.pose
     scale = np.linalg.norm(label.mesh.size) / np.linalg.norm(estimate.known.size)
@@ -93,7 +102,7 @@ def _miss(metric: Metric, label: Label, estimate: Estimate) -> float:
 
 
 def _points(known: KnownObject) -> Array:
-    """Of the scan at its own size, as the benchmark has it."""
+    """Gives the model points for ADD, from the scan at its own size, as the benchmark does."""
     return known.object_from_scan.apply(known.scan.dense_points[::4])
 
 

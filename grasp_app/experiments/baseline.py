@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from grasp_app.training.tabletop import Baseline, Photograph
 
 CAMERA = "camera_info.yaml"
-_IN_THE_MIDDLE = 0.2  # Of the picture's width.
+# The share of the picture's width within which an estimate counts as central. Others are of things
+# in the background.
+_MAX_OFF_CENTRE = 0.2
 Row = dict[str, Any]
 
 
@@ -45,7 +47,7 @@ def three_kinds() -> list[KnownObject]:
 
 
 def render(out: Path, instances: int, seed: int, jobs: int) -> Iterator[None]:
-    """Yields once for each instance. None of them is one that our heads were trained on."""
+    """Renders the pictures, and yields once for each instance. Our heads were trained on none."""
     from sim.synthetic.turntable import LENS
 
     refuse_file(out)
@@ -96,7 +98,10 @@ def _supplies() -> Any:
 
 
 def by_baseline(baseline: "Baseline", photograph: "Photograph") -> Row:
-    """As in the paper, the direction network is told the class, and sees the masked picture."""
+    """Scores the paper's networks on one photograph.
+
+    As in the paper, the direction network is told the class, and sees the masked picture.
+    """
     return _truth(photograph) | {
         "recognised": baseline.kind_of(photograph.file) == photograph.kind,
         "direction": baseline.direction_of(photograph.file, photograph.kind)
@@ -105,9 +110,10 @@ def by_baseline(baseline: "Baseline", photograph: "Photograph") -> Row:
 
 
 def by_ours(lens: Intrinsics, weights: Path | None, photograph: "Photograph") -> Row:
-    """From the whole picture alone.
+    """Scores our estimator on one photograph.
 
-    Only the position and the size are then taken with the table.
+    The class and the direction come from the whole picture alone. Only the position and the size
+    are estimated with the table's pose given.
     """
     row, frame = _truth(photograph), Frame(read_image(photograph.file), lens)
     found = _in_the_middle(_detector(weights).examine(frame).estimates, lens)
@@ -131,7 +137,7 @@ def by_ours(lens: Intrinsics, weights: Path | None, photograph: "Photograph") ->
 
 
 def scores(rows: Sequence[Row]) -> dict[str, Row]:
-    """For each class: percentages, and the medians of the errors."""
+    """Gives each class's percentages of right answers, and its median errors."""
     groups = {
         name: [r for r in rows if r["group"] == name] for name in sorted({r["group"] for r in rows})
     }
@@ -163,20 +169,20 @@ def _truth(photograph: "Photograph") -> Row:
 
 @cache
 def _detector(weights: Path | None) -> Detector:
-    """Like the baseline, it must name a class however unsure it is."""
+    """Makes a detector with no least score, since the baseline too must always name a class."""
     return Detector([known.name for known in three_kinds()], weights, min_score=0)
 
 
 def _in_the_middle(found: list[Estimate], lens: Intrinsics) -> Estimate | None:
-    def aside(estimate: Estimate) -> float:
+    def off_centre(estimate: Estimate) -> float:
         return float(
             np.linalg.norm(lens.project([estimate.pose.position])[0] - np.divide(lens.size, 2))
         )
 
-    return next((each for each in found if aside(each) < _IN_THE_MIDDLE * lens.width), None)
+    return next((each for each in found if off_centre(each) < _MAX_OFF_CENTRE * lens.width), None)
 
 
 def _direction(camera_from_object: Pose) -> float:
-    """Zero when its front faces the camera, and growing anticlockwise from above."""
+    """Gives an object's yaw: 0 rad with its front to the camera, and anticlockwise from above."""
     x, _, z = camera_from_object.inverse().position
     return float(np.arctan2(x, z))

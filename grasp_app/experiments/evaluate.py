@@ -20,9 +20,9 @@ _ADVICE = "Say which is which with `--id ID=OBJECT`, after `add-object` for any 
 class Benchmark:
     examples: list[Example]
     objects: dict[int, KnownObject]
-    """By the data set's ids."""
+    """The known object that each of the data set's ids stands for."""
     models: dict[str, bop_files.Model]
-    """By our names."""
+    """The data set's `models_info.json` entry for each object, by our name for it."""
     results_name: str
 
 

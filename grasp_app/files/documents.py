@@ -17,7 +17,7 @@ from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Pose
 
-MAX_BYTES = 1_000_000
+MAX_BYTES = 1_000_000  # No file that a person writes is larger, so a wrong one is refused early.
 _MAX_DEPTH = 32  # Levels of lists and mappings. Real files have under ten.
 _MAX_REPEATED = 100_000  # Characters that aliases may add: ample for sharing a few settings.
 
@@ -28,7 +28,7 @@ Size = tuple[Positive, Positive, Positive]
 
 
 class Section(pydantic.BaseModel):
-    """A mapping with a fixed set of keys."""
+    """A part of a file that has a fixed set of keys, and refuses any others."""
 
     model_config = pydantic.ConfigDict(frozen=True, allow_inf_nan=False)
 

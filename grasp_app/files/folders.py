@@ -19,12 +19,12 @@ MODELS = _SHIPPED / "models"
 
 
 def cache_folder() -> Path:
-    """What can be fetched or computed again."""
+    """Gives the folder for what can be fetched or computed again."""
     return Path(os.environ.get("GRASP_APP_CACHE") or platformdirs.user_cache_dir("grasp-app"))
 
 
 def data_folder() -> Path:
-    """What the user made."""
+    """Gives the folder for what the user has made, such as runs and added objects."""
     return Path(os.environ.get("GRASP_APP_DATA") or platformdirs.user_data_dir("grasp-app"))
 
 
@@ -67,12 +67,13 @@ def refuse_file(folder: Path) -> None:
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
-    """For a worker to send back, which may be on another machine."""
+    """Reads every file under a folder, by relative path, so that a remote worker can send them."""
     files = (file for file in folder.rglob("*") if file.is_file())
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def write_folder(folder: Path, files: dict[str, bytes]) -> None:
+    """Writes what `files_in` read, as a folder that appears whole or not at all."""
     with appearing_whole(folder) as partial:
         for name, content in files.items():
             if not (file := partial / name).resolve().is_relative_to(partial.resolve()):

@@ -1,4 +1,4 @@
-"""Quantities as people type them."""
+"""Parses quantities as people type them."""
 
 import math
 import re
@@ -11,7 +11,7 @@ _LENGTH_UNIT = f"({'|'.join(METRES)})"
 
 
 def parse_length(text: str) -> float:
-    """Metres, from such as `25mm`. A bare number is refused, being a thousand times uncertain."""
+    """Parses a length such as `25mm` to metres. A bare number is refused: it could be m or mm."""
     match = re.fullmatch(rf"\s*{_NUMBER}\s*{_LENGTH_UNIT}\s*", text.lower())
     if not match or float(match[1]) == 0:
         raise InputError(
@@ -21,7 +21,7 @@ def parse_length(text: str) -> float:
 
 
 def parse_size(text: str) -> tuple[float, float, float]:
-    """Metres, from such as `60x160x210mm`. Each side may carry its own unit."""
+    """Parses a size such as `60x160x210mm` to metres. Each side may carry its own unit."""
     sides = re.split(r"[x×*]", text.lower())  # noqa: RUF001
     unit = re.search(rf"{_LENGTH_UNIT}\s*$", sides[-1])
     if len(sides) != 3 or not unit:
@@ -31,6 +31,7 @@ def parse_size(text: str) -> tuple[float, float, float]:
 
 
 def parse_mass(text: str) -> float:
+    """Parses a mass such as `400g` to kilograms."""
     match = re.fullmatch(rf"\s*{_NUMBER}\s*(g|kg)\s*", text.lower())
     if not match or float(match[1]) == 0:
         raise InputError(f"'{text}' is not a mass. Write it with its unit, such as 400g or 0.4kg.")

@@ -38,27 +38,28 @@ CUBOID_SIGNS = np.array(
         [0, 0, 0],
     ]
 )  # fmt: skip
-"""DOPE's order of the eight corners and the centre."""
+"""The signs of a cuboid's eight corners and its centre, in DOPE's order."""
 CUBOID_EDGES = [
     (i, j) for j in range(8) for i in range(j) if CUBOID_SIGNS[i] @ CUBOID_SIGNS[j] == 1
 ]
 
 UP = np.array([0.0, -1.0, 0.0])
-"""In an object's frame: x right, y down, z out of its front."""
+"""The upward direction in an object's frame, which has x right, y down and z out of its front."""
 _UPRIGHT = np.array([[0.0, 0.0, -1.0], [1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 
 
 def cuboid(size: Array) -> Array:
+    """Gives the (9, 3) corners and centre of a box about the origin, in DOPE's order."""
     return np.asarray(CUBOID_SIGNS * size / 2)
 
 
 def upright(position: ArrayLike, yaw: float) -> Pose:
-    """At zero yaw an object's front faces -x, towards the robot."""
+    """Gives `base_from_object` for a standing object. At zero yaw it faces the robot (-x)."""
     return Pose.at(position, (0, 0, yaw)) @ Pose(_UPRIGHT)
 
 
 def standing_hull(mesh: Mesh) -> Array:
-    """The hull with a flat top and bottom. A scan rounds them off, and would rock or lean."""
+    """Gives a mesh's hull with a flat top and bottom. A scan's are rounded, and would rock."""
     if mesh.pieces:
         return np.vstack(mesh.pieces)
     hull, end = mesh.hull.copy(), mesh.size[1] / 2
@@ -68,12 +69,12 @@ def standing_hull(mesh: Mesh) -> Array:
 
 
 def flat_footed(points: Array, bottom: float) -> Array:
-    """With those that are nearly on the table moved on to it."""
+    """Flattens an object's underside: points within 2 mm of y = `bottom` are moved on to it."""
     return np.where((points[:, 1:2] > bottom - 0.002) & (UP != 0), bottom, points)
 
 
 def heading(base_from_object: Pose) -> float:
-    """An object's yaw: zero when its front faces the robot or, lying flat, its top faces away."""
+    """Gives an object's yaw: 0 with its front to the robot or, lying flat, its top away from it."""
     front, up = base_from_object.rotation[:, 2], base_from_object.rotation @ UP
     x, y, _ = -front if abs(up[2]) > np.sqrt(0.5) else up
     return float(np.arctan2(y, x))
@@ -84,13 +85,15 @@ class GraspTemplate(Section):
 
     name: str
     position: Vector
-    """Of the point midway between the fingertips."""
+    """The point midway between the fingertips, in metres."""
     approach: Vector
+    """The direction in which the hand moves towards the object."""
     closing: Vector
+    """The direction along which the fingers close."""
     slide: list[Vector] = []
-    """Offsets at which the same grasp also works."""
+    """The offsets from `position`, in metres, at which the same grasp also works."""
     tilt_deg: list[float] = [0.0]
-    """Turns of the hand about the closing direction."""
+    """The angles by which the hand may be turned about the closing direction."""
 
 
 class Symmetry(Section):
@@ -101,15 +104,20 @@ class Symmetry(Section):
 
 
 class ObjectFile(Section):
+    """The contents of an object's YAML file, in metres and kilograms."""
+
     format_version: Literal[1]
     ycb_name: str | None = None
     kind: Literal["mug", "mouse", "stapler"] | None = None
-    """With neither, its mesh lies beside this file."""
+    """The class that the object stands for.
+
+    Without this or `ycb_name`, it has its own mesh file.
+    """
     bop_id: Annotated[int, Field(gt=0, lt=2**15)]
     plain: bool = False
-    """It has no print to go by, and may be of any colour."""
+    """Whether it has no print to go by, and may be of any colour."""
     only_a_box: bool = False
-    """Its true shape is not known."""
+    """Whether only its bounding box is known, and not its true shape."""
     scan_rotation: tuple[Vector, Vector, Vector]
     scan_translation: Vector
     size: Size
@@ -123,10 +131,12 @@ class ObjectFile(Section):
 
 @dataclass(frozen=True, eq=False)
 class KnownObject:
+    """An object that can be detected: its description, its meshes and its network's file."""
+
     name: str
     spec: ObjectFile
     folder: Path | None = None
-    """Of one that the user added."""
+    """The folder of an object that the user added, or None for a built-in one."""
 
     @property
     def head_file(self) -> Path:
@@ -138,7 +148,7 @@ class KnownObject:
 
     @property
     def radius(self) -> float:
-        """Of a sphere about the origin that holds it."""
+        """The radius, in metres, of a sphere about the object's origin that holds it."""
         return float(np.linalg.norm(self.size) / 2)
 
     @property
@@ -151,14 +161,14 @@ class KnownObject:
 
     @cached_property
     def scan(self) -> Mesh:
-        """As it was modelled or scanned: in its own frame, and perhaps a little too large."""
+        """The mesh as it was modelled or scanned: in its own frame, and perhaps a little large."""
         if self.folder:
             return read_mesh(self.folder / MESH_FILE)
         return ycb_scan(self.spec.ycb_name) if self.spec.ycb_name else _plain_model(self.name)
 
     @cached_property
     def mesh(self) -> Mesh:
-        """In the object's frame, at its size."""
+        """The mesh in the object's frame, scaled to the object's true size."""
         mesh = self.scan.moved(self.object_from_scan)
         mesh = mesh.scaled(self.size / mesh.size)
         if self.spec.kind:
@@ -167,12 +177,16 @@ class KnownObject:
 
     @property
     def object_from_own(self) -> Pose:
-        """A user's object keeps its mesh's frame in all that users read and write."""
+        """The transform from the frame in which users read and write this object's poses.
+
+        That is the mesh file's frame for an added object, and the object's frame for a built-in
+        one.
+        """
         return self.object_from_scan if self.folder else Pose()
 
     @cached_property
     def turns(self) -> list[Pose]:
-        """Those that leave its shape the same, starting with none."""
+        """The rotations that leave the object's shape the same, starting with the identity."""
         turns = [Pose()]
         for symmetry in self.spec.symmetries:
             angles = 2 * np.pi * np.arange(symmetry.order) / symmetry.order
@@ -181,12 +195,12 @@ class KnownObject:
         return turns
 
     def nearest_alike(self, pose: Pose, other: Pose) -> Pose:
-        """Of the poses that look just like this one, that which is turned least from the other."""
+        """Gives the pose nearest in rotation to `other`, among those that look just like `pose`."""
         alike = (pose @ turn for turn in (self.turns if self.spec.plain else [Pose()]))
         return max(alike, key=lambda one: float(np.vdot(one.rotation, other.rotation)))
 
     def resized(self, size: ArrayLike) -> KnownObject:
-        """Another instance of its kind."""
+        """Gives another instance of its kind, with the mesh and the grasps scaled to `size`."""
         factors = np.asarray(size) / self.size
         grasps = [
             grasp.model_copy(update={"position": tuple(_scaled_grasp(grasp, self.size, factors))})
@@ -201,6 +215,7 @@ class KnownObject:
 
     @cached_property
     def object_from_bop(self) -> Pose:
+        """The transform from BOP's model frame: the scan's, centred on its bounding box."""
         return self.object_from_scan @ Pose.at(self.scan.centre)
 
 
@@ -219,7 +234,7 @@ def _plain_model(name: str) -> Mesh:
 
 
 def _scaled_grasp(grasp: GraspTemplate, size: Array, factors: Array) -> list[float]:
-    """On a lower instance the fingertips stay as far off the table as they were."""
+    """Scales a grasp's position, but never brings the fingertips nearer to the table."""
     x, y, z = np.multiply(grasp.position, factors).tolist()
     return [x, min(y, grasp.position[1] + size[1] * (factors[1] - 1) / 2), z]
 
@@ -231,7 +246,7 @@ def built_in_objects() -> dict[str, KnownObject]:
 
 
 def ycb_objects() -> dict[str, KnownObject]:
-    """The five of the DOPE paper."""
+    """Gives the five YCB objects of the DOPE paper, by name."""
     return {name: known for name, known in built_in_objects().items() if known.spec.ycb_name}
 
 
@@ -259,7 +274,7 @@ def _own_object(file: Path, changed: int) -> KnownObject:
 
 
 def find_object(name: str, catalogue: Catalogue | None = None) -> KnownObject:
-    """By its short or its YCB name, in any letter case."""
+    """Finds an object by its short name or its YCB name, in any letter case."""
     everything = catalogue or known_objects()
     for known in everything.values():
         if name.strip().lower() in (known.name, known.spec.ycb_name):

@@ -1,4 +1,4 @@
-"""Mugs, mice and staplers that nobody scanned: any number of each, made from a seed.
+"""Generates any number of mugs, mice and staplers, each from a seed.
 
 They are built with z up and x along their length, as the built-in ones were modelled: a mug's
 handle, a mouse's hump and a stapler's mouth are towards +x.
@@ -15,16 +15,16 @@ from grasp_app.objects.catalogue import KnownObject, flat_footed
 from grasp_app.objects.meshes import Mesh, grid_faces
 
 TAUGHT = 100_000
-"""Training draws instances below this number, so those above are unseen."""
+"""Training draws only instances below this number, so those above it are unseen."""
 Random = np.random.Generator
 Part = tuple[Array, bool]
-"""A grid of points, and whether it has the trim's colour and not the body's."""
-_BODY_SHARE = 0.75  # Of the texture's width.
+"""A part is a grid of points, and a flag that gives it the trim's colour instead of the body's."""
+_BODY_SHARE = 0.75  # The share of the texture's width in the body's colour. The rest is the trim's.
 
 
 @lru_cache(64)
 def instance(known: KnownObject, number: int) -> Mesh:
-    """In the object's frame. Number zero is the built-in one."""
+    """Gives the mesh of one instance of a kind, in the object's frame. Zero is the built-in one."""
     if not number:
         return known.mesh
     rng = np.random.default_rng([19, known.spec.bop_id, number])
@@ -36,7 +36,7 @@ def instance(known: KnownObject, number: int) -> Mesh:
 
 
 def paint(rng: Random, pattern: Array | None = None) -> Array:
-    """A texture for any plain mesh. Office things are mostly black, white or grey."""
+    """Draws a texture for a plain mesh. Half the colours are greys, as office things often are."""
 
     def colour() -> Array:
         grey = rng.choice([rng.uniform(25, 70), rng.uniform(190, 245), rng.uniform(70, 190)])
@@ -64,21 +64,21 @@ def _assembled(parts: list[Part]) -> Mesh:
     return replace(mesh, uv=np.where(is_trim[:, None], (0.9, 0.5), mesh.uv))
 
 
-def _bent(values: Array, power: float) -> Array:
+def _signed_power(values: Array, power: float) -> Array:
     return np.asarray(np.sign(values) * np.abs(values) ** power)
 
 
-def _pebble(size: tuple[float, float, float], plan: float, side: float) -> Array:
-    """A superellipsoid: a box at powers near zero, an ellipsoid at one."""
+def _superellipsoid(size: tuple[float, float, float], plan: float, side: float) -> Array:
+    """Makes a superellipsoid's grid of points: a box at powers near zero, an ellipsoid at one."""
     up, around = np.meshgrid(
         np.linspace(-np.pi / 2, np.pi / 2, 17), np.linspace(0, 2 * np.pi, 41) + 0.05, indexing="ij"
     )
-    ring = _bent(np.cos(up).round(9), side)
-    x, y = ring * _bent(np.cos(around), plan), ring * _bent(np.sin(around), plan)
-    return np.asarray(np.stack([x, y, _bent(np.sin(up), side)], axis=-1) * size / 2)
+    ring = _signed_power(np.cos(up).round(9), side)
+    x, y = ring * _signed_power(np.cos(around), plan), ring * _signed_power(np.sin(around), plan)
+    return np.asarray(np.stack([x, y, _signed_power(np.sin(up), side)], axis=-1) * size / 2)
 
 
-def _lathed(radii: Array, heights: Array) -> Array:
+def _revolved(radii: Array, heights: Array) -> Array:
     around = np.linspace(0, 2 * np.pi, 41)
     x, y = np.outer(radii, np.cos(around)), np.outer(radii, np.sin(around))
     return np.stack([x, y, np.broadcast_to(heights[:, None], x.shape)], axis=-1)
@@ -91,11 +91,11 @@ def _mug(rng: Random) -> list[Part]:
     radii = radius * (
         1 + (foot - 1) * (1 - share) ** rng.uniform(1, 4) + belly * np.sin(np.pi * share)
     )
-    outside = _lathed(
+    outside = _revolved(
         np.r_[0, radii[0] - 0.003, radii], np.r_[0, 0, 0.003 + share * (height - 0.003)]
     )
-    rim = _lathed(radii[-1] - np.array([0, wall]), np.full(2, height))
-    inside = _lathed(
+    rim = _revolved(radii[-1] - np.array([0, wall]), np.full(2, height))
+    inside = _revolved(
         np.r_[radii[::-1] - wall, 0], np.r_[0.008 + share[::-1] * (height - 0.008), 0.008]
     )
     low, high = rng.uniform(0.12, 0.35), rng.uniform(0.76, 0.9)
@@ -127,10 +127,12 @@ def _mouse(rng: Random) -> list[Part]:
     narrowing = rng.uniform(-0.04, 0.16)
 
     def arch(x: Array) -> Array:
-        """Its height along its length, from -1 at the buttons to 1."""
+        """Gives the mouse's height at x, which runs from -1 at the buttons to 1 at the back."""
         return np.asarray(height * (1 - nose * ((x - hump) / (1 + hump)) ** 2))
 
-    x, y, z = _pebble((2, 2, 2), rng.uniform(0.45, 0.9), rng.uniform(0.5, 0.9)).transpose(2, 0, 1)
+    x, y, z = _superellipsoid((2, 2, 2), rng.uniform(0.45, 0.9), rng.uniform(0.5, 0.9)).transpose(
+        2, 0, 1
+    )
     sole = rng.uniform(0.12, 0.35)
     z = np.where(z > 0, sole + (1 - sole) * z, sole * np.maximum(1 + 1.3 * z, 0)) * arch(x)
     y = y * width / 2 * (1 + narrowing * x - waist * np.exp(-6 * (x + 0.15) ** 2))
@@ -141,7 +143,9 @@ def _mouse(rng: Random) -> list[Part]:
         top = z[(np.abs(x * length / 2 - at) < 0.012) & (np.abs(y) < 0.012)].max(
             initial=0.6 * height
         )
-        parts.append((_pebble((0.02, 0.007, 0.02), 0.6, 1) + np.array([at, 0, top - 0.0085]), True))
+        parts.append(
+            (_superellipsoid((0.02, 0.007, 0.02), 0.6, 1) + np.array([at, 0, top - 0.0085]), True)
+        )
     return parts
 
 
@@ -151,15 +155,19 @@ def _stapler(rng: Random) -> list[Part]:
     pivot, round_ = base + rng.uniform(0.012, 0.02), rng.uniform(0.15, 0.55)
     hinge = Pose.at((-0.46 * length, 0, pivot), (0, -rng.uniform(0.02, 0.13), 0))
     reach, slim = length * rng.uniform(0.86, 0.97), width * rng.uniform(0.72, 0.95)
-    cover = _pebble((reach, slim, arm), round_, round_) + np.array([reach / 2 - 0.003, 0, 0.003])
+    cover = _superellipsoid((reach, slim, arm), round_, round_) + np.array(
+        [reach / 2 - 0.003, 0, 0.003]
+    )
     cover[..., 2] += rng.uniform(0, 0.008) * np.sin(np.pi * np.clip(cover[..., 0] / reach, 0, 1))
-    rail = _pebble((0.9 * reach, 0.55 * slim, 0.013), 0.1, 0.1) + np.array([0.5 * reach, 0, -0.005])
+    rail = _superellipsoid((0.9 * reach, 0.55 * slim, 0.013), 0.1, 0.1) + np.array(
+        [0.5 * reach, 0, -0.005]
+    )
     cheek = rng.uniform(0.18, 0.36) * length
-    block = _pebble((cheek, 0.9 * slim, pivot + 0.002), 0.2, 0.2)
-    anvil = _pebble((0.02, 0.5 * width, 0.003), 0.3, 0.3)
+    block = _superellipsoid((cheek, 0.9 * slim, pivot + 0.002), 0.2, 0.2)
+    anvil = _superellipsoid((0.02, 0.5 * width, 0.003), 0.3, 0.3)
     return [
         (
-            _pebble((length, width, base), round_, 0.15) + np.array([0, 0, base / 2]),
+            _superellipsoid((length, width, base), round_, 0.15) + np.array([0, 0, base / 2]),
             bool(rng.random() < 0.3),
         ),
         (hinge.apply(cover), False),

@@ -1,4 +1,4 @@
-"""The objects that a user has added. One joins the library whole, or not at all."""
+"""Keeps the objects that a user has added. Each joins the library whole, or not at all."""
 
 import re
 import shutil
@@ -23,6 +23,7 @@ from grasp_app.objects.meshes import Mesh, write_mesh
 
 
 def free_name(name: str, reserved: Collection[str] = ()) -> str:
+    """Gives a new object's name in lower case, or refuses one that is taken or unusable."""
     name = name.strip().lower()
     taken = {
         each for known in known_objects().values() for each in (known.name, known.spec.ycb_name)
@@ -41,7 +42,10 @@ def free_name(name: str, reserved: Collection[str] = ()) -> str:
 
 
 def free_id(name: str, wanted: int | None) -> int:
-    """By default it follows from the name, so that data sets can move between machines."""
+    """Gives a new object's BOP id: the `wanted` one, or else one that follows from its name.
+
+    The same name then has the same id on another machine, so that data sets can be moved.
+    """
     taken = {known.spec.bop_id: known.name for known in known_objects().values()}
     if wanted in taken:
         raise InputError(
@@ -60,13 +64,17 @@ def write_object(folder: Path, spec: ObjectFile, scan: Mesh) -> None:
 
 
 def admit(folder: Path) -> Path:
+    """Copies a finished object's folder into the library, and gives the copy's path."""
     with appearing_whole(target := library_folder() / free_name(folder.name)) as partial:
         shutil.copytree(folder, partial)
     return target
 
 
 def remove(name: str) -> Path:
-    """Gives where it went: teaching it took time, and old records need it."""
+    """Moves an object out of the library, and gives its new folder.
+
+    It is not deleted, because teaching it took time and old records need it.
+    """
     folder = library_folder() / name.strip().lower()
     if not (folder.parent == library_folder() and (folder / SPEC_FILE).is_file()):
         raise InputError(f"The {find_object(name).name} is built in, and cannot be removed.")

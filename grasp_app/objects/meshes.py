@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 import cv2
@@ -17,8 +18,14 @@ from grasp_app.errors import InputError
 from grasp_app.files import assets
 from grasp_app.geometry import Array, Pose, unit
 
-_TEXTURE_SIDE = 1024
-_DENSE = 8000
+if TYPE_CHECKING:
+    import trimesh
+
+_TEXTURE_SIDE = 1024  # px. A scan's texture is shrunk to this, to load quickly and spare memory.
+_DENSE_VERTICES = (
+    8000  # Vertices. A mesh with fewer has faces too large for its vertices to stand for it.
+)
+_CREASE_ANGLE = np.radians(35)  # rad. Faces that meet at more are an edge, not a faceted curve.
 _STORED = ("vertices", "faces", "uv", "texture")
 
 
@@ -26,18 +33,20 @@ _STORED = ("vertices", "faces", "uv", "texture")
 class Mesh:
     vertices: Array
     faces: Array
-    """Counter-clockwise from outside."""
+    """The (F, 3) vertex indices of the triangles, counter-clockwise as seen from outside."""
     uv: Array
-    """For each vertex, from the texture's top left (0, 0) to its bottom right (1, 1)."""
+    """Each vertex's place in the texture, from (0, 0) at the top left to (1, 1)."""
     texture: Array
-    """RGB, 8 bits."""
+    """The texture, as 8-bit RGB."""
     pieces: tuple[Array, ...] = ()
-    """Point sets whose convex hulls together are the solid. Default: its own hull."""
+    """Point sets whose convex hulls together make the solid. With none, its own hull does."""
 
     @classmethod
     def plain(cls, vertices: Array, faces: Array) -> Mesh:
-        """Grey, with texture coordinates projected obliquely, so that any texture can go on. They
-        leave the texture's right quarter free."""
+        """Makes a grey mesh, with texture coordinates projected obliquely so that any texture fits.
+
+        The coordinates leave the texture's right quarter free, for a trim colour.
+        """
         flat = vertices @ np.array([[1, 0.1], [0.6, 0.5], [0.1, 1]])
         uv = (flat - flat.min(axis=0)) / np.ptp(flat, axis=0) * (0.66, 1) + (0.02, 0)
         grey = np.full((8, 8, 3), 180, np.uint8)
@@ -49,7 +58,7 @@ class Mesh:
 
     @property
     def centre(self) -> Array:
-        """Of the axis-aligned box."""
+        """The centre of the mesh's axis-aligned bounding box."""
         return np.asarray(self.vertices.min(axis=0) + self.size / 2)
 
     def moved(self, pose: Pose) -> Mesh:
@@ -81,7 +90,9 @@ class Mesh:
 
     @cached_property
     def hull(self) -> Array:
-        """The vertices that are outermost in some 300 directions."""
+        """The vertices that are outermost in some 300 directions, which approximate its convex
+        hull.
+        """
         directions = unit(np.random.default_rng(0).normal(size=(300, 3))) / (self.size + 1e-6)
         directions = np.vstack([directions, np.eye(3), -np.eye(3)])
         return np.asarray(self.vertices[np.unique((directions @ self.vertices.T).argmax(axis=1))])
@@ -97,18 +108,18 @@ class Mesh:
 
     @cached_property
     def dense_points(self) -> Array:
-        """Its vertices if they are close enough together, or else points all over its faces."""
-        if len(self.vertices) >= _DENSE:
+        """Points all over the surface: the vertices if there are many, or else random samples."""
+        if len(self.vertices) >= _DENSE_VERTICES:
             return self.vertices
         rng, areas = np.random.default_rng(0), np.linalg.norm(self.face_vectors, axis=1)
         corners = self.vertices[
-            self.faces[rng.choice(len(areas), 3 * _DENSE, p=areas / areas.sum())]
+            self.faces[rng.choice(len(areas), 3 * _DENSE_VERTICES, p=areas / areas.sum())]
         ]
         return np.asarray(np.einsum("nc,ncd->nd", rng.dirichlet([1, 1, 1], len(corners)), corners))
 
     @cached_property
     def texel(self) -> float:
-        """The length of surface under one pixel of the texture."""
+        """The mean length of surface that one pixel of the texture covers, in metres."""
         a, b, c = (self.uv * self.texture.shape[1::-1])[self.faces.T]
         texels = np.abs(np.diff((b - a) * (c - a)[:, ::-1])).sum() / 2
         return float(np.sqrt(np.linalg.norm(self.face_vectors, axis=1).sum() / max(texels, 1)))
@@ -121,7 +132,9 @@ class Mesh:
         return levels
 
     def spread_points(self, count: int) -> Array:
-        """Points spread evenly over the surface; always the same ones."""
+        """Picks `count` points evenly over the surface, always the same, by farthest-point
+        sampling.
+        """
         centres = self.dense_points
         chosen, gaps = [], np.linalg.norm(centres - centres[0], axis=1)
         for _ in range(count):
@@ -131,17 +144,24 @@ class Mesh:
 
 
 def grid_faces(rows: int, columns: int) -> Array:
-    """Of a grid of vertices, facing whoever sees its columns run right and its rows run up."""
+    """Triangulates a grid of vertices, to face whoever sees its columns run right and rows up."""
     first = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1, 1)
     faces = first + np.array([[0, 1, columns + 1], [0, columns + 1, columns]])
     return np.asarray(faces.reshape(-1, 3), np.int32)
 
 
-def read_plain(file: Path) -> Mesh:
-    """Its shape alone, with its sharp edges kept sharp."""
+def split_at_creases(shape: trimesh.Trimesh) -> trimesh.Trimesh:
+    """Gives each side of a sharp edge its own vertices, so that shading keeps the edge sharp."""
     import trimesh  # Slow to import.
 
-    shape = trimesh.graph.smooth_shade(trimesh.load_mesh(file), np.radians(35), None)
+    return trimesh.graph.smooth_shade(shape, _CREASE_ANGLE, None)
+
+
+def read_plain(file: Path) -> Mesh:
+    """Reads only the shape from a mesh file, and keeps its sharp edges sharp."""
+    import trimesh  # Slow to import.
+
+    shape = split_at_creases(trimesh.load_mesh(file))
     return Mesh.plain(shape.vertices, shape.faces)
 
 
@@ -183,7 +203,7 @@ def read_scan(mesh_file: Path, texture_file: Path) -> Mesh:
 
 
 def _shrunk(atlas: Array, mesh: Mesh) -> Array:
-    """A smaller atlas, with its islands grown so that filtering draws no dark seams."""
+    """Shrinks a texture atlas, and grows its islands so that filtering draws no dark seams."""
     from scipy import ndimage
 
     side = _TEXTURE_SIDE

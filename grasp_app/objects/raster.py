@@ -10,7 +10,7 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.jit import compiled
 from grasp_app.objects.meshes import Mesh
 
-_NEAR = 0.02
+_NEAR = 0.02  # m: the near plane. A triangle that reaches nearer to the camera is not drawn.
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,24 +19,24 @@ class Drawing:
 
     mesh: Mesh
     depth: Array
-    """Infinite where it shows nothing."""
+    """Each pixel's distance along z in metres, or infinity where it shows nothing."""
     face: Array
-    """-1 where it shows nothing."""
+    """The index of the face that each pixel shows, or -1 for none."""
     weights: Array
-    """Of the face's second and third vertex."""
+    """Each pixel's barycentric weights for the second and the third vertex of its face."""
     pixel_size: float
-    """Metres across one pixel, at the mesh's origin."""
+    """The width of one pixel in metres, at the distance of the mesh's origin."""
 
     @property
     def mask(self) -> Array:
         return self.face >= 0
 
     def spread(self, per_vertex: Array) -> Array:
-        """(vertices, C) values to (height, width, C)."""
+        """Interpolates (vertices, C) values over the picture, to (height, width, C)."""
         return np.asarray(_interpolate(per_vertex, self.mesh.faces, self.face, self.weights))
 
     def colours(self) -> Array:
-        """The texture, unlit. Outside the mask the values mean nothing."""
+        """Gives each pixel's unlit colour from the texture. Outside the mask it means nothing."""
         levels = self.mesh.texture_pyramid
         level = np.log2(max(self.pixel_size / self.mesh.texel, 1)) + 0.3
         texture = levels[min(int(level), len(levels) - 1)]
@@ -45,7 +45,7 @@ class Drawing:
 
 
 def draw(mesh: Mesh, camera_from_mesh: Pose, camera: Intrinsics) -> Drawing:
-    """Lens distortion is not drawn."""
+    """Rasterises a mesh as the camera sees it, but without the lens's distortion."""
     projection = camera.matrix @ camera_from_mesh.matrix[:3]
     depth, face, weights = _rasterise(mesh.vertices, mesh.faces, projection, *camera.size)
     return Drawing(mesh, depth, face, weights, camera_from_mesh.position[2] / camera.focal)

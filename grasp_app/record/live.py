@@ -14,23 +14,20 @@ from grasp_app.record.pages import picture_uri, render
 from grasp_app.record.result import verdict_of
 from grasp_app.record.robot_drawing import RobotDrawing
 
-_LAST_POLL = 0.5
+_LAST_POLL = 0.5  # s that the server outlives the run, so that the page can fetch the result.
 
 
 class LiveView:
-    """A listener. It holds a simulation back to the speed of a real clock."""
+    """Serves a run's latest events as a web page, and slows a simulation to real time."""
 
     def __init__(self) -> None:
         self._latest: dict[str, Any] = {}
         self._notes: deque[str] = deque(maxlen=12)
-        self._puppet: RobotDrawing | None = None
-        self._saw: Observation | None = None
+        self._drawing: RobotDrawing | None = None
+        self._observation: Observation | None = None
         self._time, self._began = 0.0, 0.0
-        # Other users and other sites cannot guess it.
-        secret, view = (
-            secrets.token_urlsafe(8),
-            self,
-        )
+        secret = secrets.token_urlsafe(8)  # Other users and other sites cannot guess the address.
+        view = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
@@ -48,7 +45,7 @@ class LiveView:
                 self.wfile.write(make().encode())
 
             def log_message(self, format: str, *args: object) -> None:
-                """The terminal belongs to the task."""
+                """Logs no requests, because the terminal belongs to the task."""
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.address = f"http://127.0.0.1:{self._server.server_port}/{secret}/"
@@ -56,11 +53,11 @@ class LiveView:
     def note(self, event: Event) -> None:
         self._time = event.time
         if isinstance(event, Observation):
-            self._saw = event
+            self._observation = event
         elif isinstance(event, Message):
             self._latest[event.topic] = event.data
             if event.topic == "run":
-                self._puppet, self._began = RobotDrawing(event.data), time.monotonic()
+                self._drawing, self._began = RobotDrawing(event.data), time.monotonic()
                 threading.Thread(target=self._server.serve_forever, daemon=True).start()
             elif event.topic == "notes":
                 self._notes.append(f"{event.time:5.1f} s  {event.data['text']}")
@@ -68,16 +65,16 @@ class LiveView:
                 time.sleep(max(self._began + event.time - time.monotonic(), 0))
 
     def close(self) -> None:
-        if self._puppet:
+        if self._drawing:
             time.sleep(_LAST_POLL)
             self._server.shutdown()
         self._server.server_close()
 
     def _page(self) -> str:
-        return render("live.html", shapes=self._puppet.shapes if self._puppet else [])
+        return render("live.html", shapes=self._drawing.shapes if self._drawing else [])
 
     def _now(self) -> str:
-        latest, saw = self._latest, self._saw
+        latest, observation = self._latest, self._observation
         result, state = latest.get("result"), latest.get("joint_states")
         running = f"{self._time:.1f} s, {latest.get('transitions', {}).get('state', '')}"
         return json.dumps(
@@ -85,9 +82,11 @@ class LiveView:
                 "heading": f"{verdict_of(result)}. {result['message']}" if result else running,
                 "ended": result is not None,
                 "notes": list(self._notes),
-                "picture": picture_uri(with_cuboids(saw.frame, saw.estimates)) if saw else None,
-                "poses": self._puppet.poses(state, latest.get("truth", {}).get("objects", []))
-                if self._puppet and state
+                "picture": picture_uri(with_cuboids(observation.frame, observation.estimates))
+                if observation
+                else None,
+                "poses": self._drawing.poses(state, latest.get("truth", {}).get("objects", []))
+                if self._drawing and state
                 else [],
             }
         )

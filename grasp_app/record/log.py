@@ -19,8 +19,10 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 FILE = "run.mcap"
-_FLUSH_INTERVAL = 0.25
-_MAX_WAITING_PICTURES, _MAX_WAITING = 60, 100_000
+_FLUSH_INTERVAL = 0.25  # s between flushes, which is about the most of the log that a crash loses.
+# These bound the memory that the queue takes when the disk falls behind.
+_MAX_WAITING_PICTURES = 60
+_MAX_WAITING = 100_000  # Events of any kind.
 
 _STAMP = {
     "type": "object",
@@ -39,8 +41,10 @@ _IMAGE_SCHEMA = {
 
 
 class LogWriter:
-    """`note` never waits. If the disk falls behind, pictures are dropped first; if it fills, the
-    log ends there."""
+    """Writes events to an MCAP file, and never makes the caller of `note` wait.
+
+    If the disk falls behind, pictures are dropped first. If it fills, the log ends there.
+    """
 
     def __init__(self, file: Path) -> None:
         self._stream = file.open("xb")
@@ -91,11 +95,8 @@ class LogWriter:
         if isinstance(event, Message):
             self._add(f"/{event.topic}", event.time, event.data)
         elif isinstance(event, Observation):
-            # Lossless where it may be perceived again.
-            frame, kind = (
-                event.frame,
-                "png" if event.searched else "jpeg",
-            )
+            frame = event.frame
+            kind = "png" if event.searched else "jpeg"  # Lossless if a replay may detect in it.
             encoded = cv2.imencode(
                 f".{kind}",
                 cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR),
@@ -136,7 +137,7 @@ class LogWriter:
 
 
 def _schema_of(value: object) -> dict[str, Any]:
-    """From a topic's first message, so that Foxglove can offer its fields for plotting."""
+    """Infers a JSON schema from a topic's first message, so that Foxglove can plot its fields."""
     if isinstance(value, dict):
         return {
             "type": "object",
@@ -156,5 +157,5 @@ def _schema_of(value: object) -> dict[str, Any]:
 
 
 def _is_flat(value: object) -> bool:
-    """Foxglove's schemas have no arrays of arrays."""
+    """Tells whether a value is anything but an array of arrays, which Foxglove's schemas lack."""
     return not (isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple))

@@ -1,4 +1,4 @@
-"""A run's picture and video, made from its log."""
+"""Makes a run's picture and its video from its log."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,8 +14,9 @@ from grasp_app.record.video import video_file
 
 
 def annotated(look: Look, width: int | None = None) -> Array:
-    saw = look.decode()
-    image = overlay.with_cuboids(saw.frame, saw.estimates)
+    """Gives a logged picture with its estimates' cuboids drawn on, at `width` pixels if given."""
+    observation = look.decode()
+    image = overlay.with_cuboids(observation.frame, observation.estimates)
     return (
         cv2.resize(
             image, (width, round(width * len(image) / image.shape[1])), interpolation=cv2.INTER_AREA
@@ -26,7 +27,7 @@ def annotated(look: Look, width: int | None = None) -> Array:
 
 
 def write_first_look(record: Record, file: Path) -> None:
-    """The first picture in which anything was found, or else the very first."""
+    """Writes the first picture in which anything was found, or else the very first."""
     if look := next((look for look in record.looks() if look.about["objects"]), None) or next(
         record.looks(), None
     ):
@@ -36,7 +37,7 @@ def write_first_look(record: Record, file: Path) -> None:
 def write_video(
     record: Record, file: Path, footage: Iterable[tuple[float, Array]], rate: float
 ) -> None:
-    """The scene, beside the latest look of the waist camera and of a wrist camera."""
+    """Writes the simulator's footage beside the latest pictures of the waist and a wrist."""
     looks = record.looks()
     upcoming, insets = next(looks, None), dict[bool, Array]()
     with video_file(file, rate) as append:

@@ -1,4 +1,4 @@
-"""A plan for tidying, drawn from above with the robot at the bottom."""
+"""Draws a plan for tidying, from above, with the robot at the bottom."""
 
 from collections.abc import Sequence
 from pathlib import Path

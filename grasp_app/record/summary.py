@@ -1,4 +1,4 @@
-"""Many trials' results as rates, in JSON, CSV and HTML."""
+"""Summarises many trials' results as success rates, in JSON, CSV and HTML."""
 
 import csv
 from collections import Counter
@@ -17,6 +17,7 @@ _COLUMNS = ("trial", "group", "rig", "seed", "success", "believed", "reason", "a
 
 
 def rate(rows: Sequence[Row]) -> dict[str, Any]:
+    """Counts trials and successes, and gives the rate in percent with its 95% Wilson interval."""
     successes = sum(row["success"] for row in rows)
     interval = binomtest(successes, len(rows)).proportion_ci(method="wilson") if rows else (0, 1)
     return {
@@ -29,7 +30,7 @@ def rate(rows: Sequence[Row]) -> dict[str, Any]:
 
 
 def _safety(rows: Sequence[Row]) -> dict[str, int | None]:
-    """Only a simulator can count harm."""
+    """Counts the trials that did harm, which only a simulator knows, or wrongly claimed success."""
     harms = [row["harm"] for row in rows if row.get("harm") is not None]
     counts = {
         "harmed": sum(map(bool, harms)) if harms else None,
@@ -50,7 +51,10 @@ def _took_one_try(row: Row) -> bool:
 def summarise(
     protocol: str, rows: Sequence[Row], apart: Collection[str], folder: Path
 ) -> dict[str, Any]:
-    """The groups that are `apart` have keys of their own, and do not count in the rest."""
+    """Writes the summary's files to `folder`, and gives the summary.
+
+    The groups that are named in `apart` get keys of their own, and do not count in the totals.
+    """
     groups = {
         name: rate([row for row in rows if row["group"] == name])
         for name in dict.fromkeys(row["group"] for row in rows)
@@ -110,7 +114,7 @@ def _write_csv(file: Path, rows: Sequence[Sequence[object]]) -> None:
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
+    """Quotes text that begins like a formula, which a spreadsheet would otherwise run."""
     return (
         f"'{cell}"
         if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))

@@ -1,4 +1,4 @@
-"""Teaches the estimator a described object, measures it, and admits it to the library."""
+"""Trains a network for a described object, measures it, and adds the object to the library."""
 
 import hashlib
 import logging
@@ -29,8 +29,12 @@ from grasp_app.training.datasets import Dataset
 log = logging.getLogger(__name__)
 
 Progress = Callable[[Iterable[None], str, int], Iterable[None]]
-_PHOTOREAL = 0.1
-_MIN_VISIBLE, _GOOD_ENOUGH = 0.7, 70
+_PHOTOREAL_SHARE = (
+    0.1  # The share of scenes that are path traced. It is small because they are slow.
+)
+# The share of an instance that must show, so that occlusion is not what is scored.
+_MIN_VISIBLE = 0.7
+_MIN_ACCURACY = 70  # Percent of instances within 2 cm, below which the user is told to train more.
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,10 @@ def add_object(
     settings: Settings,
     progress: Progress,
 ) -> dict[str, Any]:
-    """The work is kept in the cache until it is done, so the same command resumes it."""
+    """Renders pictures of an object, trains on them, tests the result, and gives a summary.
+
+    The work is kept in the cache until it is done, so the same command resumes it.
+    """
     spec, scan = description.spec, description.scan
     content = (
         repr((spec, replace(options, jobs=0))).encode()
@@ -63,10 +70,10 @@ def add_object(
     for problem in problems:
         log.warning("%s", problem)
     recipe = Recipe(objects=(name,), backgrounds=options.backgrounds, clutter=options.clutter)
-    _teach(known, recipe, options, work, progress)
-    evaluation = _examine(known, recipe, work / "fresh", progress)
+    _train(known, recipe, options, work, progress)
+    evaluation = _evaluate(known, recipe, work / "fresh", progress)
     scores: Any = evaluation.to_json()
-    if scores["mean"]["within_2cm"] < _GOOD_ENOUGH:
+    if scores["mean"]["within_2cm"] < _MIN_ACCURACY:
         problems.append(
             "It is often missed or misplaced. Give it more --images and --steps; and if it "
             "looks the same from several sides, its --symmetry."
@@ -95,11 +102,12 @@ def add_object(
     return summary | {"report": str(folder / "report.html")}
 
 
-def _teach(
+def _train(
     known: KnownObject, recipe: Recipe, options: TrainingOptions, work: Path, progress: Progress
 ) -> None:
+    """Renders the training scenes, and trains a head, starting from the YCB one nearest in size."""
     scenes, names = -(-options.images // PICTURES_PER_SCENE), [known.name]
-    recipe = recipe.model_copy(update={"photoreal": _PHOTOREAL})
+    recipe = recipe.model_copy(update={"photoreal": _PHOTOREAL_SHARE})
     spread = partial(in_parallel, jobs=options.jobs)
     list(progress(generate(work / "data", scenes, recipe, spread, known), "Rendering", scenes))
     data = Dataset([work / "data"], known_objects(known))
@@ -120,7 +128,8 @@ def _teach(
     shutil.copyfile(work / "heads" / known.head_file.name, known.head_file)
 
 
-def _examine(known: KnownObject, recipe: Recipe, folder: Path, progress: Progress) -> Evaluation:
+def _evaluate(known: KnownObject, recipe: Recipe, folder: Path, progress: Progress) -> Evaluation:
+    """Scores the new head on one scene from a renderer that it was not trained on."""
     recipe = recipe.model_copy(update={"held_out": True})
     list(progress(generate(folder, 1, recipe, map, known), "Rendering fresh pictures", 1))
     detector, evaluation = Detector([known]), Evaluation(_MIN_VISIBLE)

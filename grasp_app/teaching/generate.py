@@ -31,23 +31,24 @@ from grasp_app.training.datasets import Dataset
 if TYPE_CHECKING:
     from sim.synthetic.supplies import Supplies
 
-PICTURES_PER_SCENE = 50
+PICTURES_PER_SCENE = 50  # A scene is one worker's job, and the most that an interruption costs it.
 PREVIEW = "preview.jpg"
 _MESH_SUFFIXES = (".obj", ".stl", ".ply")
-_SHEET = 4, 3
+_SHEET = 4, 3  # The preview's columns and rows.
 
 
 class Recipe(BaseModel, frozen=True):
-    """What decides a data set's pictures."""
+    """The options that decide a data set's pictures."""
 
     seed: int = 0
     photoreal: float = 0
+    """The share of the scenes that are path traced."""
     held_out: bool = False
     close_ups: bool = False
     backgrounds: tuple[Path, ...] = ()
     clutter: tuple[Path, ...] = ()
     objects: tuple[str, ...] = ()
-    """Default: all."""
+    """The names of the objects that the pictures are about. Empty means every known one."""
     layout: Literal["bop", "dope"] = "bop"
 
 
@@ -110,7 +111,7 @@ def _supplies(recipe: Recipe, adding: Path | None) -> "Supplies":
 
 
 def _write_preview(out: Path, scenes: int, catalogue: Catalogue) -> None:
-    """The labels as training will read them back."""
+    """Draws a sheet of pictures with their labels, read back just as training will read them."""
     columns, rows = _SHEET
     numbers = np.unique(np.linspace(0, scenes - 1, columns * rows).round().astype(int))
     annotations, tiles = (

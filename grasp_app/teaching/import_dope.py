@@ -1,4 +1,4 @@
-"""Takes over NVIDIA DOPE's checkpoints, and its `config_pose.yaml`."""
+"""Imports NVIDIA DOPE's checkpoints, and its `config_pose.yaml`."""
 
 import pickle
 import tempfile
@@ -21,30 +21,33 @@ from grasp_app.teaching.describe_object import describe_cuboid
 from grasp_app.training.paper_network import PaperNetwork
 from sim.props import PROPS
 
-_SAME_SIZE = 0.1
-_MAX_BYTES = 2_000_000_000
+_SAME_SIZE = 0.1  # The share by which a side may differ from ours. More is another object or frame.
+_MAX_BYTES = 2_000_000_000  # Ten times the size of DOPE's checkpoints.
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One of DOPE's weight files, with the settings that its configuration gives it."""
+
     file: Path
     name: str
     size: Size | None = None
-    """Along DOPE's x, y and z."""
+    """The object's size along DOPE's x, y and z, in metres."""
     height: int = 400
+    """The height, in pixels, to which pictures are scaled down for the network."""
     thresholds: Thresholds = field(default_factory=Thresholds)
 
 
 @dataclass(frozen=True)
-class Habits:
-    """What a checkpoint was trained with, and does not say."""
+class Conventions:
+    """The conventions that a checkpoint was trained with, which its file does not record."""
 
     normalisation: str
     peak_offset: float
 
 
 class _Config(pydantic.BaseModel, allow_inf_nan=False):
-    """Its other keys are for DOPE's own node."""
+    """The keys of `config_pose.yaml` that name weights and sizes. The others are ignored here."""
 
     weights: dict[str, str]
     dimensions: dict[str, Size] = {}
@@ -52,7 +55,10 @@ class _Config(pydantic.BaseModel, allow_inf_nan=False):
 
 
 def read_config(file: Path, names: list[str], weights: Path | None) -> list[Checkpoint]:
-    """Of the named objects, or of all that it enables. `weights` is used for a single one."""
+    """Lists the checkpoints of the named objects, or else of all that the file enables.
+
+    `weights`, if given, is used in place of the file that the configuration names.
+    """
     data = read_yaml(file)
     config = validate(_Config, data | {"weights": data.get("weights") or {}}, file)
     thresholds = validate(Thresholds, data, file)
@@ -65,15 +71,15 @@ def read_config(file: Path, names: list[str], weights: Path | None) -> list[Chec
             raise InputError(f"{file} has no '{name}'. It has: {', '.join(listed)}.")
         size = config.dimensions.get(key)
         metres = size and (size[0] / 100, size[1] / 100, size[2] / 100)
-        found = weights or _beside(file, key, config.weights.get(key))
+        found = weights or _find_weights(file, key, config.weights.get(key))
         checkpoints.append(Checkpoint(found, key, metres, config.downscale_height, thresholds))
     if not checkpoints:
         raise InputError(f"{file} enables no object: its `weights` is empty.")
     return checkpoints
 
 
-def _beside(config: Path, name: str, url: str | None) -> Path:
-    """`package://dope/weights/x.pth` lies in some folder above the configuration."""
+def _find_weights(config: Path, name: str, url: str | None) -> Path:
+    """Finds weights such as `package://dope/weights/x.pth` above or beside the configuration."""
     if url is None:
         raise InputError(f"{config} gives no weights for '{name}'.")
     path = url.split("/", 3)[-1] if url.startswith("package://") else url.removeprefix("file://")
@@ -87,7 +93,7 @@ def _beside(config: Path, name: str, url: str | None) -> Path:
 
 
 def read_checkpoint(file: Path) -> PaperNetwork:
-    """Only tensors are read: code that a pickle may hold is refused, not run."""
+    """Loads a checkpoint's tensors. Any code that the pickle holds is refused, not run."""
     if file.is_file() and file.stat().st_size > _MAX_BYTES:
         raise InputError(f"{file} is over the limit of 2 GB; DOPE's checkpoints are 200 MB.")
     try:
@@ -115,7 +121,7 @@ def read_checkpoint(file: Path) -> PaperNetwork:
 
 
 def import_checkpoint(
-    checkpoint: Checkpoint, rename: str | None, habits: Habits, mass: float | None,
+    checkpoint: Checkpoint, rename: str | None, conventions: Conventions, mass: float | None,
     out: Path, settings: Settings,
 ) -> tuple[str, Path, bool]:  # fmt: skip
     """Gives the object's name, the network's file, and whether the object is new."""
@@ -140,8 +146,8 @@ def import_checkpoint(
         network.save(
             file,
             name,
-            habits.normalisation,
-            habits.peak_offset,
+            conventions.normalisation,
+            conventions.peak_offset,
             checkpoint.height,
             checkpoint.thresholds,
             checkpoint.name,

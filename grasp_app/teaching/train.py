@@ -27,15 +27,18 @@ from grasp_app.training.windows import cache_scene, is_cached
 
 log = logging.getLogger(__name__)
 
-_REPORT_EVERY = 20.0  # Seconds.
-_MOST_THREADS = 4  # More gain little on so small a network.
+_REPORT_EVERY = 20.0  # s between lines of progress, so that a long training's log stays short.
+_MOST_THREADS = 4  # More threads gain little on so small a network.
 _CHECKPOINTS = ("checkpoint", "paper-checkpoint")
 Source = Path | list[Annotation]
 
 
 def refuse_foreign_files(names: Sequence[str], out: Path) -> None:
-    """Training writes files named after each object. Those that are there may be replaced only
-    if a checkpoint beside them shows that an earlier training wrote them."""
+    """Refuses to train if that would overwrite files that no earlier training wrote.
+
+    Training names its files after each object. A checkpoint beside them shows that they are its
+    own.
+    """
     refuse_file(out)
     for name in names:
         ours, papers = ((out / f"{name}.{end}").is_file() for end in _CHECKPOINTS)
@@ -48,8 +51,10 @@ def refuse_foreign_files(names: Sequence[str], out: Path) -> None:
 
 
 def feature_folders(data: Dataset, names: Sequence[str], out: Path) -> dict[Path, Source]:
-    """Where each scene's features are kept: by its labels' content, so that a changed scene is
-    redone."""
+    """Maps the folder for each scene's cached features to that scene.
+
+    A folder is named by a hash of the scene's labels, so that a changed scene is done again.
+    """
     folders: dict[Path, Source] = {}
     sources: list[Source] = [*data.scenes, *data.groups()]
     for source in sources:
@@ -100,6 +105,7 @@ def train_heads(
     start: dict[str, Path],
     jobs: int,
 ) -> None:
+    """Trains each object's head to `out/NAME.onnx`, from its weights in `start` if it has any."""
     work = partial(_train_head, features, out, steps, start)
     together = join_group()[1] > 1 or len(objects) == 1 or torch.cuda.is_available()
     torch.set_num_threads(min(jobs, _MOST_THREADS) if len(objects) == join_group()[1] == 1 else 1)
@@ -113,7 +119,7 @@ def _train_head(
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
     trainer = Trainer(known, Windows(features), out / f"{name}.checkpoint", start.get(name))
-    _follow(trainer, name, steps)
+    _run_and_log(trainer, name, steps)
     if trainer.rank == 0:
         trainer.network.save(out / f"{name}.onnx")
 
@@ -124,7 +130,7 @@ def train_paper_network(
     """Writes NAME.pth as DOPE reads it, and NAME.onnx if the object is in the library."""
     samples = data.cuboids_of(name)
     trainer = paper_trainer.PaperTrainer(samples, plan, out / f"{name}.paper-checkpoint")
-    _follow(trainer, name, steps or math.ceil(epochs * len(samples) / plan.batch))
+    _run_and_log(trainer, name, steps or math.ceil(epochs * len(samples) / plan.batch))
     if trainer.rank == 0:
         with appearing_whole(out / f"{name}.pth") as partial_file:
             torch.save(trainer.network.cpu().state_dict(), partial_file)
@@ -134,7 +140,7 @@ def train_paper_network(
             )
 
 
-def _follow(schedule: Schedule, name: str, steps: int) -> None:
+def _run_and_log(schedule: Schedule, name: str, steps: int) -> None:
     recent, reported_at = [], time.monotonic()
     for losses in schedule.run(steps):
         recent.append(list(losses.values()))

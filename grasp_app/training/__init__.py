@@ -1,0 +1,1 @@
+"""The networks' PyTorch definitions, their training data and their trainers."""

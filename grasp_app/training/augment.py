@@ -1,4 +1,4 @@
-"""What real cameras do to a picture."""
+"""Degrades a rendered picture in the ways that real cameras do."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ from grasp_app.geometry import Array
 
 
 def degrade(rng: np.random.Generator, image: Array) -> Array:
-    """Exposure, tint, haze, saturation, blur, sharpening, noise and JPEG, each at random."""
+    """Applies a random exposure, tint, haze, saturation, blur, sharpening, noise and JPEG loss."""
     exposure = rng.uniform(0.25, 0.6) if rng.random() < 0.2 else rng.uniform(0.7, 1.25)
     gain = exposure * np.exp(rng.normal(0, rng.choice([0.04, 0.14]), 3))
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))

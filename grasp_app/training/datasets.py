@@ -1,4 +1,4 @@
-"""Training data in BOP's, DOPE's or NDDS's layout, checked before any training starts."""
+"""Reads training data in BOP's, DOPE's or NDDS's layout, and checks it before training starts."""
 
 import logging
 from collections import Counter, defaultdict
@@ -24,18 +24,22 @@ from grasp_app.perception.decoding import NoPoseError, cuboid_pose
 
 log = logging.getLogger(__name__)
 
-_MAX_MISFIT = 0.03  # Of a cuboid's extent in the picture.
-_MAX_KIND_MISFIT = 0.2  # Other instances have other proportions.
-_CHECKED, _GROUP = 200, 50
+# The median reprojection error, as a share of a cuboid's extent, above which the labels are of
+# another box or in another order.
+_MAX_MISFIT = 0.03
+# The same for a mug, mouse or stapler, whose instances differ in proportions.
+_MAX_KIND_MISFIT = 0.2
+_CHECKED = 200  # Cuboids of each object that are checked. A wrong convention shows in any sample.
+_GROUP = 50  # Pictures that are cached together, as many as a generated scene has.
 
 
 class Dataset:
     def __init__(self, folders: Sequence[Path], catalogue: Catalogue | None = None) -> None:
         self._catalogue = catalogue = catalogue or known_objects()
         self.scenes: list[Path] = []
-        """Those in BOP's layout."""
+        """The folders of the scenes that are in BOP's layout."""
         self.annotated: list[Annotation] = []
-        """The pictures in DOPE's."""
+        """The pictures that are in DOPE's or NDDS's layout."""
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder.")
@@ -56,6 +60,7 @@ class Dataset:
         self.counts = Counter(name for each in self.everything for name, _ in each.cuboids)
 
     def check(self, names: Collection[str]) -> None:
+        """Refuses names that the data does not show, or whose cuboids do not fit the object."""
         for name in names:
             if name not in self.counts:
                 found = ", ".join(
@@ -66,14 +71,14 @@ class Dataset:
                 self._check_cuboids(known)
 
     def cuboids_of(self, name: str) -> list[tuple[Path, Array]]:
-        """For every picture, even with none."""
+        """Gives every picture's file, with its (N, 9, 2) cuboids of one object. N may be zero."""
         return [
             (each.image_file, np.reshape([p for n, p in each.cuboids if n == name], (-1, 9, 2)))
             for each in self.everything
         ]
 
     def groups(self) -> list[list[Annotation]]:
-        """The pictures in DOPE's layout, a few of one folder at a time, each with a camera."""
+        """Splits the pictures in DOPE's layout into groups by folder, and gives each a camera."""
         folders = defaultdict(list)
         for each in self.annotated:
             folders[each.image_file.parent].append(each)
@@ -99,7 +104,10 @@ class Dataset:
 def with_poses(
     group: Sequence[Annotation], catalogue: Catalogue | None = None
 ) -> Iterator[tuple[Frame, list[Label]]]:
-    """Poses come from the cuboids, and masks from drawing them: unlabelled things hide nothing."""
+    """Yields annotated pictures with poses fitted to their cuboids, and masks drawn from those.
+
+    Things without a label therefore hide nothing in the masks.
+    """
     objects = catalogue or known_objects()
     for each in group:
         assert each.matrix is not None
@@ -120,7 +128,7 @@ def with_poses(
 
 
 def _bop_scenes(folder: Path, catalogue: Catalogue) -> list[Path]:
-    """Each is later read alone, so each must show for itself whose ids it has."""
+    """Lists a folder's scenes. Each is later read alone, so each must show whose ids it has."""
     numbering = numbering_of(scenes := find_scenes(folder), catalogue)
     if numbering.is_foreign and not all(
         numbering_of([scene], catalogue).is_foreign for scene in scenes
@@ -150,7 +158,7 @@ def _projected(scene: Path, catalogue: Catalogue) -> Iterator[Annotation]:
 
 
 def _fit(pixels: Array, known: KnownObject, matrix: Array | None) -> tuple[Pose | None, float]:
-    """With how far off it is, as a share of the cuboid's extent."""
+    """Fits a pose to a cuboid's pixels, and gives it with its error as a share of their extent."""
     assert matrix is not None
     lens = Intrinsics(0, 0, matrix)
     try:
@@ -162,7 +170,7 @@ def _fit(pixels: Array, known: KnownObject, matrix: Array | None) -> tuple[Pose 
 
 
 def _with_cameras(annotations: list[Annotation], objects: Catalogue) -> list[Annotation]:
-    """Where the files name no camera, it is the centred one that their cuboids fit best."""
+    """Gives annotations that name no camera the centred one that their cuboids fit best."""
     if all(each.matrix is not None for each in annotations):
         return annotations
     height, width = read_image(annotations[0].image_file).shape[:2]

@@ -1,4 +1,4 @@
-"""An object's head in PyTorch, and its file."""
+"""Defines an object's head in PyTorch, and saves and loads it as ONNX."""
 
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception import backbone, heads
 from grasp_app.training.export import write_onnx
 
-_WIDTH, _FINE_WIDTH, _EMBEDDING = 160, 96, 96
-_MAPS = 1 + 9 + 16 + 2
+# The head is kept narrow, because one runs for each object on every picture.
+_WIDTH = 160  # Channels for each of the backbone's patches.
+_FINE_WIDTH = 96  # Channels for each cell, which is a quarter of a patch.
+_EMBEDDING = 96  # Channels from which a cell's maps and its landmark are read.
+_MAPS = 1 + 9 + 16 + 2  # The mask, the belief maps, the vector fields and the offset to the centre.
 
 
 class Block(nn.Module):
@@ -33,10 +36,10 @@ class Block(nn.Module):
 
 
 class HeadNetwork(nn.Module):
-    """All tensors are (batch, rows, columns, channels)."""
+    """Maps the backbone's features to one object's maps, all (batch, rows, columns, channels)."""
 
     landmarks: Tensor
-    """As shares of the object's size, so that a corrected size needs no new training."""
+    """Surface points, as shares of the object's size so that a new size needs no training."""
 
     def __init__(self, known: KnownObject) -> None:
         super().__init__()
@@ -71,7 +74,10 @@ class HeadNetwork(nn.Module):
         )
 
     def load(self, file: Path) -> None:
-        """From another object's head too, which is a better start than none."""
+        """Loads a head's weights.
+
+        Another object's head will do, and is a better start than none.
+        """
         try:
             model = onnx.load(file)
         except Exception as error:  # Protobuf's errors have no common root with ONNX's.

@@ -1,4 +1,4 @@
-"""What a head should say about a batch of windows, and how far off it is."""
+"""Builds a head's targets for a batch of windows, and measures how far off it is."""
 
 import numpy as np
 import torch
@@ -9,14 +9,17 @@ from grasp_app.geometry import Array
 from grasp_app.training.head_network import HeadNetwork
 from grasp_app.training.windows import CELLS
 
-_BELIEF_SIGMA = 1.0  # Cells.
-_FIELD_BELIEF = 0.1  # Vector fields are taught where their corner's belief is above this.
+_BELIEF_SIGMA = 1.0  # Cells: the standard deviation of a corner's peak in its belief map.
+# A vector field is trained only near its corner, where the belief is above this.
+_FIELD_BELIEF = 0.1
 _CELLS_PER_BATCH = 3000  # Neighbouring cells say much the same, so a sample of them is enough.
 
 
 def losses(
     network: HeadNetwork, maps: Tensor, embedding: Tensor, labels: Array
 ) -> dict[str, Tensor]:
+    """Gives each of the head's losses by name, already weighted for adding up."""
+
     def tensor(array: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(maps.device)
 
@@ -39,8 +42,8 @@ def losses(
 
     instance, y, x, corner = np.nonzero(peaks[..., :8] > _FIELD_BELIEF)
     inward = functional.normalize(tensor(cuboids[instance, 8] - cuboids[instance, corner]), dim=1)
-    said = fields.unflatten(-1, (8, 2))[window[instance], y, x, corner]
-    result["fields"] = 0.5 * (said - inward).square().sum() / max(len(said), 1)
+    predicted = fields.unflatten(-1, (8, 2))[window[instance], y, x, corner]
+    result["fields"] = 0.5 * (predicted - inward).square().sum() / max(len(predicted), 1)
 
     owner = labels["owner"]
     owned = np.argwhere((owner >= 0) & mine[np.arange(len(owner))[:, None, None], owner])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 
 class Muon(torch.optim.Muon):
-    """With Nesterov's momentum, and steps of AdamW's size."""
+    """Muon with Nesterov momentum, and with steps scaled to the size of AdamW's."""
 
     def __init__(self, matrices: list[torch.nn.Parameter]) -> None:
         super().__init__(matrices, weight_decay=0.05, ns_steps=3, adjust_lr_fn="match_rms_adamw")
@@ -20,16 +20,16 @@ class Muon(torch.optim.Muon):
         for matrix in group["params"]:
             mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
             mean.lerp_(matrix.grad, 1 - group["momentum"])
-            direction = _whitened(matrix.grad.lerp(mean, group["momentum"]), group)
+            direction = _orthogonalised(matrix.grad.lerp(mean, group["momentum"]), group)
             matrix.data -= group["lr"] * (
                 group["weight_decay"] * matrix.data + 0.2 * max(matrix.shape) ** 0.5 * direction
             )
 
 
-def _whitened(matrix: Tensor, group: dict[str, Any]) -> Tensor:
-    """Newton and Schulz's iteration brings every singular value towards one."""
+def _orthogonalised(matrix: Tensor, group: dict[str, Any]) -> Tensor:
+    """Brings a matrix's singular values towards one, by Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
-        return _whitened(matrix.T, group).T
+        return _orthogonalised(matrix.T, group).T
     linear, cubic, quintic = group["ns_coefficients"]
     matrix = matrix / matrix.norm().clamp(min=group["eps"])
     for _ in range(group["ns_steps"]):

@@ -1,5 +1,4 @@
-"""The network of Tremblay et al. (2018), section 2.1, with the tensor names of NVIDIA's
-checkpoints."""
+"""The network of Tremblay et al. (2018), section 2.1, with NVIDIA's names for its tensors."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -12,7 +11,9 @@ from grasp_app.errors import InputError
 from grasp_app.perception import paper_head
 from grasp_app.training.export import write_onnx
 
-_BELIEFS, _FIELDS, _FEATURES = 9, 16, 128
+_BELIEFS = 9  # Maps: one for each corner, and one for the centre.
+_FIELDS = 16  # Maps: an x and a y for each corner.
+_FEATURES = 128  # Channels that VGG-19 is reduced to, as in the paper.
 # DOPE's wide blur would wash out the small maps that a short training here has.
 _AS_TRAINED_HERE = paper_head.Thresholds(sigma=paper_head.LIGHT_BLUR)
 _VGG_BLOCKS = (
@@ -42,7 +43,7 @@ def _branch(stage: int, outputs: int) -> nn.Sequential:
 
 
 class PaperNetwork(nn.Module):
-    """For one object. Its maps are an eighth of the picture's size."""
+    """DOPE's network for one object. Its maps are an eighth of the picture's size."""
 
     def __init__(self, stages: int = 6) -> None:
         super().__init__()
@@ -56,7 +57,7 @@ class PaperNetwork(nn.Module):
             self.add_module(f"m{stage}_1", _branch(stage, _FIELDS))
 
     def forward(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Each stage's belief maps and vector fields."""
+        """Gives each stage's belief maps and vector fields, for (N, 3, height, width) images."""
         features = inputs = self.vgg(images)
         outputs = []
         for stage in self._stages:
@@ -68,7 +69,7 @@ class PaperNetwork(nn.Module):
         return outputs
 
     def load(self, tensors: Mapping[str, Tensor]) -> None:
-        """With or without the `module.` that DataParallel adds. Later stages are ignored."""
+        """Loads tensors with or without DataParallel's `module.` prefix, ignoring extra stages."""
         given = {name.removeprefix("module."): tensor for name, tensor in tensors.items()}
         if missing := [name for name in self.state_dict() if name not in given]:
             raise InputError(
@@ -82,7 +83,7 @@ class PaperNetwork(nn.Module):
         self.load_state_dict({name: given[name] for name in self.state_dict()})
 
     def initialise(self) -> None:
-        """He's start for each layer, and empty maps. PyTorch's own would fade with depth."""
+        """Applies He initialisation, as PyTorch's own fades with depth, and zeroes the outputs."""
         for block in self.children():
             *hidden, last = (layer for layer in block.children() if isinstance(layer, nn.Conv2d))
             for layer in (*hidden, last):
@@ -101,7 +102,7 @@ class PaperNetwork(nn.Module):
         thresholds: paper_head.Thresholds = _AS_TRAINED_HERE,
         dope_class: str | None = None,
     ) -> None:
-        """A checkpoint says none of these, so they go into the file."""
+        """Writes the last stage as ONNX, with the settings that a checkpoint does not record."""
         about = {
             "network": paper_head.NETWORK,
             "object": name,

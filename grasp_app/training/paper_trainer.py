@@ -18,27 +18,34 @@ from grasp_app.training.schedule import Schedule
 
 VGG, _VGG_REVISION = "timm/vgg19.tv_in1k", "6ee3e2c532177d3b28c99c0eb12b069f160879c7"
 NORMALISATION = "imagenet"
-_SIGMA, _FIELD_RADIUS = 2.0, 3.0  # Cells.
-_NOISE, _CONTRAST, _BRIGHTNESS = 2.0, 0.2, 0.2
-_AT_ONCE = 4  # A larger batch is added up in parts, so that it fits any memory.
+_SIGMA = 2.0  # Cells: the standard deviation of a belief map's peak, as in the paper.
+_FIELD_RADIUS = 3.0  # Cells around a corner that its vector field covers, as in the paper.
+# The standard deviations of the paper's augmentations.
+_NOISE = 2.0  # Grey levels.
+_CONTRAST = 0.2  # Of a factor about one.
+_BRIGHTNESS = 0.2  # Of a factor about one.
+_AT_ONCE = 4  # Pictures. A larger batch's gradients are added up in parts, to fit any memory.
+# The indices of VGG-19's first ten convolutions.
 _VGG_LAYERS = (0, 2, 5, 7, 10, 12, 14, 16, 19, 21)
 
 Sample = tuple[Path, Array]
-"""A picture, and the object's (instances, 9, 2) projected cuboids in it."""
+"""A sample is a picture's file, and the object's (instances, 9, 2) projected cuboids in it."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The options for training the paper's network."""
+
     stages: int = 6
     batch: int = 128
     rate: float = 1e-4
     height: int = 400
-    """Taller pictures are scaled down to this, and a square is cut from each."""
+    """Taller pictures are scaled down to this many pixels, and a square is cut from each."""
     pretrained: bool = True
 
 
 def targets(rng: np.random.Generator, cuboids: Array, side: int) -> tuple[Array, Array]:
-    """Belief maps (9, side, side) and vector fields (16, side, side), from cuboids in cells."""
+    """Makes (9, side, side) belief maps and (16, side, side) fields from cuboids in cells."""
     beliefs, fields = np.zeros((9, side, side), "f4"), np.zeros((8, 2, side, side), "f4")
     cells = np.indices((side, side))[::-1]
     for cuboid in rng.permutation(cuboids):  # Where two vertices meet, one is taken at random.
@@ -83,8 +90,8 @@ class PaperTrainer(Schedule):
                 stages = self.network(images)
             misses = [
                 [
-                    (said.float() - want).square().mean()
-                    for said, want in zip(stage, wanted, strict=True)
+                    (predicted.float() - want).square().mean()
+                    for predicted, want in zip(stage, wanted, strict=True)
                 ]
                 for stage in stages
             ]

@@ -1,4 +1,4 @@
-"""A picture of how training goes: its loss curves, and belief maps beside their targets."""
+"""Draws how training is going: the loss curves, and the network's maps beside their targets."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
 
-_POINTS = 200
+_POINTS = 200  # On each curve. Steps are averaged down to these, which smooths the batches' noise.
 
 
 def draw_progress(file: Path, history: list[dict[str, float]], rows: dict[str, Array]) -> None:

@@ -1,4 +1,4 @@
-"""What both trainers share: steps that resume after a kill, in one process or under torchrun."""
+"""The training loop of both trainers. It resumes after a kill, and runs under torchrun too."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from grasp_app.training.progress import draw_progress
 
 
 def join_group() -> tuple[int, int]:
-    """This process's rank, and how many there are."""
+    """Joins torchrun's process group, if any, and gives this process's rank and their number."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return 0, 1
     if not distributed.is_initialized():
@@ -31,7 +31,10 @@ def wait_for_group() -> None:
 
 
 class Schedule:
-    """Each step's batch depends on its number alone, and the processes share it out."""
+    """A resumable training loop.
+
+    Each step's batch depends only on the step's number, and the processes share it out.
+    """
 
     save_every = 500
     network: torch.nn.Module
@@ -62,7 +65,7 @@ class Schedule:
             self._history = [losses for rest in states[len(self._parts) :] for losses in rest]
 
     def run(self, steps: int) -> Iterator[dict[str, float]]:
-        """Yields each step's losses."""
+        """Trains until step number `steps`, and yields each step's losses."""
         while self.step < steps:
             self._history.append(self._learn(np.random.default_rng(self.step)))
             if self.processes > 1:
@@ -87,8 +90,9 @@ class Schedule:
         raise NotImplementedError
 
     def _rate(self, steps: int) -> float:
+        """Gives the learning rate for the present step, in a training of `steps` steps."""
         raise NotImplementedError
 
     def _maps(self) -> dict[str, Array]:
-        """Rows of pictures of a few fixed examples, by their captions."""
+        """Gives rows of pictures of a few fixed examples, by caption, for `draw_progress`."""
         raise NotImplementedError

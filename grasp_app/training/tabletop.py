@@ -1,6 +1,8 @@
-"""The networks of "Detection, Recognition and Pose Estimation of Tabletop Objects", as a baseline:
-a two-layer recogniser, and for each class a five-layer network that tells eight directions
-apart."""
+"""The networks of "Detection, Recognition and Pose Estimation of Tabletop Objects", a baseline.
+
+A two-layer network recognises the class. For each class, a five-layer network tells eight
+directions apart.
+"""
 
 import copy
 import glob
@@ -25,16 +27,20 @@ from grasp_app.geometry import Array
 
 FORMAT_VERSION = 1
 DIRECTIONS = 8
-_SIZE = 320, 240  # The paper halves its pictures.
-_BATCH, _MAX_SHIFT, _HELD_BACK = 16, 0.12, 0.1
+_SIZE = 320, 240  # px. The paper halves its pictures.
+_BATCH = 16  # Pictures.
+# The share of each side by which a copy is shifted, so that place is not learned.
+_MAX_SHIFT = 0.12
+_HELD_BACK = 0.1  # The share of the samples that is kept for validation, as in the paper.
 
 
 @dataclass(frozen=True)
 class Photograph:
     file: Path
     direction: int
-    """0 to 7, for the file's A1 to A8."""
+    """The direction that the object faces, from 0 to 7 for the file name's A1 to A8."""
     height: int
+    """The camera's height, 1 or 2 for the file name's H1 or H2."""
 
     @property
     def kind(self) -> str:
@@ -42,7 +48,7 @@ class Photograph:
 
 
 def read_folder(folder: Path) -> list[Photograph]:
-    """A folder for each class, of pictures with names such as `mug3_A5_H1.png`."""
+    """Lists the pictures in each class's subfolder. They have names such as `mug3_A5_H1.png`."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     classes = sorted(
@@ -63,7 +69,7 @@ def read_folder(folder: Path) -> list[Photograph]:
 
 
 def _grey(file: Path, masked: bool = False) -> Array:
-    """Its mask, if it has one, has the same name in a folder `masks` beside it."""
+    """Reads a picture as the networks take it. Any mask has the same name in `masks` beside it."""
     image = cv2.cvtColor(read_image(file), cv2.COLOR_RGB2GRAY)
     if masked and (mask := next(file.parent.glob(f"masks/{glob.escape(file.stem)}.*"), None)):
         if (inside := read_channel(mask)).shape != image.shape:
@@ -104,8 +110,11 @@ def _logits(network: nn.Module, images: Array) -> Tensor:
 def _fit(
     network: nn.Module, images: Array, labels: Array, epochs: int, shifts: int, rate: float
 ) -> Iterator[None]:
-    """Each picture comes `shifts` times an epoch, shifted if more than once. It keeps the epoch
-    that does best on a tenth of those, as the paper does."""
+    """Trains a network, yields after each epoch, and keeps the epoch that validates best.
+
+    Each picture comes `shifts` times in an epoch, and is shifted at random if that is more than
+    once.
+    """
     rng = np.random.default_rng(0)
     picks = rng.permutation(np.arange(len(images)).repeat(shifts))
     offsets = (rng.uniform(-_MAX_SHIFT, _MAX_SHIFT, (len(picks), 2)) * _SIZE * (shifts > 1)).round()
@@ -117,20 +126,20 @@ def _fit(
         ]
         return _logits(network, np.stack(moved)), torch.from_numpy(labels[picks[rows]])
 
-    checked, taught = np.split(np.arange(len(picks)), [max(round(_HELD_BACK * len(picks)), 1)])
+    validation, training = np.split(np.arange(len(picks)), [max(round(_HELD_BACK * len(picks)), 1)])
     optimiser, best = (
         torch.optim.RMSprop(network.parameters(), rate, alpha=0.9),
         (-1, network.state_dict()),
     )
     for _ in range(epochs):
         network.train()
-        for rows in np.array_split(rng.permutation(taught), -(-len(taught) // _BATCH)):
+        for rows in np.array_split(rng.permutation(training), -(-len(training) // _BATCH)):
             optimiser.zero_grad()
             nn.functional.cross_entropy(*batch(rows)).backward()
             optimiser.step()
         network.eval()
         with torch.no_grad():
-            parts = map(batch, np.array_split(checked, -(-len(checked) // _BATCH)))
+            parts = map(batch, np.array_split(validation, -(-len(validation) // _BATCH)))
             right = sum(int((logits.argmax(dim=1) == wanted).sum()) for logits, wanted in parts)
         best = (right, copy.deepcopy(network.state_dict())) if right >= best[0] else best
         yield None
@@ -149,7 +158,10 @@ class Baseline(nn.Module):
         self.eval()
 
     def learn(self, photographs: Sequence[Photograph], epochs: int, shifts: int) -> Iterator[None]:
-        """Yields after each epoch. The recogniser has three times as many, of whole pictures."""
+        """Trains all the networks, and yields after each epoch.
+
+        The recogniser gets three times as many epochs, on pictures that are not masked.
+        """
         labels = np.array([self.kinds.index(each.kind) for each in photographs])
         whole = np.stack([_grey(each.file) for each in photographs])
         yield from _fit(self.recogniser, whole, labels, 3 * epochs, 1, 1e-4)

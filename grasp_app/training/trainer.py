@@ -15,13 +15,13 @@ from grasp_app.training.muon import Muon
 from grasp_app.training.schedule import Schedule
 from grasp_app.training.windows import FEATURE_STEP
 
-_OWN, _OTHER = 24, 8
-"""Windows in a batch that are centred on the object, and on anything at all."""
-_RATE = 4e-3
+_OWN_WINDOWS = 24  # In each batch, centred on the object.
+_OTHER_WINDOWS = 8  # In each batch, of anything at all, so that it learns what is not the object.
+_RATE = 4e-3  # The peak learning rate, after 100 steps. It falls to zero over the last 70% of them.
 
 
 class Windows:
-    """Features stay on disk; labels are small."""
+    """Reads batches of the windows that `cache_scene` wrote, which stay on disk until then."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._features = [np.load(folder / "features.npy", mmap_mode="r") for folder in folders]
@@ -69,8 +69,8 @@ class Trainer(Schedule):
 
     def _learn(self, rng: np.random.Generator) -> dict[str, float]:
         torch.default_generator.manual_seed(self.step)
-        others = rng.integers(len(self._windows.subjects), size=_OTHER)
-        batch = np.append(rng.choice(self._own, _OWN), others)
+        others = rng.integers(len(self._windows.subjects), size=_OTHER_WINDOWS)
+        batch = np.append(rng.choice(self._own, _OWN_WINDOWS), others)
         stored, labels = self._windows.batch(batch[self.rank :: self.processes])
         # Dropping whole channels keeps the head from leaning on those that only renders have.
         kept = (rng.random((len(stored), 1, 1, stored.shape[-1])) > 0.1) * FEATURE_STEP / 0.9
@@ -86,10 +86,10 @@ class Trainer(Schedule):
     def _maps(self) -> dict[str, Array]:
         stored, labels = self._windows.batch(np.random.default_rng(0).choice(self._own, 8))
         features = torch.from_numpy(stored).to(self.device, torch.float32) * FEATURE_STEP
-        said = self.network(features)[0].sigmoid().cpu().numpy()
+        predicted = self.network(features)[0].sigmoid().cpu().numpy()
         mine = labels["ids"] == self.network.known.spec.bop_id
         return {
             "masks, as labelled": (labels["cover"] * mine[..., None, None]).max(axis=1) / 255,
-            "masks": said[..., 0],
-            "belief maps": said[..., 1:10].max(axis=-1),
+            "masks": predicted[..., 0],
+            "belief maps": predicted[..., 1:10].max(axis=-1),
         }

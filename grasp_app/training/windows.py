@@ -24,11 +24,11 @@ from grasp_app.perception.heads import STRIDE
 from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
 from grasp_app.training.augment import degrade
 
-CELLS = 2 * ZOOM_PATCHES
-MAX_INSTANCES = 8
-_CLOSE_UP = 256  # Pixels across. So small a picture has nothing to teach the shared pass.
+CELLS = 2 * ZOOM_PATCHES  # Along each side of a window. A head has two cells to a backbone patch.
+MAX_INSTANCES = 8  # Labelled in one window, the largest first, so that a record has a fixed size.
+_CLOSE_UP = 256  # px across. A picture up to this is a close-up, and trains only the zoomed pass.
 FEATURE_STEP = 1 / 18
-"""Features are stored as 8-bit multiples of this."""
+"""Features are stored as 8-bit multiples of this, which covers values up to about ±7."""
 
 WINDOW = np.dtype(
     [
@@ -44,7 +44,7 @@ Window = tuple[Array, Array]
 
 
 def is_cached(folder: Path) -> bool:
-    """Whether a scene's windows are in this folder, and not cut off."""
+    """Tells whether a scene's windows are in this folder, and not cut off."""
     try:
         for name in ("features.npy", "labels.npy"):
             np.load(folder / name, mmap_mode="r")
@@ -60,8 +60,10 @@ def cache_scene(
     names: Collection[str],
     catalogue: Catalogue | None = None,
 ) -> None:
-    """Writes `features.npy` and `labels.npy`, unless they are there. Most of the windows are
-    about the named objects."""
+    """Writes a scene's `features.npy` and `labels.npy` to `folder`, unless they are there.
+
+    Most of the windows are centred on the named objects.
+    """
     if is_cached(folder):
         return
     rng = np.random.default_rng(list(folder.name.encode()))
@@ -80,6 +82,8 @@ def cache_scene(
 
 
 class _Cutter:
+    """Cuts windows from one labelled picture: zoomed views, and parts of the whole view."""
+
     def __init__(self, rng: np.random.Generator, example: Example, backbone: Backbone) -> None:
         self._rng, self._backbone = rng, backbone
         self._frame = example.frame()

@@ -1,4 +1,4 @@
-"""Gazebo's own conda environment, and how its worker is started there."""
+"""Installs Gazebo in a conda environment of its own, and starts its worker there."""
 
 import os
 import shutil
@@ -22,13 +22,16 @@ def _prefix() -> Path:
     return cache_folder() / "gazebo-10.1"
 
 
-def _receipt() -> Path:
-    """Written last. An environment cannot be built elsewhere and moved into place."""
+def _marker_file() -> Path:
+    """Gives the file that is written last, to mark the installation as complete.
+
+    A conda environment cannot be built elsewhere and then moved into place.
+    """
     return _prefix() / ".complete"
 
 
 def is_installed() -> bool:
-    return _receipt().is_file()
+    return _marker_file().is_file()
 
 
 def require() -> None:
@@ -52,11 +55,11 @@ def install() -> None:
             [installer, "create", "-y", "-q", *where, *PACKAGES], stdout=2
         ).returncode:
             raise InputError(f"{installer} could not install Gazebo; its own message is above.")
-        _receipt().touch()
+        _marker_file().touch()
 
 
 def start_worker(folder: Path) -> Worker:
-    """In a network namespace of its own, because Gazebo's discovery talks on every interface."""
+    """Starts the worker in its own network namespace: Gazebo broadcasts on every interface."""
     require()
     environment = {
         "PATH": os.environ.get("PATH", os.defpath),

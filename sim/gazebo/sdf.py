@@ -17,8 +17,9 @@ from sim.mujoco.robot import HIDDEN, Kind
 
 _GEOM, _JOINT = mujoco.mjtGeom, mujoco.mjtJoint
 _MUJOCO_FROM_GAZEBO_CAMERA = Pose(np.array([[0.0, -1, 0], [0, 0, 1], [-1, 0, 0]]))
-_MASKS = {Kind.PERSON: 1, Kind.OBJECT: 2}  # They hold an object by a spring, not by contact.
-_PAD_FRICTION = 10  # DART takes the lower of two frictions, and the object's is to decide.
+# Collision bitmasks. A person holds an object by a spring, so the two must not collide.
+_MASKS = {Kind.PERSON: 1, Kind.OBJECT: 2}
+_PAD_FRICTION = 10  # DART takes the lower of two coefficients, so this lets the object's decide.
 _PLUGINS: dict[str, dict[str, str]] = {
     "physics": {},
     "sensors": {"render_engine": "ogre2"},
@@ -26,7 +27,11 @@ _PLUGINS: dict[str, dict[str, str]] = {
 
 
 def write_world(model: Any, folder: Path, size: tuple[int, int], cameras: list[str]) -> Path:
-    """Each body of the world becomes a model, and the links and joints keep their names."""
+    """Writes `world.sdf` and its meshes to `folder`, and gives its path.
+
+    Each child of MuJoCo's world body becomes a model. Joints keep their names, and links are named
+    by `body_name`. `size` is the cameras' width and height in pixels.
+    """
     writer = _Writer(model, folder, size, cameras)
     document = Element("sdf", version="1.9")
     world = _add(document, "world", name="workcell")
@@ -148,7 +153,7 @@ class _Writer:
         return {"pose": pose, "geometry": geometry}
 
     def _is_box(self, geom: Any) -> bool:
-        """DART finds a box's contacts far better than a mesh's."""
+        """Tells whether a mesh is just a box, whose contacts DART finds far better as a box."""
         model, mesh = self._model, geom.dataid[0]
         vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
         return len(vertices) == 8 and np.allclose(np.abs(vertices), geom.size, atol=1e-5)
@@ -186,7 +191,7 @@ def _pose(position: Array, quaternion_wxyz: Array) -> Pose:
 
 
 def _add(parent: Element, tag: str, content: Any = None, **attributes: str) -> Element:
-    """A mapping becomes child elements, and anything else text."""
+    """Adds an XML element. A mapping becomes its child elements, and any other content its text."""
     element = ElementTree.SubElement(parent, tag, attributes)
     if isinstance(content, Mapping):
         for child, value in content.items():

@@ -21,9 +21,9 @@ from gz import math, sim, transport
 from gz.msgs.boolean_pb2 import Boolean
 from gz.msgs.image_pb2 import Image
 
-_PR_SET_PDEATHSIG, _SIOCSIFFLAGS, _IFF_UP = 1, 0x8914, 1
+_PR_SET_PDEATHSIG, _SIOCSIFFLAGS, _IFF_UP = 1, 0x8914, 1  # From Linux's headers.
 _FINGER_COUPLING = 15_000  # N/m. One motor drives both, and DART has no mimic joint that holds.
-_PICTURE_TIME = 90.0
+_PICTURE_TIMEOUT = 90.0  # s to wait for a picture. The first includes the renderer's slow start.
 
 
 class Gazebo:
@@ -48,15 +48,19 @@ class Gazebo:
         self._steps = 0
 
     def step(self, steps: int, targets: list[float], **orders: Any) -> dict[str, Any]:
-        """Less any steps that a picture has taken ahead. `orders` are `poses` and `wrenches`."""
+        """Advances by `steps`, less any that taking a picture has already run, and gives the state.
+
+        `targets` are the joints' setpoints. `orders` may hold `poses` to set and `wrenches` to
+        apply.
+        """
         self._targets, self._orders = np.array(targets), orders
         self._goal = max(self._goal + steps, self._steps + 1)
         self._run(self._goal - self._steps)
         return self._state
 
     def picture(self, camera: str) -> dict[str, Any]:
-        """A camera draws only during a step, and only once the trigger has reached it."""
-        deadline = time.monotonic() + _PICTURE_TIME
+        """Takes a picture. This runs a few steps, since a triggered camera draws only in a step."""
+        deadline = time.monotonic() + _PICTURE_TIMEOUT
         while not self._triggers[camera].has_connections() and time.monotonic() < deadline:
             self._run(1)  # The renderer starts in a thread of its own.
             time.sleep(0.2)
@@ -125,7 +129,7 @@ class Gazebo:
 
 
 def _motion(link: Any, ecm: Any) -> list[float]:
-    """Position, quaternion (w first), velocity and angular velocity, in the world."""
+    """Gives a link's position, quaternion (w first), velocity and angular velocity in the world."""
     pose = link.world_pose(ecm)
     place, turn = pose.pos(), pose.rot()
     vectors = (place, turn, link.world_linear_velocity(ecm), link.world_angular_velocity(ecm))

@@ -11,15 +11,19 @@ from grasp_app.geometry import Array, Pose, X, Z
 from sim.mujoco.robot import Kind, solid
 from sim.person import AWAY, Limb, Person, ease
 
-_STIFFNESS, _TURN_STIFFNESS = 400.0, 1.5
-_TRAVEL_TIME, _LOOSEN_TIME, _SLIDE_TIME = 1.5, 0.3, 0.6
-_SLIDE = 0.08  # How far the hand slides off the object's end before it leaves.
+# The spring by which they hold the object yields to the robot, as an arm does.
+_STIFFNESS = 400.0  # N/m.
+_TURN_STIFFNESS = 1.5  # N m/rad.
+_TRAVEL_TIME = 1.5  # s for the hand to come into view, or to leave it.
+_LOOSEN_TIME = 0.3  # s over which their grip tightens or loosens, so that the force has no step.
+_SLIDE_TIME = 0.6  # s for the hand to slide on to or off the object's end.
+_SLIDE = 0.08  # m that the hand slides off the object's end, to be clear of it before leaving.
 _REQUESTS = {
     r"hold the \S+ still|take the \S+, and pull": "come",
     r"move the \S+$": "lead",
     r"take the \S+ away": "leave",
 }
-_SKINS = np.array([[0.93, 0.76, 0.66], [0.3, 0.19, 0.13]])
+_SKINS = np.array([[0.93, 0.76, 0.66], [0.3, 0.19, 0.13]])  # RGB: the lightest and the darkest.
 
 
 def add_limbs(spec: Any, name: str, limbs: Sequence[Limb], seed: int) -> None:
@@ -38,7 +42,7 @@ def add_limbs(spec: Any, name: str, limbs: Sequence[Limb], seed: int) -> None:
 
 
 class Actor:
-    """They come and go when the robot asks them to, as a person reads its screen."""
+    """A simulated person, who comes and goes when the robot's screen asks them to."""
 
     def __init__(self, model: Any, data: Any, person: Person, duration: float) -> None:
         self._model, self._data, self.person = model, data, person
@@ -53,9 +57,9 @@ class Actor:
         self._at = dict.fromkeys(("come", "lead", "leave", "gripped", "freed"), np.inf)
         self._pose = person.pose
         self.grip = 0.0
-        """0 to 1: how firmly they hold the object."""
+        """How firmly they hold the object, from 0 to 1."""
         self.pull = 0.0
-        """Newtons between them and the robot, beside the object's weight."""
+        """The force between them and the robot, in newtons, not counting the object's weight."""
 
     def read(self, text: str) -> None:
         """Does what a line on the robot's screen asks of them, if it asks anything."""
@@ -64,12 +68,14 @@ class Actor:
                 self.cue(what)
 
     def cue(self, what: str) -> None:
+        """Records the time at which an event, such as "come" or "gripped", first happens."""
         if self._at[what] == np.inf:
             self._at[what] = self._data.time + 0.2 * (what == "come")
             if what == "come" and self.person.role == "take":
                 self._pose = self._object
 
     def act(self) -> None:
+        """Moves their hand for the present moment, and applies the spring's force to the object."""
         person, actual = self.person, self._object
         wanted, hand = self._taking(actual) if person.role == "take" else self._offering(actual)
         self._data.mocap_pos[self._hand] = hand.position
@@ -89,7 +95,7 @@ class Actor:
         self.pull = float(self.grip * np.linalg.norm(spring)) if self._fingers_on_it() else 0.0
 
     def _offering(self, actual: Pose) -> tuple[Pose, Pose]:
-        """Where they want the object, and where their hand is."""
+        """Gives the world poses that they want for an offered object, and that their hand has."""
         person = self.person
         if self._fingers_on_it() == 2:
             self.cue("gripped")
@@ -115,6 +121,7 @@ class Actor:
         )
 
     def _taking(self, actual: Pose) -> tuple[Pose, Pose]:
+        """Gives the world poses that they want for an object they take, and that their hand has."""
         arriving = self._since("come") - _TRAVEL_TIME - _SLIDE_TIME
         if arriving < 0 or self.person.whim == "withdraws":
             self.grip, outward = 0.0, self._pose.rotation @ self.person.end
@@ -129,7 +136,10 @@ class Actor:
 
     @staticmethod
     def _departure(elapsed: float, outward: Array) -> Array:
-        """First off the end, then out over the table's far side, and only then up."""
+        """Gives a leaving hand's offset, in metres, after `elapsed` seconds.
+
+        It slides off the object's end, then moves out over the table's far side, and only then up.
+        """
         share = ease((elapsed - _SLIDE_TIME) / _TRAVEL_TIME)
         return np.asarray(
             _SLIDE * outward * ease(elapsed / _SLIDE_TIME) + AWAY * [1.3 * share, 0, share**3]

@@ -6,7 +6,7 @@ from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import TICK
 from sim.mujoco.simulation import Moment, Simulation
 
-RATE = 10
+RATE = 10  # Frames a second. Each is rendered, so more would make a video slower to write.
 
 
 class Film:
@@ -21,6 +21,6 @@ class Film:
             self._moments.append(self._simulation.moments[-1])
 
     def pictures(self) -> Iterator[tuple[float, Array]]:
-        """From beside the table, each with its time."""
+        """Renders each recorded moment from beside the table, and yields its time and RGB image."""
         for moment in self._moments:
             yield moment.time, self._simulation.optics.spectator(self._simulation.as_it_was(moment))

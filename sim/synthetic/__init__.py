@@ -1,0 +1,1 @@
+"""Renders labelled synthetic pictures, for training and for measuring."""

@@ -15,9 +15,11 @@ from sim.synthetic.randomised import light_randomly
 from sim.synthetic.supplies import Random, Supplies
 from sim.synthetic.surfaces import trace
 
-_TABLE_TOP = np.array([0, 0, 0.05])
-_GREY = 0.25
-_FURTHEST = 1.2  # Metres from the middle of the table, for the held-out pictures.
+_AIM_POINT = np.array([0, 0, 0.05])  # m. Cameras aim here, at the height of the objects.
+_GREY_SHARE = (
+    0.25  # The share of a plain object's close-ups made grey, since its colour tells nothing.
+)
+_MAX_DISTANCE = 1.2  # m: the furthest that a held-out picture's camera is from the table's middle.
 
 Pictures = Iterator[tuple[Frame, list[Label]]]
 
@@ -30,7 +32,7 @@ def scene_pictures(
     held_out: bool,
     close_ups: bool,
 ) -> Pictures:
-    """Without end. They depend on these arguments alone."""
+    """Yields one scene's labelled pictures without end. They depend on the arguments alone."""
     rng = np.random.default_rng([seed, number, *[1] * held_out, *[2] * close_ups])
     if close_ups:
         return close_up_pictures(rng, supplies)
@@ -41,8 +43,9 @@ def scene_pictures(
 
 
 def randomised_pictures(rng: Random, supplies: Supplies) -> Pictures:
+    """Yields domain-randomised pictures: three of a table, then two of floating things."""
     while True:
-        shots = [random_shot(rng, _TABLE_TOP) for _ in range(5)]
+        shots = [random_shot(rng, _AIM_POINT) for _ in range(5)]
         table = settled(rng, supplies)
         for index, shot in enumerate(shots):
             items = table if index < 3 else floating(rng, supplies, shot)
@@ -52,17 +55,18 @@ def randomised_pictures(rng: Random, supplies: Supplies) -> Pictures:
 
 
 def close_up_pictures(rng: Random, supplies: Supplies) -> Pictures:
-    """They teach the zoomed look far more for the time than whole scenes do."""
+    """Yields small pictures of one object each, which train the zoomed pass most cheaply."""
     while True:
         items, shot = close_up(rng, supplies)
         surfaces = trace(items, shot, supplies.picture(rng))
         image = light_randomly(rng, items, shot, surfaces, supplies.sky(rng))
-        if items[1].known and items[1].known.spec.plain and rng.random() < _GREY:
+        if items[1].known and items[1].known.spec.plain and rng.random() < _GREY_SHARE:
             image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         yield Frame(image, shot.intrinsics), surfaces.labels
 
 
 def photoreal_pictures(rng: Random, supplies: Supplies) -> Pictures:
+    """Yields path-traced pictures, five of each table."""
     from sim.synthetic.photoreal import PathTracer  # Mitsuba is slow to import.
 
     while True:
@@ -70,23 +74,24 @@ def photoreal_pictures(rng: Random, supplies: Supplies) -> Pictures:
         items = settled(rng, supplies, falling=rng.random() < 0.2) + walls
         tracer = PathTracer(rng, items, supplies.sky(rng))
         for _ in range(5):
-            shot = random_shot(rng, _TABLE_TOP, np.radians(100 if walls else 180))
+            shot = random_shot(rng, _AIM_POINT, np.radians(100 if walls else 180))
             surfaces = trace(items, shot, supplies.picture(rng))
             yield Frame(tracer.light(shot, surfaces), shot.intrinsics), surfaces.labels
 
 
 def held_out_pictures(rng: Random, supplies: Supplies) -> Pictures:
-    """For measuring: another renderer, and objects that differ in size from their models."""
+    """Yields test pictures, from another renderer and with sizes up to 2% off the models'."""
     while True:
         table, *things = settled(rng, supplies)
         items = [
             table,
             *(replace(i, mesh=i.mesh.scaled(rng.uniform(0.98, 1.02, 3))) for i in things),
         ]
-        shots = (random_shot(rng, _TABLE_TOP) for _ in count())
+        shots = (random_shot(rng, _AIM_POINT) for _ in count())
         near = list(
             islice(
-                (s for s in shots if np.linalg.norm(s.world_from_camera.position) < _FURTHEST), 5
+                (s for s in shots if np.linalg.norm(s.world_from_camera.position) < _MAX_DISTANCE),
+                5,
             )
         )
         for shot, image in zip(near, draw_with_opengl(rng, items, near), strict=True):

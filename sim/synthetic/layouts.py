@@ -1,4 +1,4 @@
-"""Where things and cameras are in a synthetic scene."""
+"""Places the things and the cameras of a synthetic scene."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,8 @@ from grasp_app.geometry import Array, Pose, Z, random_rotation, unit
 from grasp_app.objects.meshes import Mesh, grid_faces
 from sim.synthetic.supplies import Item, Random, Supplies, log_uniform, one_of, resting_rotation
 
-WIDTH, HEIGHT, CLOSE_UP = 640, 480, 208
+WIDTH, HEIGHT = 640, 480  # px, as in YCB-Video.
+CLOSE_UP = 208  # px along each side of a close-up, which is small so as to be quick to render.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,10 @@ class Shot:
 
 
 def random_shot(rng: Random, target: Array, arc: float = np.pi) -> Shot:
-    """From a wide webcam to a long lens, and from table level to overhead; within `arc` of +x."""
+    """Draws a camera that looks at `target`, from within `arc` radians of the +x direction.
+
+    It ranges from a wide webcam to a long lens, and from table level to overhead.
+    """
     focal = log_uniform(rng, 420, 1300)
     distance = max(focal / log_uniform(rng, 560, 1700), 0.38)
     azimuth, elevation = rng.uniform(-arc, arc), np.radians(rng.triangular(3, 30, 89))
@@ -31,7 +35,7 @@ def random_shot(rng: Random, target: Array, arc: float = np.pi) -> Shot:
 
 
 def close_up(rng: Random, supplies: Supplies) -> tuple[list[Item], Shot]:
-    """One object on a table, a neighbour or two, and a small picture of little else."""
+    """Lays out one object and up to two neighbours on a table, with a shot of little else."""
     subject = supplies.target(rng, one_of(rng, supplies.subjects))
     items, radius = (
         [Item(table_mesh(0.5, supplies.picture(rng), 6), Z)],
@@ -62,7 +66,7 @@ def _contents(rng: Random, supplies: Supplies) -> list[Item]:
 
 
 def floating(rng: Random, supplies: Supplies, shot: Shot) -> list[Item]:
-    """Anything, anywhere in view, at any orientation; some of it held in hands."""
+    """Scatters things in the shot's view at any orientation, some of them held in hands."""
     distance = np.linalg.norm(shot.world_from_camera.position)
     items = []
     for item in _contents(rng, supplies):
@@ -76,8 +80,10 @@ def floating(rng: Random, supplies: Supplies, shot: Shot) -> list[Item]:
 
 
 def settled(rng: Random, supplies: Supplies, falling: bool = False) -> list[Item]:
-    """The table, and things that were let go just above it or each other and came to rest; or
-    that were dropped, and are caught on their way."""
+    """Gives a table, and things that were let go just above it and have come to rest.
+
+    With `falling`, they are dropped from higher up, and caught on their way down.
+    """
     items, spread = _contents(rng, supplies), rng.uniform(0.16, 0.3)
     boxes: list[tuple[Array, Array]] = []
     spec = mujoco.MjSpec()
@@ -103,19 +109,19 @@ def settled(rng: Random, supplies: Supplies, falling: bool = False) -> list[Item
 
 
 def wall(rng: Random, supplies: Supplies) -> Item:
-    """Behind the table, towards -x. It shades the scene and lends it its colour."""
+    """Makes a wall behind the table, towards -x, which shades the scene and tints it."""
     pose = Pose.at((-rng.uniform(0.42, 0.7), 0, 0.3), (0, np.pi / 2, 0))
     return Item(table_mesh(rng.uniform(0.5, 1.0), supplies.picture(rng)), Z, world_from_mesh=pose)
 
 
 def _spot(xy: Array, half: Array, boxes: list[tuple[Array, Array]]) -> Array:
-    """Just above whatever is already there."""
+    """Gives the centre at which a box of half-size `half` is just above the boxes at `xy`."""
     tops = [c[2] + h[2] for c, h in boxes if (np.abs(c[:2] - xy) < h[:2] + half[:2]).all()]
     return np.array([*xy, max(tops, default=0) + half[2] + 0.002])
 
 
 def table_mesh(half_side: float, texture: Array, cells: int = 24) -> Mesh:
-    """In small triangles, because one that reaches behind the camera is not drawn."""
+    """Makes a square of small triangles, since one that reaches behind the camera is not drawn."""
     uv = np.stack(np.meshgrid(*[np.linspace(0, 1, cells + 1)] * 2), axis=-1).reshape(-1, 2)
     vertices = np.pad((uv * 2 - 1) * half_side, ((0, 0), (0, 1)))
     return Mesh(vertices, grid_faces(cells + 1, cells + 1), uv, texture)

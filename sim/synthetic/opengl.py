@@ -1,4 +1,4 @@
-"""Synthetic scenes through MuJoCo's renderer, on which nothing is trained."""
+"""Draws synthetic scenes with MuJoCo's renderer, which is held out from training."""
 
 from collections.abc import Sequence
 

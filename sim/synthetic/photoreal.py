@@ -1,4 +1,4 @@
-"""Path-traced lighting, by Mitsuba."""
+"""Lights synthetic scenes by path tracing, with Mitsuba."""
 
 from typing import Any
 
@@ -14,8 +14,8 @@ from sim.synthetic.surfaces import Surfaces, develop
 mi.set_variant("scalar_rgb")
 mi.set_log_level(mi.LogLevel.Error)
 
-_SAMPLES = 4
-_DARKEST = 0.04  # Keeps the division by colour from amplifying noise.
+_SAMPLES = 4  # Paths for each pixel. So few will do because the light is smoothed afterwards.
+_DARKEST = 0.04  # Added to the linear albedo, so that dividing by it does not amplify noise.
 
 
 class PathTracer:

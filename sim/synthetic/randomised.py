@@ -11,6 +11,7 @@ from sim.synthetic.layouts import Shot
 from sim.synthetic.supplies import Item, Random, log_uniform
 from sim.synthetic.surfaces import Surfaces, develop
 
+# The shadow map's lens. From the lamp, 2.5 m away, it covers 0.9 m of the table.
 _SHADOW_CAMERA = Intrinsics.ideal(512, 512, 1400)
 _FLAT_LIGHT = 0.2  # The share of pictures with little shading, as under an office ceiling.
 
@@ -41,6 +42,7 @@ def light_randomly(
 
 
 def _nearest_to_lamp(items: list[Item], lamp_from_world: Pose) -> Array:
+    """Renders the shadow map: the depth of the nearest surface, as the lamp sees it."""
     nearest = np.full(_SHADOW_CAMERA.size, np.inf, np.float32)
     for item in items:
         pose = lamp_from_world @ item.world_from_mesh
@@ -54,7 +56,11 @@ def _shade(
     depth: Array, item: Array, normal_and_metal: Array, matrix: Array, lamps: Array,
     colours: Array, gloss: Array, sky: Array, nearest_to_lamp: Array, lamp_projection: Array,
 ) -> tuple[Array, Array]:  # fmt: skip
-    """Phong shading. The last of `colours` is the ambient light; the first lamp casts shadows."""
+    """Gives each pixel's RGB gain and glow for `develop`, by Phong shading.
+
+    `lamps` are three directions in the camera's frame, and the first casts shadows. The last of the
+    four `colours` is the ambient light.
+    """
     gain = np.ones((*depth.shape, 3), np.float32)
     glow = np.zeros((*depth.shape, 3), np.float32)
     for row, column in np.ndindex(depth.shape):
@@ -88,6 +94,7 @@ def _shade(
 
 @compiled
 def _lit(x: float, y: float, z: float, nearest_to_lamp: Array, p: Array) -> float:
+    """Gives the share of the lamp's light that reaches depth `z` on the camera's ray (x, y, 1)."""
     distance = (p[2, 0] * x + p[2, 1] * y + p[2, 2]) * z + p[2, 3]
     u = round(((p[0, 0] * x + p[0, 1] * y + p[0, 2]) * z + p[0, 3]) / distance)
     v = round(((p[1, 0] * x + p[1, 1] * y + p[1, 2]) * z + p[1, 3]) / distance)

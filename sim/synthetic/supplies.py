@@ -37,13 +37,14 @@ class Item:
 
     mesh: Mesh
     up: Array
+    """The direction, in the mesh's frame, that is up when it stands."""
     known: KnownObject | None = None
     metal_ends: bool = False
     world_from_mesh: Pose = Pose()
     instance: int = 0
 
     def metal(self, normals: Array, points: Array) -> Array:
-        """Where bare metal shows, from normals and points in the mesh's frame."""
+        """Tells which points are bare metal, from their normals and places in the mesh's frame."""
         at_end = np.abs(points @ self.up) > 0.44 * self.mesh.size @ np.abs(self.up)
         return np.asarray(self.metal_ends & at_end & (np.abs(normals @ self.up) > 0.3))
 
@@ -57,7 +58,7 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
 
 
 class Supplies:
-    """Procedural and cached assets, plus the user's folders of backgrounds and clutter."""
+    """Holds the procedural and downloaded assets, and the user's backgrounds and clutter."""
 
     def __init__(
         self,
@@ -81,7 +82,7 @@ class Supplies:
         self._hand = _plain(folder / "plain/hand/hand.stl")
 
     def picture(self, rng: Random) -> Array:
-        """For a background or a table: a photograph, a material or a pattern."""
+        """Draws a texture for a background or a table: a photograph, a material or a pattern."""
         draw = rng.random()
         if draw < 0.25:
             return _pattern(rng)
@@ -92,11 +93,11 @@ class Supplies:
         return _recoloured(rng, cv2.resize(crop, (512, 512)), rng.choice([0.1, 0.1, 1.0]))
 
     def material(self, rng: Random) -> Array:
-        """Wood, stone or metal."""
+        """Draws a texture of wood, stone or metal."""
         return one_of(rng, self._surfaces)
 
     def sky(self, rng: Random) -> Array:
-        """Linear radiance by latitude and longitude, with a mean of one."""
+        """Draws an environment map: linear radiance by latitude and longitude, with mean one."""
         if self._skies and rng.random() < 0.6:
             sky = one_of(rng, self._skies)
         else:
@@ -105,12 +106,15 @@ class Supplies:
         return np.asarray(balanced / balanced.mean())
 
     def target(self, rng: Random, known: KnownObject) -> Item:
-        """Packaging is reprinted: some copies get other shades, and stickers."""
+        """Draws a copy of a known object, which may have other shades, stickers or paint.
+
+        Real packaging gets reprinted, so a network must not rely on one print.
+        """
         mesh = known.mesh
         if known.spec.plain:
             is_other = known.spec.kind and rng.random() < 0.85
             number = int(rng.integers(1, kinds.TAUGHT)) if is_other else 0
-            paint = kinds.paint(rng, self._print(rng) if rng.random() < 0.2 else None)
+            paint = kinds.paint(rng, self._packaging(rng) if rng.random() < 0.2 else None)
             return Item(kinds.instance(known, number).painted(paint), UP, known, instance=number)
         if rng.random() < 0.04:  # The paper's overlaid solids and stripes.
             overlay = cv2.resize(_pattern(rng), mesh.texture.shape[1::-1])
@@ -119,7 +123,7 @@ class Supplies:
             )
         if rng.random() < 0.6:
             half = cv2.resize(mesh.texture_pyramid[1], (512, 512))
-            texture, sheet = _recoloured(rng, half, 0.05), self._print(rng)
+            texture, sheet = _recoloured(rng, half, 0.05), self._packaging(rng)
             for _ in range(rng.integers(7)):
                 width, height = rng.integers(20, 110, size=2).tolist()
                 x, y = rng.integers(400, size=2)
@@ -128,6 +132,7 @@ class Supplies:
         return Item(mesh, UP, known, known.spec.metal_ends)
 
     def clutter(self, rng: Random) -> Item:
+        """Draws a distractor: a scan, a look-alike of a known object, a solid or a plain model."""
         draw = rng.random()
         if draw < 0.33:
             scan = one_of(rng, self._scans)
@@ -135,7 +140,7 @@ class Supplies:
             return Item(scan.painted(texture), Z, metal_ends=rng.random() < 0.2)
         if draw < 0.6:  # A look-alike: a known shape, with other proportions and print.
             known = one_of(rng, self._printed)
-            mesh = known.mesh.scaled(rng.uniform(0.7, 1.3, size=3)).painted(self._print(rng))
+            mesh = known.mesh.scaled(rng.uniform(0.7, 1.3, size=3)).painted(self._packaging(rng))
             return Item(mesh, UP, metal_ends=known.spec.metal_ends)
         paint = self.picture(rng) if rng.random() < 0.4 else _flat(rng.integers(256, size=3))
         if draw < 0.78:
@@ -147,8 +152,8 @@ class Supplies:
         skin = np.array([235, 180, 150]) * rng.uniform(0.3, 1.05) + rng.normal(0, 6, 3)
         return Item(self._hand.painted(_flat(np.clip(skin, 0, 255))), Z)
 
-    def _print(self, rng: Random) -> Array:
-        """Something that could be packaging, often in the colours of a known object."""
+    def _packaging(self, rng: Random) -> Array:
+        """Draws a texture that could be packaging, often in the colours of a known object."""
         palette = one_of(rng, self._printed).mesh.texture_pyramid[3].reshape(-1, 3)
         if rng.random() < 0.4:
             palette = rng.integers(256, size=(8, 3))
@@ -170,7 +175,7 @@ class Supplies:
 
 
 def resting_rotation(rng: Random, item: Item) -> Array:
-    """Upright more often than not, at any yaw."""
+    """Draws `world_from_mesh` for an item on a table: mostly upright, and at any yaw."""
     axis = (
         item.up
         if rng.random() < (0.8 if item.known and item.known.spec.kind else 0.55)
@@ -184,14 +189,14 @@ def _flat(colour: Array) -> Array:
 
 
 def _pattern(rng: Random) -> Array:
-    """One colour, stripes, a grid or blotches."""
+    """Draws a texture of one colour, stripes, a grid or blotches."""
     cells = rng.integers(256, size=(*rng.choice([1, 1, 3, 8, 24], size=2), 3), dtype=np.uint8)
     blend = one_of(rng, [cv2.INTER_NEAREST, cv2.INTER_CUBIC])
     return cv2.resize(cells, (512, 512), interpolation=blend)
 
 
 def _recoloured(rng: Random, texture: Array, strength: float) -> Array:
-    turn = Pose.at((0, 0, 0), np.ones(3) * rng.normal() * strength).rotation  # About grey: the hue.
+    turn = Pose.at((0, 0, 0), np.ones(3) * rng.normal() * strength).rotation  # Turns the hue.
     return cv2.transform(texture, turn * rng.uniform(0.85, 1.2))
 
 

@@ -1,4 +1,4 @@
-"""What each pixel of a shot sees, before any lighting; the labels come from this."""
+"""Finds what each pixel of a shot sees, before any lighting. The labels come from this."""
 
 from dataclasses import dataclass
 
@@ -12,20 +12,20 @@ from grasp_app.objects.raster import draw_tightly
 from sim.synthetic.layouts import Shot
 from sim.synthetic.supplies import Item
 
-OVERSAMPLING = 1.25
+OVERSAMPLING = 1.25  # Pictures are drawn this many times larger and then shrunk, to smooth edges.
 
 
 @dataclass(frozen=True, eq=False)
 class Surfaces:
-    """Images of the `camera`'s size, which is larger than the shot's, to smooth edges."""
+    """What each pixel sees, as images of `camera`'s size, which is the shot's, oversampled."""
 
     camera: Intrinsics
     depth: Array
     item: Array
-    """Index of the item seen, or -1."""
+    """The index of the item that each pixel sees, or -1 for the background."""
     colour: Array
     normal_and_metal: Array
-    """The normal is in the camera's frame."""
+    """Four channels: the normal in the camera's frame, and 1 where bare metal shows."""
     labels: list[Label]
 
 
@@ -58,14 +58,16 @@ def trace(items: list[Item], shot: Shot, background: Array) -> Surfaces:
 
 
 def _whole_area(item: Item, pose: Pose, camera: Intrinsics) -> int:
-    """In pixels, with nothing in front and, as BOP counts it, a picture three times as wide and
-    high."""
+    """Counts the pixels that an item would cover with nothing in front of it.
+
+    As in BOP, the picture is first made three times as wide and as high.
+    """
     canvas = Intrinsics.ideal(3 * camera.width, 3 * camera.height, camera.focal)
     return max(int(np.count_nonzero(draw_tightly(item.mesh, pose, canvas)[0].mask)), 1)
 
 
 def develop(surfaces: Surfaces, gain: Array, glow: Array, size: tuple[int, int]) -> Array:
-    """The picture, from linear light: colour times `gain`, plus `glow`. Gamma is 2."""
+    """Makes the 8-bit picture from linear light: colour times `gain`, plus `glow`, at gamma 2."""
     albedo = cv2.LUT(surfaces.colour, (np.arange(256, dtype=np.float32) / 255) ** 2)
     light = cv2.resize(albedo * gain + glow, size)
     return cv2.convertScaleAbs(cv2.sqrt(np.maximum(light, 0)), alpha=255)

@@ -1,4 +1,4 @@
-"""The tabletop paper's protocol, rendered: each instance in eight directions from two heights."""
+"""Renders the tabletop paper's protocol: each instance in eight directions, from two heights."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,8 +18,10 @@ from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.supplies import Item, Random, Supplies, one_of
 
 LENS = Intrinsics.ideal(WIDTH, HEIGHT, 760)
-ELEVATIONS = np.radians([20, 40])
-_DISTANCE, _JITTER = 0.55, np.radians(8)
+ELEVATIONS = np.radians([20, 40])  # rad: the camera's angle above the table at heights H1 and H2.
+_DISTANCE = 0.55  # m from the camera to the middle of the table.
+# rad that a yaw may be off its direction, as if the object were set by hand.
+_JITTER = np.radians(8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,10 @@ class Turn:
 def turns(
     rng: Random, known: KnownObject, mesh: Mesh, supplies: Supplies, directions: Iterable[int]
 ) -> Iterator[Turn]:
-    """Each direction has its own table and light. A third have another thing behind, as some of
-    the paper's do."""
+    """Yields two pictures for each direction, which has a table and a light of its own.
+
+    A third have another thing behind the object, as some of the paper's do.
+    """
     for direction in directions:
         yaw = np.pi / 4 * direction + rng.uniform(-_JITTER, _JITTER)
         pose = upright((*rng.uniform(-0.015, 0.015, 2), mesh.size[1] / 2), yaw)

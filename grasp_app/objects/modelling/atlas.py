@@ -1,4 +1,4 @@
-"""A texture made of six straight-on pictures, one of each side of a mesh's box. z is up."""
+"""Textures a mesh from six straight-on pictures, one of each side of its box. Here z is up."""
 
 from collections.abc import Mapping
 
@@ -9,17 +9,17 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, X, Y, Z
 from grasp_app.objects.meshes import Mesh
 
-TILE = 512
+TILE = 512  # px along each side of one picture in the atlas.
 SIDES = {
     "front": (X, -Z), "back": (-X, -Z), "right": (Y, -Z),
     "left": (-Y, -Z), "top": (X, -Y), "bottom": (X, Y),
 }  # fmt: skip
 """The directions in which each picture's columns and rows run."""
-_FAR = 200  # Times the mesh's size: from there, perspective is lost.
+_FAR = 200  # The camera's distance in mesh sizes, from which the view is all but orthographic.
 
 
 def straight_on(mesh: Mesh, side: str, pixels: int = TILE) -> tuple[Pose, Intrinsics]:
-    """`camera_from_mesh` and a lens, with which that side of its box fills the picture."""
+    """Gives the `camera_from_mesh` and the lens with which one side of its box fills a picture."""
     right, down = SIDES[side]
     rotation, distance = np.array([right, down, np.cross(right, down)]), _FAR * mesh.size.max()
     lens = Intrinsics.ideal(pixels, pixels, 1)
@@ -28,7 +28,7 @@ def straight_on(mesh: Mesh, side: str, pixels: int = TILE) -> tuple[Pose, Intrin
 
 
 def wrapped(shape: Mesh, pictures: Mapping[str, Array]) -> Mesh:
-    """Each face takes its colours from the side that it is turned to most."""
+    """Textures a shape with a picture for each side. A face takes the side that it most faces."""
     axes = np.array(list(SIDES.values()))
     side_of = (shape.face_vectors @ np.cross(axes[:, 1], axes[:, 0]).T).argmax(axis=1)
     corners = shape.faces * len(SIDES) + side_of[:, None]

@@ -1,4 +1,4 @@
-"""Chooses the reader for a mesh file, and holds those of the simple formats."""
+"""Chooses the reader for a mesh file, and holds the readers of PLY, STL and Draco."""
 
 import io
 import logging

@@ -38,10 +38,11 @@ Json = dict[str, Any]
 
 _DRACO, _TRANSFORM = "KHR_draco_mesh_compression", "KHR_texture_transform"
 _UNDERSTOOD = (_DRACO, "KHR_texture_", "EXT_texture_", "KHR_materials_", "KHR_lights_")
-"""How the names begin of the extensions that are followed, or that leave the shape alone."""
+"""The prefixes of the extensions that are either read here or leave the shape alone."""
 _WRAPS = {33071: clamp, 33648: mirror}  # By OpenGL's numbers. The default repeats.
 _TRIMESH_GREY = 0.4  # The factor that trimesh writes beside any texture, unasked.
-_MAX_COUNT = 30_000_000  # Of an array's items: the corners of ten million faces.
+# Items in one array, to bound the memory: the corners of ten million faces.
+_MAX_COUNT = 30_000_000
 
 
 def read_gltf(file: Path, content: bytes, coloured: bool) -> Assembly:
@@ -134,7 +135,7 @@ def _scene(tree: Json, buffers: list[bytes], paints: list[Any]) -> trimesh.Scene
 
 
 def _tint(factor: Array | None, colours: Array | None) -> Array | None:
-    """glTF's factors and vertex colours are linear in light, and become sRGB like a picture's."""
+    """Multiplies glTF's colour factor and vertex colours, which are linear, and gives sRGB."""
     if factor is None and colours is None:
         return None
     light = (1 if factor is None else factor) * (1 if colours is None else as_fractions(colours))

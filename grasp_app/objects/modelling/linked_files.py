@@ -13,6 +13,7 @@ from grasp_app.errors import InputError
 from grasp_app.files.documents import read_bytes
 from grasp_app.geometry import Array
 
+# For a mesh or any file that it names, since each is read into memory whole.
 MAX_BYTES = 500_000_000
 _TEXTURE_SIDE = 4096  # Pixels. Larger ones are shrunk at once, to bound the memory taken.
 _USUAL_FOLDERS = ("textures", "texture", "images", "maps", "materials", "materials/textures")

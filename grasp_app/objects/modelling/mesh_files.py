@@ -10,25 +10,27 @@ from scipy import ndimage
 
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Z
-from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.meshes import Mesh, split_at_creases
 from grasp_app.objects.modelling.atlas import SIDES, TILE, straight_on, wrapped
 from grasp_app.objects.modelling.formats import read_assembly
 from grasp_app.objects.modelling.parts import Part, surface_colours
 from grasp_app.objects.raster import draw
 
-FACES = 20_000
-_TEXTURE_SIDE = 1024
-_SEE_THROUGH = 0.01
-_MIN_VARIETY = 2.0  # Grey levels. Less is one colour all over.
-_THINNEST = 0.005  # Of its longest side.
+FACES = 20_000  # A mesh with more is simplified to this many, so that it is quick to draw.
+_TEXTURE_SIDE = 1024  # px, as for the built-in objects.
+_SEE_THROUGH = 0.01  # The share of a view that may show back faces before the mesh counts as open.
+_MIN_VARIETY = 2.0  # The colours' standard deviation, of 255. With less it has one colour all over.
+_THINNEST = 0.005  # A share of the longest side. A mesh that is no thicker is a sheet, not a solid.
 
 
 @dataclass(frozen=True)
 class Model:
+    """A user's mesh, cleaned up, with what its file says about it."""
+
     mesh: Mesh
-    """In the file's frame, with its longest side one long."""
+    """The mesh in the file's frame, scaled so that its longest side has length one."""
     length: float
-    """Of that side, in the file's units."""
+    """The length of the longest side, in the file's units."""
     is_plain: bool
     notes: list[str]
     mean_rgb: Array
@@ -57,7 +59,7 @@ def read_model(file: Path, ignore_colours: bool = False) -> Model:
         notes.append(f"Its {len(whole.faces):,} faces were reduced to {FACES:,}.")
         whole = whole.simplify_quadric_decimation(face_count=FACES)
     if is_plain or is_dense or not (mesh := _with_own_texture(parts)):
-        whole = trimesh.graph.smooth_shade(whole, np.radians(35), None)
+        whole = split_at_creases(whole)
         mesh = Mesh.plain(whole.vertices / length, whole.faces)
         if not is_plain:
             mesh = wrapped(mesh, {side: _photograph(mesh, parts, side) for side in SIDES})
@@ -103,7 +105,7 @@ def _two_sided(mesh: Mesh) -> Mesh:
 
 
 def _see_through(mesh: Mesh) -> float:
-    """The greatest share of a side at which the nearest face is turned away."""
+    """Gives the greatest share of any side's view in which the nearest face is turned away."""
     both, shares = _two_sided(mesh), []
     for side in SIDES:
         front, nearest = (draw(each, *straight_on(mesh, side, 96)).depth for each in (mesh, both))

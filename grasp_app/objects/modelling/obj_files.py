@@ -1,5 +1,8 @@
-"""Reads Wavefront OBJ files. trimesh reads the shape, and the materials are read here, because
-trimesh drops without a word any that it cannot follow."""
+"""Reads Wavefront OBJ files.
+
+trimesh reads the shape. The materials are read here, because trimesh silently drops any that it
+cannot follow.
+"""
 
 import io
 import json
@@ -122,7 +125,10 @@ def _shapes(content: bytes) -> tuple[list[str], list[tuple[str, dict[str, Any]]]
 
 
 def _counted_forward(corners: str, *counts: int) -> str:
-    """A negative index counts back from the last vertex so far; trimesh would from the file's."""
+    """Makes a face's negative indices positive.
+
+    They count back from the last vertex so far, but trimesh would count from the file's last.
+    """
     return " ".join(
         "/".join(
             str(count + 1 + int(index)) if index.startswith("-") else index
@@ -145,7 +151,7 @@ def _materials(file: Path, libraries: list[str]) -> dict[str, _Material]:
 
 
 def _library_files(file: Path, libraries: list[str]) -> Iterator[Path]:
-    """The .mtl of the mesh's own name stands in for one that is unnamed, or was renamed."""
+    """Finds the .mtl files. One of the mesh's own name stands in for a missing or unnamed one."""
     namesake = find_linked(file.with_suffix(".mtl").name, file)
     if namesake and not libraries:
         yield namesake

@@ -1,4 +1,4 @@
-"""A box or a can, from its size and photographs of its faces."""
+"""Models a box or a can from its size and photographs of its faces."""
 
 from pathlib import Path
 
@@ -8,17 +8,18 @@ import trimesh
 from grasp_app.cameras.images import images_in, read_image
 from grasp_app.errors import InputError, unknown_name
 from grasp_app.geometry import Array
-from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.meshes import Mesh, split_at_creases
 from grasp_app.objects.modelling.atlas import SIDES, wrapped
 
 SHAPES = ("box", "can")
+# A photograph whose aspect ratio is further off is uncropped, or of another face.
 _MAX_STRETCH = 1.25
 
 
 def package(shape: str, size: Array, photographs: Path | None) -> tuple[Mesh, list[str]]:
-    """`size` is its width, depth and height. Also gives what the user should know."""
+    """Gives the mesh, and notes for the user. `size` is its width, depth and height in metres."""
     solid = trimesh.creation.box() if shape == "box" else trimesh.creation.cylinder(0.5, 1, 48)
-    solid = trimesh.graph.smooth_shade(solid.subdivide().subdivide(), np.radians(35), None)
+    solid = split_at_creases(solid.subdivide().subdivide())
     mesh = Mesh.plain(solid.vertices * size, solid.faces)
     if photographs is None:
         return mesh, []

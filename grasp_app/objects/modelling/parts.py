@@ -11,7 +11,7 @@ from grasp_app.geometry import Array, Z
 
 UNPAINTED = 180 / 255
 """The grey of a surface to which its file gives no colour, as in `Mesh.plain`."""
-_SAMPLES = 20_000  # Enough for a mean within one grey level.
+_SAMPLES = 20_000  # Points on the surface: enough for a mean colour within one grey level.
 
 Wrap = Callable[[Array], Array]
 """Brings texture coordinates into the range from 0 to 1."""
@@ -32,14 +32,14 @@ def mirror(uv: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class Texture:
     image: Array
-    """RGB, 8 bits."""
+    """The texture, as 8-bit RGB."""
     uv: Array
-    """For each vertex, from the image's top left (0, 0) to its bottom right (1, 1)."""
+    """Each vertex's place in the image, from (0, 0) at the top left to (1, 1)."""
     wraps: tuple[Wrap, Wrap] = (repeat, repeat)
 
     @classmethod
     def from_bottom_left(cls, image: Array, uv: Array, wrap: Wrap = repeat) -> "Texture":
-        """OBJ, PLY and COLLADA count v upward."""
+        """Makes a texture from coordinates whose v runs upward, as in OBJ, PLY and COLLADA."""
         return cls(image, uv[:, :2] * (1, -1) + (0, 1), (wrap, wrap))
 
     def at(self, uv: Array) -> Array:
@@ -58,7 +58,7 @@ class Part:
     vertices: Array
     faces: Array
     tint: Array
-    """RGB from 0 to 1, for each vertex."""
+    """Each vertex's colour, as RGB from 0 to 1."""
     texture: Texture | None = None
 
     @classmethod
@@ -97,7 +97,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Assembly:
-    """All that a mesh file holds."""
+    """Everything that was read from one mesh file."""
 
     parts: list[Part]
     up: Array = field(default_factory=lambda: Z)

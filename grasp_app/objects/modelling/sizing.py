@@ -1,4 +1,4 @@
-"""From the numbers in a mesh file to metres."""
+"""Converts the numbers in a mesh file to metres."""
 
 from collections.abc import Callable
 
@@ -8,15 +8,19 @@ from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.units import METRES
 from grasp_app.geometry import Array
 
-SHORTEST, LONGEST = 0.03, 0.5
-"""Of the longest side of anything that Baxter could see and lift."""
-_MAX_STRETCH = 1.15
+# The range of an object's longest side. Outside it, the unit is more likely wrong.
+SHORTEST = 0.03  # m. A smaller thing is hard to see.
+LONGEST = 0.5  # m. A larger thing is hard to lift.
+_MAX_STRETCH = 1.15  # The factor by which a mesh and a measurement of one object may differ.
 
 
 def metres_per_unit(
     sides: Array, measured: Array | None, unit: str | None, ask: Callable[[str], str]
 ) -> float:
-    """`sides` are of the object's box, in the file's units."""
+    """Finds a file's scale from the `unit`, the `measured` size, its length, or by asking.
+
+    `sides` are those of the object's box, in the file's units.
+    """
     length = float(sides.max())
     if measured is not None and unit is None:
         scale = float(measured.max()) / length
@@ -24,8 +28,7 @@ def metres_per_unit(
             (m for m in METRES.values() if abs(np.log(m / scale)) < np.log(_MAX_STRETCH)), scale
         )
     likely = [name for name, metres in METRES.items() if SHORTEST <= length * metres <= LONGEST]
-    # A length that could be inches could be centimetres too, and under 3 it is often no unit at
-    # all.
+    # Only m and mm are guessed: inches pass for cm, and a length under 3 often has no unit.
     if unit is None and likely in (["m"], ["mm"]):
         unit = likely[0]
     if unit is None and likely:
@@ -41,7 +44,7 @@ def metres_per_unit(
 
 
 def true_size(sides: Array, measured: Array | None) -> Array:
-    """In the order of `sides`, which are in metres. The measured ones may come in any order."""
+    """Gives the object's size in metres: the `measured` sides if any, put in the order of `sides`."""
     size = sides if measured is None else np.sort(measured)[np.argsort(np.argsort(sides))]
     if not SHORTEST <= size.max() <= LONGEST:
         raise InputError(

@@ -1,4 +1,4 @@
-"""A mesh as a solid: how it rests, which way is up, and the convex pieces that make it."""
+"""Treats a mesh as a solid: how it rests, which way is up, and its convex pieces."""
 
 import cv2
 import numpy as np
@@ -9,19 +9,21 @@ from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_between, unit
 from grasp_app.objects.catalogue import flat_footed
 from grasp_app.objects.meshes import Mesh
 
-_FLAT = 0.015  # Of its size: what is this near the lowest point bears weight.
-_MIN_TIP = np.radians(5)
-_SQUARE, _NEAR = np.radians(1.5), np.radians(12)
-_CONCAVITY, _MAX_PIECES = 0.08, 12
+_FLAT = 0.015  # A share of its shortest side. Points this near the lowest one bear its weight.
+_MIN_TIP = np.radians(5)  # rad. A pose that topples at a smaller tilt is not steady.
+_SQUARE = np.radians(1.5)  # rad. A base that is this near an axis of the file is taken to be on it.
+_NEAR = np.radians(12)  # rad. Directions this near each other belong to the same resting face.
+_CONCAVITY = 0.08  # CoACD's threshold. A lower one follows hollows more closely, in more pieces.
+_MAX_PIECES = 12  # Each piece adds to the cost of simulating contact.
 
 
 def centre_of_mass(points: Array) -> Array:
-    """Of their hull, since a mesh need not be closed."""
+    """Gives the centre of mass of the points' convex hull, since a mesh need not be closed."""
     return np.asarray(trimesh.convex.convex_hull(points).center_mass)
 
 
 def resting_directions(points: Array) -> list[Array]:
-    """The directions that point down when it lies steady, the steadiest first."""
+    """Gives the directions that point down when the solid lies steady, the steadiest first."""
     hull, centre = ConvexHull(points), centre_of_mass(points)
     corners = points[hull.vertices] - centre
     a, b, c = points[hull.simplices.T]
@@ -43,7 +45,7 @@ def _tipping_angle(corners: Array, down: Array) -> float:
 
 
 def standing_frame(mesh: Mesh, up: Array) -> Pose:
-    """`object_from_mesh`: about the middle of its box, y down as it stands, x along its length.
+    """Gives `object_from_mesh`: centred on its box, y down as it stands, x along its length.
 
     It stands as the file has it if it can. The file's own axes are kept where they nearly fit.
     """
@@ -67,14 +69,14 @@ def standing_frame(mesh: Mesh, up: Array) -> Pose:
 
 
 def faces_to_stand_on(mesh: Mesh) -> list[tuple[float, float, float]]:
-    """Of its box, the bottom first."""
+    """Gives the outward directions of the faces of its box that it can stand on, bottom first."""
     resting = resting_directions(mesh.vertices)
     steady = [a for a in (-Y, X, -X, Z, -Z) if any(a @ unit(r) > np.cos(_NEAR) for r in resting)]
     return [(x + 0.0, y + 0.0, z + 0.0) for x, y, z in np.array([Y, *steady]).tolist()]
 
 
 def convex_pieces(mesh: Mesh) -> tuple[Array, ...]:
-    """In the object's frame. One, unless it has hollows that a finger could enter."""
+    """Splits a mesh into convex point sets: just one, unless it has hollows for a finger."""
     import coacd
 
     coacd.set_log_level("error")

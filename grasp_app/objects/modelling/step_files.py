@@ -12,10 +12,10 @@ from grasp_app.geometry import Z
 from grasp_app.objects.modelling.gltf_files import read_gltf
 from grasp_app.objects.modelling.parts import Assembly
 
-_PATIENCE = 300  # Seconds. A part that a hand can lift takes a few.
+_TIMEOUT = 300  # s allowed for the conversion. A part that a hand can lift takes a few.
 _CONVERT = """import sys, cascadio
 cascadio.step_to_glb(*sys.argv[1:], tol_linear=0.1, tol_angular=0.2, merge_primitives=False)"""
-"""The facets lie within 0.1 mm and 0.2 radians of the true surface."""
+"""The converting program, whose facets lie within 0.1 mm and 0.2 rad of the true surface."""
 
 
 def read_step(file: Path, content: bytes, coloured: bool) -> Assembly:
@@ -30,7 +30,7 @@ def read_step(file: Path, content: bytes, coloured: bool) -> Assembly:
         try:
             # In a process of its own, since it prints to standard output and may crash on damage.
             command = [sys.executable, "-c", _CONVERT, str(step), str(glb)]
-            ending = subprocess.run(command, capture_output=True, timeout=_PATIENCE, cwd=folder)
+            ending = subprocess.run(command, capture_output=True, timeout=_TIMEOUT, cwd=folder)
         except subprocess.TimeoutExpired as error:
             raise InputError(f"{file} takes too long to read. Export it as GLB or STL.") from error
         if ending.returncode or not glb.is_file():

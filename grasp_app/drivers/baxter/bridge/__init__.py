@@ -1,4 +1,4 @@
-"""The half of the Baxter backend that lives beside ROS. It imports nothing of the application."""
+"""The part of the Baxter driver that runs in ROS's Python. It imports none of the rest."""
 
 PROTOCOL = 1
 ARMS = ("left", "right")
@@ -6,4 +6,4 @@ JOINTS = ("s0", "s1", "e0", "e1", "w0", "w1", "w2")
 
 
 class RefusalError(Exception):
-    """Names what is wrong, and the fix."""
+    """The bridge refuses a request. The message names the cause and the fix."""

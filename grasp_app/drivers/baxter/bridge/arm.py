@@ -1,4 +1,4 @@
-"""One arm and its gripper, through baxter_interface."""
+"""Commands and reads one arm and its gripper, through baxter_interface."""
 
 from __future__ import annotations
 
@@ -10,11 +10,20 @@ import rospy
 
 from . import JOINTS, RefusalError
 
-_COMMAND_TIMEOUT = 0.2  # The robot holds its position this long after the last setpoint.
-_DEFAULT_SPEED_RATIO = 0.3
-_WINDOW, _LAG, _BRAKING = 0.12, 0.1, 0.04
-_ASKED, _FOLLOWED, _BEHIND = 0.012, 0.15, 0.03  # Radians, a share, radians.
-_DEAD_ZONE, _REPEAT, _FLAG_DELAY = 2.0, 0.1, 0.3
+_COMMAND_TIMEOUT = 0.2  # s. The robot holds its position for this long after the last setpoint.
+_DEFAULT_SPEED_RATIO = 0.3  # Baxter's own default, as a share of the top joint speed.
+_BRAKING_TIME = 0.04  # s of motion that a stopping arm is given, so that it need not reverse.
+
+# A joint is blocked if all three limits below are passed, so that noise or lag alone is no fault.
+_WINDOW = 0.12  # s over which the commanded and the measured motion are compared.
+_LAG = 0.1  # s by which a free joint may trail its commands.
+_MIN_COMMANDED = 0.012  # rad that it was told to move within the window.
+_MIN_FOLLOWED = 0.15  # The share of that motion that a free joint makes at the least.
+_MAX_BEHIND = 0.03  # rad between its setpoint and its reading.
+
+_DEAD_ZONE = 2.0  # Percent of the gripper's stroke within which it counts as having arrived.
+_RESEND_PERIOD = 0.1  # s between repeats of a gripper command, in case one is lost.
+_FLAG_DELAY = 0.3  # s after a command for which `gripping` may still describe the last grasp.
 
 
 class Arm:
@@ -31,8 +40,11 @@ class Arm:
         self._asked_at = self._repeated_at = 0.0
 
     def hear(self, message: Any) -> None:
-        """Limb keeps its last reading for ever, so the time is taken here. The grippers' joints
-        come in messages of their own."""
+        """Stores a JointState message's readings of this arm, and the time of their arrival.
+
+        The SDK's `Limb` keeps its last reading for ever, so it cannot tell a stale one. Messages
+        without the arm's joints, such as the grippers', are ignored.
+        """
         if set(self.names) <= set(message.name):
             self.heard_at = rospy.get_time()
             places = [message.name.index(name) for name in self.names]
@@ -76,30 +88,33 @@ class Arm:
         self._opening = 100 * opening
 
     def stream(self, now: float) -> None:
+        """Repeats the setpoint and any unfinished gripper command, once in each control cycle."""
         if (setpoint := self.setpoint) is not None:
             self.send(setpoint)
             reading = self.reading
             if not self._history or reading["time"] > self._history[-1][0]:
                 self._history.append((reading["time"], setpoint, reading["joints"]))
         if (opening := self._opening) is not None:
-            self._work_gripper(opening, now)
+            self._drive_gripper(opening, now)
 
     def send(self, joints: list[float]) -> None:
-        """Never raw, which would switch the robot's own collision avoidance off."""
+        """Sends joint angles, never in raw mode, which turns Baxter's collision avoidance off."""
         self._limb.set_joint_positions(dict(zip(self.names, joints)), raw=False)
 
     def hold(self) -> None:
-        """Just ahead of where it is, since going back would take longer. The gripper keeps what
-        it has."""
+        """Stops the arm just ahead of where it is, since going back would take longer.
+
+        The gripper keeps what it holds.
+        """
         self._opening = None
         if (wanted := self.setpoint) is not None:
             self.setpoint, reading = None, self.reading
-            ahead = rospy.get_time() - reading["time"] + _BRAKING
+            ahead = rospy.get_time() - reading["time"] + _BRAKING_TIME
             joints = zip(reading["joints"], reading["velocities"], wanted)
             self.send([sorted((at, at + speed * ahead, goal))[1] for at, speed, goal in joints])
 
     def blocked_joint(self) -> str | None:
-        """One that was told to move a moment ago, has fallen behind, and is not moving."""
+        """Names a joint that was told to move, has fallen behind, and is not moving, if any."""
         if not self._history:
             return None
         now, wanted, measured = self._history[-1]
@@ -110,18 +125,21 @@ class Arm:
         first, last, before = past(_WINDOW + _LAG)[1], past(_LAG)[1], past(_WINDOW)[2]
         for k, name in enumerate(self.names):
             asked, moved = last[k] - first[k], measured[k] - before[k]
-            stuck = abs(asked) > _ASKED and abs(moved) < _FOLLOWED * abs(asked)
-            if stuck and abs(wanted[k] - measured[k]) > _BEHIND:
+            stuck = abs(asked) > _MIN_COMMANDED and abs(moved) < _MIN_FOLLOWED * abs(asked)
+            if stuck and abs(wanted[k] - measured[k]) > _MAX_BEHIND:
                 return name
         return None
 
-    def _work_gripper(self, opening: float, now: float) -> None:
-        """`gripping` stays set from the last grasp, so it counts only once closing has begun."""
+    def _drive_gripper(self, opening: float, now: float) -> None:
+        """Repeats the command until the fingers reach `opening` (percent) or grip something.
+
+        `gripping` stays set from the last grasp, so it counts only once closing has begun.
+        """
         gripper = self.gripper
         short = gripper.position() - opening
         squeezing = short > 0 and gripper.gripping() and now - self._asked_at > _FLAG_DELAY
         if self._repeated_at and not gripper.moving() and (abs(short) <= _DEAD_ZONE or squeezing):
             self._opening = None
-        elif now - self._repeated_at > _REPEAT:
+        elif now - self._repeated_at > _RESEND_PERIOD:
             self._repeated_at = now
             gripper.command_position(opening, block=False)

@@ -1,4 +1,4 @@
-"""The newest picture of each camera. A topic is listened to only while it is wanted."""
+"""Gives each camera's newest picture. A topic is subscribed to only while pictures are wanted."""
 
 from __future__ import annotations
 
@@ -13,35 +13,42 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from . import ARMS, RefusalError
 
-_WRIST_MODE = (640, 400)
-_LINGER, _PATIENCE = 0.5, 10.0
-_BUFFER = 2**26  # With less than a whole picture, rospy queues old ones whatever `queue_size` is.
+_WRIST_MODE = (640, 400)  # px: the resolution that the wrist cameras are set to.
+_IDLE_TIME = 0.5  # s without a request, after which a topic is dropped to spare the network.
+_TIMEOUT = 10.0  # s to wait for a first message, since a camera may still be starting.
+# Bytes. With less than a whole picture, rospy queues old ones whatever `queue_size` is.
+_BUFFER = 2**26
 
 
 class _Feed:
     def __init__(self, topic: str) -> None:
         self.topic, self._arrived = topic, threading.Condition()
-        self._listener: Any = None
+        self._subscriber: Any = None
         self._newest: Any = None
         self._wanted_at = 0.0
 
     def newest(self) -> Any:
         with self._arrived:
             self._wanted_at = rospy.get_time()
-            if self._listener is None:
-                self._listener = rospy.Subscriber(
-                    self.topic, Image, self._hear, queue_size=1, buff_size=_BUFFER, tcp_nodelay=True
+            if self._subscriber is None:
+                self._subscriber = rospy.Subscriber(
+                    self.topic,
+                    Image,
+                    self._on_image,
+                    queue_size=1,
+                    buff_size=_BUFFER,
+                    tcp_nodelay=True,
                 )
-            if not self._arrived.wait_for(lambda: self._newest is not None, _PATIENCE):
+            if not self._arrived.wait_for(lambda: self._newest is not None, _TIMEOUT):
                 raise RefusalError(f"No picture arrives on {self.topic}. Start its camera.")
             return self._newest
 
-    def _hear(self, image: Any) -> None:
+    def _on_image(self, image: Any) -> None:
         with self._arrived:
-            if self._newest is not None and rospy.get_time() - self._wanted_at > _LINGER:
-                self._listener.unregister()
-                self._listener = self._newest = None
-            elif self._listener is not None:
+            if self._newest is not None and rospy.get_time() - self._wanted_at > _IDLE_TIME:
+                self._subscriber.unregister()
+                self._subscriber = self._newest = None
+            elif self._subscriber is not None:
                 self._newest = image
                 self._arrived.notify_all()
 
@@ -75,7 +82,7 @@ def _info(image_topic: str) -> dict[str, Any]:
     topic = image_topic.rsplit("/", 1)[0] + "/camera_info"
     heard: list[Any] = []
     listener = rospy.Subscriber(topic, CameraInfo, heard.append)
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT
     while not heard and time.monotonic() < deadline:
         time.sleep(0.01)
     listener.unregister()

@@ -10,14 +10,16 @@ from typing import Any
 from . import ARMS, JOINTS, RefusalError
 from .topics import stamped_pose
 
-_OURS = "grasp_app_"
-_PLANNING_TIME, _SCENE_TIME, _RESEND = 3.0, 10.0, 0.5
+_PREFIX = "grasp_app_"  # Starts the names of our collision objects. Others' are left alone.
+_PLANNING_TIME = 3.0  # s that MoveIt may search for one path.
+_SCENE_TIMEOUT = 10.0  # s to wait for MoveIt to confirm the obstacles.
+_RESEND_PERIOD = 0.5  # s between repeats of a scene update, which may be lost.
 
 
 class MoveIt:
     def __init__(self) -> None:
         self._updates, self._stamp = count(), int(time.time())
-        self._shown: object = None
+        self._confirmed_scene: object = None
 
     def check_moveit(self) -> None:
         fix = "or set `baxter.planner: built_in`."
@@ -40,23 +42,25 @@ class MoveIt:
             group.set_planning_time(_PLANNING_TIME)
 
     def plan(self, arm: str, goal: list[float], **scene: Any) -> list[list[float]] | None:
+        """Gives the joint angles of each waypoint of a path to `goal`, or None if none is found."""
         group = self._prepare(arm, **scene)
         group.set_joint_value_target(dict(zip(_names(arm), goal)))
-        answer = group.plan()
-        # Noetic gives a tuple, which is true even when it failed; Melodic, the trajectory.
-        found, trajectory = answer[:2] if isinstance(answer, tuple) else (True, answer)
+        found, trajectory, *_ = group.plan()
         return (_rows(arm, trajectory) or None) if found else None
 
     def line(self, arm: str, hand: dict[str, Any], step: float, **scene: Any) -> dict[str, Any]:
-        """By keyword: from 1.1.15 the third argument is no longer the jump threshold, and a zero
-        there turns collision checking off."""
+        """Plans a straight line to the `hand` pose, and gives the path and the share achieved.
+
+        Arguments go by keyword: from MoveIt 1.1.15 the third is no longer the jump threshold, and a
+        zero there turns collision checking off.
+        """
         compute = self._prepare(arm, **scene).compute_cartesian_path
-        older = "jump_threshold" in inspect.signature(compute).parameters
+        takes_threshold = "jump_threshold" in inspect.signature(compute).parameters
         trajectory, fraction = compute(
             waypoints=[stamped_pose("base", hand).pose],
             eef_step=step,
             avoid_collisions=True,
-            **({"jump_threshold": 0.0} if older else {}),
+            **({"jump_threshold": 0.0} if takes_threshold else {}),
         )
         return {"path": _rows(arm, trajectory), "fraction": fraction}
 
@@ -65,27 +69,32 @@ class MoveIt:
     ) -> Any:
         from moveit_msgs.msg import RobotState
 
-        if self._shown != (arm, boxes, held):
-            self._shown = None
-            self._show(arm, boxes, held)
-            self._shown = arm, boxes, held
+        if self._confirmed_scene != (arm, boxes, held):
+            self._confirmed_scene = None
+            self._update_scene(arm, boxes, held)
+            self._confirmed_scene = arm, boxes, held
         state = RobotState()
         state.is_diff = True  # Or the attached object is forgotten.
         state.joint_state.name, state.joint_state.position = _names(arm), start
         self._groups[arm].set_start_state(state)
         return self._groups[arm]
 
-    def _show(self, arm: str, boxes: list[dict[str, Any]], held: dict[str, Any] | None) -> None:
-        """Updates may be lost or late. Fresh names let MoveIt's own list confirm them."""
-        scene, prefix = self._scene, f"{_OURS}{self._stamp}_{next(self._updates)}_"
+    def _update_scene(
+        self, arm: str, boxes: list[dict[str, Any]], held: dict[str, Any] | None
+    ) -> None:
+        """Replaces our obstacles and the held object in MoveIt's planning scene.
+
+        Updates may be lost or late, so each gets fresh names, which MoveIt's own list confirms.
+        """
+        scene, prefix = self._scene, f"{_PREFIX}{self._stamp}_{next(self._updates)}_"
         world = {f"{prefix}{index}": box for index, box in enumerate(boxes)}
         attached = {f"{prefix}held": held} if held else {}
         hand = (f"{arm}_hand", f"{arm}_wrist", f"{arm}_gripper", f"{arm[0]}_gripper")
         touching = [link for link in self._links if link.startswith(hand)]
-        deadline, resend_at = time.monotonic() + _SCENE_TIME, 0.0
+        deadline, resend_at = time.monotonic() + _SCENE_TIMEOUT, 0.0
         while time.monotonic() < deadline:
-            in_hand = {n for n in scene.get_attached_objects() if n.startswith(_OURS)}
-            in_world = {n for n in scene.get_known_object_names() if n.startswith(_OURS)}
+            in_hand = {n for n in scene.get_attached_objects() if n.startswith(_PREFIX)}
+            in_world = {n for n in scene.get_known_object_names() if n.startswith(_PREFIX)}
             if (in_world, in_hand) == (set(world), set(attached)):
                 return
             if time.monotonic() > resend_at:
@@ -98,7 +107,7 @@ class MoveIt:
                 for name in set(attached) - in_hand:
                     pose = stamped_pose(hand[0], attached[name])
                     scene.attach_box(hand[0], name, pose, attached[name]["size"], touching)
-                resend_at = time.monotonic() + _RESEND
+                resend_at = time.monotonic() + _RESEND_PERIOD
             time.sleep(0.02)
         raise RefusalError("MoveIt does not confirm the obstacles. Restart move_group.")
 

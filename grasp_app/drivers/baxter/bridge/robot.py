@@ -14,9 +14,11 @@ from . import ARMS, RefusalError
 from .arm import Arm
 from .master_link import MasterLink
 
-HEARTBEAT = 0.2
-_STALE, _MASTER_SILENCE, _MAX_SKEW = 0.1, 0.15, 0.05
-_FIRST_MESSAGE = 5.0
+HEARTBEAT = 0.2  # s of silence from the application, during a motion, that stops the arms.
+_MAX_READING_AGE = 0.1  # s without joint readings, after which the arms would be moving blind.
+_MASTER_SILENCE = 0.15  # s without an answer from the ROS master: five missed pings.
+_MAX_SKEW = 0.05  # s between the two clocks. With more, old readings would pass for new.
+_FIRST_MESSAGE_TIMEOUT = 5.0  # s to wait for the first joint states, while the topic connects.
 
 
 class Robot:
@@ -31,14 +33,14 @@ class Robot:
         self._fault: tuple[str, str] | None = None
 
     def check_clocks(self) -> float:
-        """Gives how far the robot's clock is behind this one, with the network's delay."""
+        """Gives the seconds by which the robot's clock trails this one, network delay included."""
         skews: list[float] = []
 
         def hear(message: Any) -> None:
             skews.append(rospy.get_time() - message.header.stamp.to_sec())
 
         listener = rospy.Subscriber("/robot/joint_states", JointState, hear, tcp_nodelay=True)
-        deadline = time.monotonic() + _FIRST_MESSAGE
+        deadline = time.monotonic() + _FIRST_MESSAGE_TIMEOUT
         while len(skews) < 10 and time.monotonic() < deadline:
             time.sleep(0.01)
         if not skews:
@@ -52,7 +54,7 @@ class Robot:
                 "readings would "
                 "pass for new. Point both at one NTP server."
             )
-        rospy.Subscriber("/robot/joint_states", JointState, self._hear, tcp_nodelay=True)
+        rospy.Subscriber("/robot/joint_states", JointState, self._on_joint_states, tcp_nodelay=True)
         listener.unregister()
         return skew
 
@@ -64,7 +66,7 @@ class Robot:
             raise RefusalError(f"Part of the robot is silent ({error}). Restart it.") from error
         while not all(arm.reading for arm in self._arms.values()):
             time.sleep(0.01)
-        threading.Thread(target=self._pulse, daemon=True).start()
+        threading.Thread(target=self._control_loop, daemon=True).start()
         self._refuse_if_stopped()
 
     def check_grippers(self) -> None:
@@ -84,6 +86,7 @@ class Robot:
         self._enabled = True
 
     def beat(self) -> None:
+        """Takes the application's heartbeat. An arm with no new setpoint since the last is idle."""
         with self._lock:
             self._note_application()
             self._streaming &= self._moved_since_beat
@@ -111,7 +114,10 @@ class Robot:
             time.sleep(0.1)  # Publishers send from threads of their own.
 
     def _refuse_if_stopped(self) -> None:
-        """The SDK's `enable` would reset the stop, which only a person may do."""
+        """Refuses a stopped robot.
+
+        The SDK's `enable` would reset it, which only a person may do.
+        """
         state = self._switch.state()
         if state.stopped or state.error:
             raise RefusalError(
@@ -120,22 +126,25 @@ class Robot:
                 "`rosrun baxter_tools enable_robot.py -r`."
             )
 
-    def _hear(self, message: Any) -> None:
+    def _on_joint_states(self, message: Any) -> None:
         for arm in self._arms.values():
             arm.hear(message)
 
     def _note_application(self) -> None:
-        """Its silence counts even if this process was the one that stalled."""
-        self._stop(self._silence(rospy.get_time()))
+        """Records a sign of life from the application.
+
+        A silence before it still stops the arms, even if this process was the one that stalled.
+        """
+        self._stop(self._heartbeat_fault(rospy.get_time()))
         self._heard_at = rospy.get_time()
 
-    def _pulse(self) -> None:
+    def _control_loop(self) -> None:
         rate = rospy.Rate(100)
         while True:
             now = rospy.get_time()
             with self._lock:
                 if self._enabled and not self._fault:
-                    self._stop(self._silence(now) or self._trouble(now))
+                    self._stop(self._heartbeat_fault(now) or self._hardware_fault(now))
                     for arm in self._arms.values():
                         arm.stream(now)
             states = {side: arm.state() for side, arm in self._arms.items()}
@@ -148,19 +157,19 @@ class Robot:
             for arm in self._arms.values():
                 arm.hold()
 
-    def _silence(self, now: float) -> tuple[str, str] | None:
+    def _heartbeat_fault(self, now: float) -> tuple[str, str] | None:
         if self._streaming and now - self._heard_at > HEARTBEAT:
             return "stopped", f"The application fell silent for over {HEARTBEAT} s during a motion."
         return None
 
-    def _trouble(self, now: float) -> tuple[str, str] | None:
+    def _hardware_fault(self, now: float) -> tuple[str, str] | None:
         state = self._switch.state()
         if state.stopped or state.error or not state.enabled:
             return "stopped", "The robot was stopped or disabled."
         for side, arm in self._arms.items():
             if arm.cuff.state:
                 return "stopped", f"Someone squeezed the {side} cuff."
-            if now - arm.heard_at > _STALE:
+            if now - arm.heard_at > _MAX_READING_AGE:
                 return "stopped", f"The {side} arm's joint readings stopped arriving."
             if joint := arm.blocked_joint():
                 return "collision", f"Something blocks the joint {joint}; the arm stopped."

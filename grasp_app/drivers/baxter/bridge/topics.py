@@ -1,4 +1,4 @@
-"""What other nodes and RViz can use: DOPE's topics, TF and markers."""
+"""Publishes the estimates for other nodes and RViz, as DOPE's topics, TF and markers."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Topics:
         self._publishers: dict[str, Any] = {}
 
     def publish(self, time: float, camera: dict[str, Any], objects: list[dict[str, Any]]) -> None:
-        """As DOPE does: poses in the camera's frame, with the picture's time."""
+        """Publishes poses as DOPE does: in the camera's frame, stamped with the picture's time."""
         self._send(
             "/tf_static", TFMessage([_transform(stamped_pose("base", camera), CAMERA_FRAME)])
         )
