@@ -1,4 +1,4 @@
-"""Calibration boards: their corners, their picture, and finding them."""
+"""Describes calibration boards, draws them, and finds them in pictures."""
 
 from __future__ import annotations
 

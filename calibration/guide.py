@@ -123,7 +123,7 @@ class CaptureGuide:
 
 
 def _apart(a: Corners, b: Corners) -> float:
-    """Gives the pixels between two views' outlines, whichever end their corners are counted from."""
+    """Gives the pixels between two views' outlines, whichever end they are counted from."""
     return float(
         np.abs(
             np.quantile(a.pixels, [0, 0.25, 0.75, 1], axis=0)

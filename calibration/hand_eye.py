@@ -26,7 +26,7 @@ _MAX_HOLDOUT = 0.015
 # The 95% interval as a share of the board's distance: 20 mm at half a metre, which is more than a
 # gripper has to spare.
 _MAX_INTERVAL = 0.04
-_MOUNT, _ANCHOR, _WARP = slice(0, 6), slice(6, 12), slice(12, 30)
+_MOUNT, _ANCHOR, _WARP = slice(0, 6), slice(6, 12), slice(12, 30)  # Places among the unknowns.
 # m and rad of error for each metre that the hand travels, as from a joint that is off by a tenth of
 # a degree.
 _WARP_PER_METRE = 0.002

@@ -1,4 +1,4 @@
-"""What one picture of a board says about the board's pose and about the lens, and how surely."""
+"""Works out what one picture of a board says about its pose and the lens, and how surely."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ LENS_TERMS = 9
 """A change of a lens has the focal length, the aspect ratio, the principal point's x and y (all as
 shares of the focal length), and OpenCV's first five distortion coefficients."""
 UNKNOWN_LENS = np.array([0.3, 0.05, 0.1, 0.1, 1, 3, 0.05, 0.05, 10])
-"""The standard deviation of each term before any picture is seen: wider than among real lenses."""
+"""Each lens term's prior standard deviation, which is wider than among real lenses."""
 KNOWN_LENS = np.array([1, 0.25, 0.5, 0.5, 1, 1, 0.1, 0.1, 1])
 """The error of each term of a calibrated lens, as a multiple of its focal length's error."""
 

@@ -11,6 +11,7 @@ from grasp_app.files.documents import read_bytes
 from grasp_app.files.folders import appearing_whole, refuse_unrelated
 from grasp_app.files.units import METRES
 
+# Each paper's width and height in metres, the smallest first.
 _PAPERS = {"A4": (0.297, 0.210), "A3": (0.420, 0.297), "A2": (0.594, 0.420), "A1": (0.841, 0.594)}
 _RULER = 0.1  # m: the length of a printed line, by which the user can check the scale.
 _CREATOR = "grasp-app calibrate board"  # By this, an earlier board is told from any other PDF.

@@ -37,11 +37,11 @@ _MAX_RADIANS = 7  # Over a full turn. If any angle is larger, they are all degre
 @dataclass(frozen=True, eq=False)
 class PoseFile:
     readings: dict[str, list[Pose]]
-    """The poses under each name in `ROTATIONS` that they may have. The pictures tell which."""
+    """The poses under each convention for their rotation that may apply. The pictures decide."""
     names: list[str] | None
     """The name of each pose's picture, if the file gives them."""
     misreadings: dict[str, list[Pose]]
-    """The poses as they would be if an option were wrong, by the advice for that."""
+    """The poses as they would be if an option were wrong, each under the advice to give then."""
 
     @property
     def poses(self) -> list[Pose]:

@@ -1,4 +1,4 @@
-"""One pose as a file gives it, and what the names of its numbers mean."""
+"""Holds one pose as a file gives it, and works out what the names of its numbers mean."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""What the keys of a camera file mean, under the names that each tool gives them."""
+"""Interprets the keys of a camera file, under the names that each tool gives them."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""`run_robot.py baseline` and its subcommands."""
+"""Defines the command `run_robot.py baseline` and its subcommands."""
 
 from functools import partial
 from pathlib import Path

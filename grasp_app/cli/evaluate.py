@@ -1,4 +1,4 @@
-"""`run_robot.py evaluate`"""
+"""Defines the command `run_robot.py evaluate`."""
 
 import time
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`run_robot.py generate`"""
+"""Defines the command `run_robot.py generate`."""
 
 import math
 from pathlib import Path

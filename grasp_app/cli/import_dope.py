@@ -1,4 +1,4 @@
-"""`run_robot.py import-dope`"""
+"""Defines the command `run_robot.py import-dope`."""
 
 from dataclasses import replace
 from pathlib import Path

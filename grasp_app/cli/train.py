@@ -1,4 +1,4 @@
-"""`run_robot.py train`"""
+"""Defines the command `run_robot.py train`."""
 
 from pathlib import Path
 from typing import Annotated, Literal

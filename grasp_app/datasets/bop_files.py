@@ -1,4 +1,4 @@
-"""Where a data set in BOP's layout keeps its JSON files, and what they may hold."""
+"""Finds and validates the JSON files of a data set in BOP's layout."""
 
 from pathlib import Path
 from typing import Annotated, Self, TypeVar

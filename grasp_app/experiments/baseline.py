@@ -1,4 +1,4 @@
-"""The tabletop paper's experiment: its pictures, and its networks beside our estimator."""
+"""Runs the tabletop paper's experiment, with its networks beside our estimator."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial

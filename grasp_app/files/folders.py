@@ -1,4 +1,4 @@
-"""Where things are kept, and how they are written so that an interruption loses nothing."""
+"""Says where things are kept, and writes them so that an interruption loses nothing."""
 
 import os
 import shutil

@@ -22,9 +22,8 @@ if TYPE_CHECKING:
     import trimesh
 
 _TEXTURE_SIDE = 1024  # px. A scan's texture is shrunk to this, to load quickly and spare memory.
-_DENSE_VERTICES = (
-    8000  # Vertices. A mesh with fewer has faces too large for its vertices to stand for it.
-)
+# Vertices. A mesh with fewer has faces too large for its vertices to stand for it.
+_DENSE_VERTICES = 8000
 _CREASE_ANGLE = np.radians(35)  # rad. Faces that meet at more are an edge, not a faceted curve.
 _STORED = ("vertices", "faces", "uv", "texture")
 
@@ -154,7 +153,8 @@ def split_at_creases(shape: trimesh.Trimesh) -> trimesh.Trimesh:
     """Gives each side of a sharp edge its own vertices, so that shading keeps the edge sharp."""
     import trimesh  # Slow to import.
 
-    return trimesh.graph.smooth_shade(shape, _CREASE_ANGLE, None)
+    split: trimesh.Trimesh = trimesh.graph.smooth_shade(shape, _CREASE_ANGLE, None)
+    return split
 
 
 def read_plain(file: Path) -> Mesh:

@@ -29,9 +29,8 @@ from grasp_app.training.datasets import Dataset
 log = logging.getLogger(__name__)
 
 Progress = Callable[[Iterable[None], str, int], Iterable[None]]
-_PHOTOREAL_SHARE = (
-    0.1  # The share of scenes that are path traced. It is small because they are slow.
-)
+# The share of scenes that are path traced. It is small because they are slow.
+_PHOTOREAL_SHARE = 0.1
 # The share of an instance that must show, so that occlusion is not what is scored.
 _MIN_VISIBLE = 0.7
 _MIN_ACCURACY = 70  # Percent of instances within 2 cm, below which the user is told to train more.

@@ -26,7 +26,7 @@ from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
 
 FORMAT_VERSION = 1
-DIRECTIONS = 8
+DIRECTIONS = 8  # The paper turns each object in steps of 45°.
 _SIZE = 320, 240  # px. The paper halves its pictures.
 _BATCH = 16  # Pictures.
 # The share of each side by which a copy is shifted, so that place is not learned.

@@ -16,9 +16,8 @@ from sim.synthetic.supplies import Random, Supplies
 from sim.synthetic.surfaces import trace
 
 _AIM_POINT = np.array([0, 0, 0.05])  # m. Cameras aim here, at the height of the objects.
-_GREY_SHARE = (
-    0.25  # The share of a plain object's close-ups made grey, since its colour tells nothing.
-)
+# The share of a plain object's close-ups made grey, since its colour tells nothing.
+_GREY_SHARE = 0.25
 _MAX_DISTANCE = 1.2  # m: the furthest that a held-out picture's camera is from the table's middle.
 
 Pictures = Iterator[tuple[Frame, list[Label]]]

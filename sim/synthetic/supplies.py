@@ -1,4 +1,4 @@
-"""What synthetic scenes are furnished with: pictures, skies, clutter and altered packaging."""
+"""Supplies synthetic scenes with textures, skies, clutter and altered packaging."""
 
 import string
 from collections.abc import Sequence

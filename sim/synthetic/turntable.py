@@ -17,7 +17,7 @@ from sim.synthetic.layouts import HEIGHT, WIDTH, Shot, table_mesh
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.supplies import Item, Random, Supplies, one_of
 
-LENS = Intrinsics.ideal(WIDTH, HEIGHT, 760)
+LENS = Intrinsics.ideal(WIDTH, HEIGHT, 760)  # A focal length in px, which gives a view 46° wide.
 ELEVATIONS = np.radians([20, 40])  # rad: the camera's angle above the table at heights H1 and H2.
 _DISTANCE = 0.55  # m from the camera to the middle of the table.
 # rad that a yaw may be off its direction, as if the object were set by hand.

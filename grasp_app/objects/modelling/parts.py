@@ -1,4 +1,4 @@
-"""What every mesh format is read into: parts, each with a texture, vertex colours, or both."""
+"""Every mesh format is read into these parts, each with a texture, vertex colours, or both."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -44,7 +44,7 @@ def metres_per_unit(
 
 
 def true_size(sides: Array, measured: Array | None) -> Array:
-    """Gives the object's size in metres: the `measured` sides if any, put in the order of `sides`."""
+    """Gives the object's size in metres: any `measured` sides, put in the order of `sides`."""
     size = sides if measured is None else np.sort(measured)[np.argsort(np.argsort(sides))]
     if not SHORTEST <= size.max() <= LONGEST:
         raise InputError(
