@@ -10,12 +10,11 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.grasping.templates import grasps_of
 from grasp_app.objects.catalogue import ycb_objects
-from grasp_app.robot.arms import arm_models
-from grasp_app.robot.gripper import Gripper
-from grasp_app.settings import ARMS, Arm, Settings
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import Settings
+from grasp_app.settings.robot import Arm
 
-_DRAWS = 600
-_HAND_DOWN = (0, np.pi, 0)
+_DRAWS = 600  # Enough to fix the 95th percentile within a few percent.
 
 
 class GraspingSpace:
@@ -27,22 +26,22 @@ class GraspingSpace:
             np.linspace(*space.x, 3), np.linspace(*space.y, 3), floor + np.array(space.z)
         )
         self.points = np.array(list(grid))
-        self._arms = arm_models(settings.robot)
+        self._arms = robot_model(settings.robot).arms
         self._joints: dict[Arm, dict[int, Array]] = {}
         for name, arm in self._arms.items():
-            answers = (
-                arm.kinematics.inverse(Pose.at(point, _HAND_DOWN), arm.ready)
-                for point in self.points
-            )
+            down = arm.kinematics.forward(arm.ready).rotation
+            answers = (arm.kinematics.inverse(Pose(down, p), arm.ready) for p in self.points)
             self._joints[name] = {
                 i: joints for i, joints in enumerate(answers) if joints is not None
             }
 
     def worst_miss(self, aimed_at: Array, offset_errors: Mapping[Arm, Array]) -> float:
-        """How far the fingertips land from each point, when sent to `aimed_at` instead, by an arm
-        whose joints stand further than it believes by `offset_errors`."""
+        """Gives the worst miss of any point by fingertips that are sent to `aimed_at` instead, on
+        an arm whose joints stand further than it believes by `offset_errors`."""
         worst = 0.0
         for name, reached in self._joints.items():
+            if not reached:
+                continue
             rows = list(reached)
             tips = self._arms[name].kinematics.tips(
                 np.array(list(reached.values())) + offset_errors[name]
@@ -54,7 +53,7 @@ class GraspingSpace:
     def as_seen(
         self, true_camera: Pose, true_lens: Intrinsics, camera: Pose, lens: Intrinsics
     ) -> Array:
-        """Where the robot believes each point to be, given its exact pixel and distance."""
+        """Gives where the robot believes each point to be, given its exact pixel and distance."""
         points = true_camera.inverse().apply(self.points)
         rays = unit(lens.rays(true_lens.project(points)))
         seen = np.where(
@@ -64,7 +63,7 @@ class GraspingSpace:
 
 
 def error_interval(problem: Problem, settings: Settings) -> tuple[float, float]:
-    """The worst miss in the grasping space: its median, and what it is under 95 times in 100.
+    """Gives the median and the 95th percentile of the worst miss in the grasping space.
 
     Each draw is a robot that could have given these samples, with its own joints' offsets, lenses
     and waist picture.
@@ -81,7 +80,7 @@ def error_interval(problem: Problem, settings: Settings) -> tuple[float, float]:
         )
         misses.append(
             space.worst_miss(
-                aimed_at, {a: true.joint_offsets[a] - believed.joint_offsets[a] for a in ARMS}
+                aimed_at, {a: q - believed.joint_offsets[a] for a, q in true.joint_offsets.items()}
             )
         )
     middle, high = np.quantile(misses, [0.5, 0.95]).tolist()
@@ -89,10 +88,10 @@ def error_interval(problem: Problem, settings: Settings) -> tuple[float, float]:
 
 
 def tightest_clearance(settings: Settings) -> float:
-    """Of the object whose first grasp has the least room, in the hand that suits it best."""
-    grippers = [Gripper.of(settings.robot, arm) for arm in ARMS]
-    usual = [grasps_of(known)[0] for known in ycb_objects().values()]
-    rooms = [
-        max((g.clearance(hand) for hand in grippers if g.fits(hand)), default=np.inf) for g in usual
-    ]
+    """Gives the room beside the fingers in the tightest of the built-in objects' first grasps."""
+    hands = [arm.gripper for arm in robot_model(settings.robot).arms.values()]
+    rooms = []
+    for known in ycb_objects().values():
+        first = [(grasp, hand) for hand in hands for grasp in grasps_of(known, hand.spec)[:1]]
+        rooms.append(max((g.clearance(h) for g, h in first if g.fits(h)), default=np.inf))
     return float(min(*rooms, 0.02))

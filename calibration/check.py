@@ -1,4 +1,4 @@
-"""Has the camera been bumped? One look at the board from the waist, and one from a wrist."""
+"""Tells whether a camera has been bumped, from two looks at the board: waist and wrist."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,13 @@ from grasp_app.motion.controller import MotionController
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.interfaces import Cameras
 
-MAX_ERROR, MAX_TURN = 0.008, np.radians(0.8)
+MAX_ERROR, MAX_TURN = 0.008, np.radians(0.8)  # m and rad that the wrist camera can still correct.
 
 
 @dataclass(frozen=True)
 class Drift:
     error: float
-    """How far the two cameras disagree, at worst over the grasping space."""
+    """The two cameras disagree by this many metres, at worst over the grasping space."""
     turn: float
     robot_time: float
 
@@ -50,7 +50,9 @@ def measure_drift(
     began, photographer = controller.clock.now(), Photographer(controller, cameras, board)
     base_from_camera, waist = calibration.base_from_camera.pose, photographer.take("waist", "waist")
     rough = photographer.locate(waist, base_from_camera)
-    arm = controller.arms["left" if rough.position[1] > 0 else "right"]
+    arm = min(
+        controller.arms.values(), key=lambda a: abs(a.kinematics.shoulder[1] - rough.position[1])
+    )
     views = photographer.views(arm, rough, 40)
     for joints in sorted(
         views, key=lambda view: float(np.abs(view - controller.joints(arm)).max())
@@ -67,12 +69,10 @@ def measure_drift(
             "The wrist camera does not find the board where the waist camera puts it. Run "
             "`calibrate` again.",
         )
-    hand = arm.kinematics.forward(wrist.joints[arm.name]) @ arm.gripper.hand_from_tool.inverse()
+    hand = arm.hand_pose(wrist.joints[arm.name])
     by_waist = base_from_camera @ board.pose(from_waist, waist.frame.intrinsics)
     by_wrist: Pose = (
-        hand
-        @ calibration.hand_from_camera(arm.name)
-        @ board.pose(from_wrist, wrist.frame.intrinsics)
+        hand @ calibration.hand_from_camera(arm) @ board.pose(from_wrist, wrist.frame.intrinsics)
     )
     by_wrist = min(by_wrist, by_wrist @ HALF_TURN, key=by_waist.angle_to)
     points = GraspingSpace(controller.settings).points

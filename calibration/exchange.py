@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -29,6 +29,7 @@ Axes = Literal["optical", "body"]
 _BODY_FROM_OPTICAL = Pose.looking_at((0, 0, 0), (1, 0, 0))
 """The optical frame in a camera's link, which by ROS's REP 103 has x forward and z up."""
 _MAX_LENS_OFFSET = 0.3  # m. No camera's body is larger, so a larger number is in millimetres.
+_BASE_LINKS = ("base_link", "link_base", "link0")  # How the usual URDFs name their roots.
 _NODE = {"pkg": "tf2_ros", "type": "static_transform_publisher", "name": "camera_pose"}
 
 
@@ -84,40 +85,48 @@ def import_easy_handeye(
             f"{file} is for a camera on the hand. Tasks need the fixed waist camera's (eye "
             "on base)."
         )
-    if base not in ("base", "base_link", "torso", "world"):
-        raise InputError(f"{file} places the camera in the frame '{base}', not in Baxter's `base`.")
+    if base not in ("base", "torso", "world") and not base.endswith(_BASE_LINKS):
+        raise InputError(f"{file} places the camera in the frame '{base}', not in a robot's base.")
     pose = validate(PoseSection, {"position": position, "quaternion_xyzw": quaternion}, file).pose
     pose = pose @ frame_from_optical(camera, axes, lens_offset)
     return Calibration(format_version=1, source="imported", base_from_camera=PoseSection.of(pose))
+
+
+class RosNames(NamedTuple):
+    """What ROS calls the robot's frames, and MoveIt its arm."""
+
+    camera: str
+    hand: str
+    base: str
+    move_group: str
 
 
 def export(
     source: Path,
     target: Path,
     form: Format,
-    camera_frame: str,
-    hand_frame: str,
+    names: RosNames,
     axes: Axes | None = None,
     lens_offset: Sequence[float] | None = None,
 ) -> None:
-    """Writes the pose of `camera_frame`, from a calibration or what `calibrate hand-eye` wrote."""
+    """Writes the camera's pose, from a calibration or what `calibrate hand-eye` wrote."""
     refuse_unrelated(target, "an earlier export", _is_export)
     data = read_yaml(source)
     refuse_newer(data.get("format_version"), 1, source)
     on_hand = "hand_from_camera" in data
     key = "hand_from_camera" if on_hand else "base_from_camera"
     optical = validate(PoseSection, data.get(key), f"{source}: {key}").pose
-    pose = PoseSection.of(optical @ frame_from_optical(camera_frame, axes, lens_offset).inverse())
+    pose = PoseSection.of(optical @ frame_from_optical(names.camera, axes, lens_offset).inverse())
     position = dict(zip("xyz", pose.position, strict=True))
     rotation = dict(zip("xyzw", pose.quaternion_xyzw, strict=True))
     frames = {
-        "robot_base_frame": "base",
-        "robot_effector_frame": hand_frame,
-        "tracking_base_frame": camera_frame,
+        "robot_base_frame": names.base,
+        "robot_effector_frame": names.hand,
+        "tracking_base_frame": names.camera,
         "tracking_marker_frame": "board",
         "freehand_robot_movement": False,
         "move_group_namespace": "/",
-        "move_group": "left_arm",
+        "move_group": names.move_group,
     }
     if form == "easy_handeye":
         about = {"eye_on_hand": on_hand, "namespace": f"/{target.stem}/", **frames}
@@ -141,8 +150,8 @@ def export(
     else:
         words = [
             *map(repr, (*pose.position, *pose.quaternion_xyzw)),
-            hand_frame if on_hand else "base",
-            camera_frame,
+            names.hand if on_hand else names.base,
+            names.camera,
         ]
         launch = ElementTree.Element("launch")
         ElementTree.SubElement(launch, "node", _NODE, args=" ".join(words))

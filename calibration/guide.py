@@ -9,7 +9,7 @@ from calibration.intrinsics import coverage
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.perception import overlay
-from grasp_app.settings import Settings
+from grasp_app.settings.layers import Settings
 
 _ENOUGH_VIEWS = 15  # Pictures to ask for: three times the fewest that a fit accepts.
 # Of those, how many must be tilted. Views from straight on leave the focal length open.

@@ -8,7 +8,7 @@ from calibration.verdict import agreement_complaint, square_complaint
 from calibration.whole_robot import Problem
 from grasp_app.files.documents import PoseSection
 from grasp_app.robot.calibration import ArmCalibration, Calibration, Lens
-from grasp_app.settings import ARMS, Settings
+from grasp_app.settings.layers import Settings
 
 _MAX_TABLE_SURPRISE = 0.05  # Metres. A tape measure does better.
 
@@ -20,7 +20,7 @@ class Outcome:
     calibration: Calibration
     clearance_mm: float
     complaint: str | None
-    """None if it passed."""
+    """This says why it failed, and is None if it passed."""
 
     def to_json(self) -> dict[str, object]:
         errors = self.calibration.errors
@@ -52,6 +52,7 @@ def solve(samples: Samples, settings: Settings) -> Outcome:
     calibration = Calibration(
         format_version=1,
         source=samples.source,
+        model=settings.robot.name,
         robot=samples.robot,
         base_from_camera=PoseSection.of(geometry.base_from_camera),
         intrinsics=Lens.of(problem.waist.observation.lens),
@@ -60,7 +61,7 @@ def solve(samples: Samples, settings: Settings) -> Outcome:
                 hand_from_camera=PoseSection.of(geometry.hand_from_camera[arm]),
                 joint_offsets=geometry.joint_offsets[arm].tolist(),
             )
-            for arm in ARMS
+            for arm in settings.robot.arms
         },
         base_from_table=PoseSection.of(table),
         errors={name: round(float(value), 3) for name, value in errors.items()},

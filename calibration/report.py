@@ -10,20 +10,18 @@ from matplotlib.figure import Figure
 from calibration.outcome import Outcome
 from calibration.samples import Sample
 from grasp_app.cameras.images import decode_image
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array
 from grasp_app.objects.meshes import Mesh
 from grasp_app.objects.raster import draw
 from grasp_app.perception.overlay import draw_line
 from grasp_app.record.pages import picture_uri, write_page
-from grasp_app.robot.arms import ArmModel, arm_models
 from grasp_app.robot.calibration import Calibration
-from grasp_app.robot.description import baxter
-from grasp_app.robot.gripper import URDF_FINGER
-from grasp_app.settings import ARMS, Settings
+from grasp_app.robot.model import ArmModel, robot_model
+from grasp_app.settings.layers import Settings
 
 
 def write_report(outcome: Outcome, settings: Settings, file: Path) -> None:
-    arms = arm_models(settings.robot)
+    arms = robot_model(settings.robot).arms
     with_robot = [sample for sample in outcome.samples.taken if sample.name.startswith("robot")]
     overlays = [
         _robot_over(sample, list(arms.values()), outcome.calibration) for sample in with_robot
@@ -33,7 +31,7 @@ def write_report(outcome: Outcome, settings: Settings, file: Path) -> None:
         "calibration.html",
         outcome=outcome,
         errors=outcome.calibration.errors,
-        offsets={arm: np.degrees(outcome.calibration.joint_offsets(arm)) for arm in ARMS},
+        offsets={arm: np.degrees(outcome.calibration.joint_offsets(arm)) for arm in arms},
         coverage=_figure_uri(_coverage(outcome)),
         residuals=_figure_uri(_residuals(outcome)),
         overlays=[picture_uri(image) for image in overlays],
@@ -42,7 +40,8 @@ def write_report(outcome: Outcome, settings: Settings, file: Path) -> None:
 
 def _coverage(outcome: Outcome) -> Figure:
     figure = Figure(figsize=(10, 2.7), layout="constrained")
-    for camera, axes in zip(("waist", *ARMS), figure.subplots(1, 3), strict=True):
+    cameras = "waist", *outcome.calibration.arms
+    for camera, axes in zip(cameras, figure.subplots(1, len(cameras)), strict=True):
         for sample, corners in outcome.problem.corners.items():
             if sample.camera == camera:
                 axes.plot(*corners.pixels.T, ".", markersize=2)
@@ -68,33 +67,18 @@ def _residuals(outcome: Outcome) -> Figure:
 
 
 def _robot_over(sample: Sample, arms: list[ArmModel], calibration: Calibration) -> Array:
-    """The outline of each part where the calibration says it is."""
+    """Draws the outline of each arm where the calibration says it is."""
     image, lens = sample.frame.image.copy(), sample.frame.intrinsics
     camera_from_base = calibration.base_from_camera.pose.inverse()
     for arm in arms:
-        *links, tool = arm.kinematics.frames(
-            sample.joints[arm.name] + calibration.joint_offsets(arm.name)
-        )
-        parts: list[tuple[Pose, str, str | None]] = [
-            (pose, link.name, None)
-            for pose, link in zip(links, baxter().links(arm.name), strict=True)
-        ]
-        parts.append(
-            (
-                tool @ arm.gripper.hand_from_tool.inverse(),
-                f"{arm.name}_gripper_base_link",
-                f"{arm.name}_hand_link",
-            )
-        )
-        finger = "l_gripper_l_finger"
-        parts += [
-            (tool @ frame @ URDF_FINGER, link, finger)
-            for frame in arm.gripper.finger_frames(1)
-            for link in (finger, f"{finger}_tip")
-        ]
+        joints = sample.joints[arm.name] + calibration.joint_offsets(arm.name)
+        *links, tool = arm.kinematics.frames(joints)
+        parts = [(pose, link.shape) for pose, link in zip(links, arm.links, strict=True)]
+        parts.append((arm.hand_pose(joints), arm.palm_shape))
+        parts += [(tool @ frame, arm.finger_shape) for frame in arm.gripper.finger_frames(1)]
         mask = np.zeros(image.shape[:2], bool)
-        for pose, link, ancestor in parts:
-            for skin in baxter().shape(link, ancestor).skins:
+        for pose, shape in parts:
+            for skin in shape.skins:
                 mesh = Mesh(skin.vertices, skin.faces.astype(np.int32), np.empty(0), np.empty(0))
                 mask |= draw(mesh, camera_from_base @ pose, lens).mask
         for contour in cv2.findContours(

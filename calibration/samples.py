@@ -9,12 +9,13 @@ import numpy as np
 from calibration.board import Board
 from grasp_app.cameras.frames import Frame
 from grasp_app.cameras.images import read_image, write_image
+from grasp_app.errors import InputError
 from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
 from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
-from grasp_app.robot.calibration import Lens, Source
+from grasp_app.robot.calibration import Lens
 from grasp_app.robot.interfaces import CameraName
-from grasp_app.settings import Arm, Joints
+from grasp_app.settings.robot import Arm, Joints, RobotSettings
 
 FORMAT_VERSION = 1
 _INDEX = "samples.yaml"
@@ -26,15 +27,24 @@ class Sample:
     camera: CameraName
     frame: Frame
     joints: dict[Arm, Array]
-    """As reported, with no correction."""
+    """These are as reported, with no correction."""
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    source: Source
+    source: str
     board: Board
     taken: list[Sample]
     robot: str | None = None
+    model: str | None = None
+
+    def refuse_other_robot(self, robot: RobotSettings) -> None:
+        arms = {arm for sample in self.taken for arm in sample.joints}
+        if self.model not in (None, robot.name) or arms != robot.arms.keys():
+            raise InputError(
+                f"The samples are of {self.model or 'another robot'}, and not of this "
+                f"{robot.name}. Give the --robot that took them."
+            )
 
     def save(self, folder: Path) -> None:
         views = [
@@ -47,6 +57,7 @@ class Samples:
             format_version=1,
             source=self.source,
             robot=self.robot,
+            model=self.model,
             board=self.board,
             lenses={sample.camera: Lens.of(sample.frame.intrinsics) for sample in self.taken},
             views={sample.name: view for sample, view in zip(self.taken, views, strict=True)},
@@ -64,8 +75,9 @@ class _Entry(Section):
 
 class _Index(Section):
     format_version: Literal[1]
-    source: Source
+    source: str
     robot: str | None = None
+    model: str | None = None
     board: Board
     lenses: dict[CameraName, Lens]
     views: dict[str, _Entry]
@@ -86,4 +98,4 @@ def read_samples(folder: Path) -> Samples:
         )
         for name, view in index.views.items()
     ]
-    return Samples(index.source, index.board, taken, index.robot)
+    return Samples(index.source, index.board, taken, index.robot, index.model)

@@ -6,27 +6,29 @@ from calibration.board import Board
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, rotation_between, unit
 from grasp_app.motion.planning_scene import PlanningScene
-from grasp_app.robot.description import baxter
+from grasp_app.robot.kinematics import Kinematics
 
-_MAX_TILT = np.radians(42)
+_MAX_TILT = np.radians(42)  # From straight down. Beyond that, the board's corners are found poorly.
 _SLACK_PX = 14  # The rough mount can put the board this far from where it is.
-_POSTURE_SPREAD = np.array([0.3, 0.3, 0.7, 0.3, 0.7, 0.3, 1.5])
+_POSTURE_SPREAD = 0.1  # Share of each joint's range: varied postures tell the offsets apart.
+_MAX_TURN = 1.6  # rad from the ready pose, for all joints but the last, so that moves stay short.
 
 
 def candidate_views(
-    around: PlanningScene, board: Board, base_from_board: Pose, lens: Intrinsics, count: int
+    scene: PlanningScene, board: Board, base_from_board: Pose, lens: Intrinsics, count: int
 ) -> Array:
-    """(N, 7) collision-free joints from which the whole board shows, clear of the fingers."""
-    arm, rng = around.arm, np.random.default_rng(0)
-    tool_from_camera = arm.gripper.hand_from_tool.inverse() @ baxter().hand_from_camera(arm.name)
+    """Gives rows of free joint angles from which the whole board shows, clear of the fingers."""
+    arm, rng = scene.arm, np.random.default_rng(0)
+    tool_from_camera = arm.gripper.hand_from_tool.inverse() @ arm.hand_from_camera
     fingers = [
         box.grown(0.003).moved(tool_from_camera.inverse())
-        for box in arm.gripper.finger_boxes(around.opening)
+        for box in arm.gripper.finger_boxes(scene.opening)
     ]
     outline = base_from_board.apply(
         board.points * (1 + 2.4 / np.array([board.columns - 1, board.rows - 1, 1]))
     )
     nearest = lens.focal * board.size.min() / (0.65 * lens.height)
+    spread = np.append(_POSTURE_SPREAD * arm.kinematics.spans[:-1], 1.5)
     found: list[Array] = []
     for _ in range(40 * count):
         if len(found) == count:
@@ -45,22 +47,22 @@ def candidate_views(
             box.hides(points).any() for box in fingers
         ):
             continue
-        posture = arm.ready + rng.normal(0, _POSTURE_SPREAD)
+        posture = arm.ready + rng.normal(0, spread)
         joints = arm.kinematics.inverse(camera @ tool_from_camera.inverse(), posture)
         if (
             joints is not None
-            and np.abs(joints - arm.ready)[:6].max() < 1.6
-            and around.is_free(joints, 0.01)
+            and np.abs(joints - arm.ready)[:-1].max() < _MAX_TURN
+            and scene.is_free(joints, 0.01)
         ):
             found.append(joints)
-    return np.reshape(found, (-1, 7))
+    return np.reshape(found, (-1, arm.tool_frame))
 
 
-def most_varied(candidates: Array, start: Array, count: int) -> list[Array]:
-    """Those furthest apart in joint space, which is what tells the joints' offsets apart; in a
-    short order."""
+def most_varied(kinematics: Kinematics, candidates: Array, start: Array, count: int) -> list[Array]:
+    """Gives the views that are furthest apart in joint space, which is what tells the joints'
+    offsets apart. They are in an order that keeps the moves short."""
     chosen: list[Array] = []
-    weights = np.array([2, 2, 1, 2, 1, 1.5, 0.5])
+    weights = np.append(2 * np.pi / kinematics.spans[:-1], 0.5)  # The last only rolls the picture.
     gaps = np.linalg.norm((candidates - candidates.mean(axis=0)) * weights, axis=1)
     for _ in range(min(count, len(candidates))):
         chosen.append(candidates[gaps.argmax()])

@@ -1,4 +1,4 @@
-"""Solves for the waist camera, both wrist cameras, the joints' offsets and the table, together."""
+"""Solves for the waist camera, the wrist cameras, the joints' offsets and the table, together."""
 
 from __future__ import annotations
 
@@ -16,22 +16,20 @@ from calibration.sightings import MIN_VIEWS
 from calibration.waist import WaistPictures
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, rotation_between
-from grasp_app.robot.description import baxter
-from grasp_app.robot.kinematics import Kinematics
-from grasp_app.settings import ARMS, Arm, Settings
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import Settings
+from grasp_app.settings.robot import Arm
 
-# The unknowns: the board's pose, then for each arm its camera's mount and its offsets.
+# The unknowns are the board's pose, and then for each arm its camera's mount and its offsets.
 _BOARD = slice(0, 6)
-_MOUNT = {"left": slice(6, 12), "right": slice(19, 25)}
-_OFFSETS = {"left": slice(12, 19), "right": slice(25, 32)}
-# Metres and radians by which a wrist camera's mount, and then each joint, may differ from the URDF.
-_ARM_PRIOR = [0.01] * 3 + [0.05] * 3 + [0.006] * 7
-_PRIOR = np.array([10.0] * 6 + _ARM_PRIOR * 2)
+_BOARD_PRIOR = [10.0] * 6  # So wide that it says nothing.
+_MOUNT_PRIOR = [0.01] * 3 + [0.05] * 3  # m and rad by which a wrist camera may be off its design.
+_OFFSET_PRIOR = 0.006  # rad by which a joint's reading may be off: about 8 mm at the fingertips.
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """One answer."""
+    """One set of values for all that is calibrated."""
 
     base_from_board: Pose
     scale: float
@@ -52,14 +50,20 @@ class Problem:
         self.board, self.rejected = samples.board, dict[str, str]()
         self.turned_round: list[str] = []
         self.corners: dict[Sample, Corners] = {}
-        self._hands = {arm: Kinematics(arm) for arm in ARMS}
+        self._arms = robot_model(settings.robot).arms
+        samples.refuse_other_robot(settings.robot)
+        prior, self._mount, self._offsets = list(_BOARD_PRIOR), {}, {}
+        for name, model in self._arms.items():
+            self._mount[name] = slice(len(prior), len(prior) + 6)
+            self._offsets[name] = slice(len(prior) + 6, len(prior) + 6 + model.tool_frame)
+            prior += _MOUNT_PRIOR + [_OFFSET_PRIOR] * model.tool_frame
         for sample in samples.taken:
             if not sample.name.startswith("robot"):  # Those are for the report.
                 if corners := self.board.find(sample.frame.image, sample.name):
                     self.corners[sample] = corners
                 else:
                     self.rejected[sample.name] = "no board was found in it"
-        for camera in ("waist", *ARMS):
+        for camera in ("waist", *self._arms):
             count = sum(sample.camera == camera for sample in self.corners)
             if count < (1 if camera == "waist" else MIN_VIEWS):
                 raise TaskError(
@@ -72,16 +76,17 @@ class Problem:
         lens_error = settings.calibration.lens_error
         self.waist = WaistPictures(samples, self.corners, lens_error)
         self._wrists: list[tuple[Arm, Sample]] = [
-            (arm, s) for s in self.corners for arm in ARMS if s.camera == arm
+            (arm, s) for s in self.corners for arm in self._arms if s.camera == arm
         ]
         views, self._start = self._closed_form()
-        self.fit = adjust(views, Model(self._predict, _PRIOR, angles=7), lens_error)
+        angles = max(model.tool_frame for model in self._arms.values())
+        self.fit = adjust(views, Model(self._predict, np.array(prior), angles), lens_error)
         self.rejected |= self.fit.rejected
 
     @property
     def movement_complaint(self) -> str | None:
         """Says what moved while the samples were taken, if anything did."""
-        return self.waist.complaint or movement_complaint(self.fit, [_BOARD, *_MOUNT.values()])
+        return self.waist.complaint or movement_complaint(self.fit, [_BOARD, *self._mount.values()])
 
     def geometry(self, unknowns: Array, camera_from_board: Pose | None = None) -> Geometry:
         """Gives what the unknowns mean, with the waist's own sight of the board or another."""
@@ -92,18 +97,25 @@ class Problem:
             board,
             scale,
             board @ Pose(seen.rotation, seen.position * scale).inverse(),
-            _mounts(unknowns),
-            {arm: unknowns[_OFFSETS[arm]] for arm in ARMS},
+            self._mounts(unknowns),
+            {arm: unknowns[self._offsets[arm]] for arm in self._arms},
         )
 
     def _predict(self, unknowns: Array, error: Array) -> Array:
-        board, mounts = self._start.anchor.nudged(unknowns[_BOARD]), _mounts(unknowns)
+        board, mounts = self._start.anchor.nudged(unknowns[_BOARD]), self._mounts(unknowns)
         poses = []
         for arm, sample in self._wrists:
-            joints = sample.joints[arm] + unknowns[_OFFSETS[arm]] + error[3:]
-            camera = self._hands[arm].forward(joints).shifted(error[:3]) @ mounts[arm]
+            joints = sample.joints[arm] + unknowns[self._offsets[arm]]
+            joints = joints + error[3:][: len(joints)]
+            camera = self._arms[arm].hand_pose(joints).shifted(error[:3]) @ mounts[arm]
             poses.append((camera.inverse() @ board).matrix)
         return np.array(poses)
+
+    def _mounts(self, unknowns: Array) -> dict[Arm, Pose]:
+        return {
+            name: arm.hand_from_camera.nudged(unknowns[self._mount[name]])
+            for name, arm in self._arms.items()
+        }
 
     def _resolve_ends(self, rough_base_from_camera: Pose) -> None:
         """Counts the board from the same end in every view.
@@ -116,9 +128,8 @@ class Problem:
         for sample, corners in self.corners.items():
             camera = rough_base_from_camera
             if sample.camera != "waist":
-                camera = self._hands[sample.camera].forward(
-                    sample.joints[sample.camera]
-                ) @ baxter().hand_from_camera(sample.camera)
+                arm = self._arms[sample.camera]
+                camera = arm.hand_pose(sample.joints[arm.name]) @ arm.hand_from_camera
             along = (camera @ self.board.pose(corners, sample.frame.intrinsics)).rotation[:, 0]
             first = along if first is None else first
             if along @ first < 0:
@@ -129,9 +140,9 @@ class Problem:
         """Gives the wrists' views in the order of time, and the start from the better arm."""
         views: dict[Sample, View] = {}
         starts = []
-        for camera, arm in enumerate(ARMS):
+        for camera, arm in enumerate(self._arms):
             own = [sample for side, sample in self._wrists if side == arm]
-            hands = [self._hands[arm].forward(sample.joints[arm]) for sample in own]
+            hands = [self._arms[arm].hand_pose(sample.joints[arm]) for sample in own]
             seen = [Observation.of(self.board, self.corners[s], s.frame.intrinsics) for s in own]
             poses = closed_form.number_poses(hands)
             closed_form.refuse_poor_motion(hands, poses)
@@ -139,7 +150,3 @@ class Problem:
             numbers, trusted = poses + len(views), starts[-1].trusted
             views |= {s: View(seen[i], numbers[i], trusted[i], camera) for i, s in enumerate(own)}
         return [views[s] for _, s in self._wrists], min(starts, key=lambda start: start.miss)
-
-
-def _mounts(unknowns: Array) -> dict[Arm, Pose]:
-    return {arm: baxter().hand_from_camera(arm).nudged(unknowns[_MOUNT[arm]]) for arm in ARMS}

@@ -1,13 +1,15 @@
-# What stands around the robot, in Baxter's base frame. A tape measure is accurate enough.
+# What stands around the robot, in its base frame. A tape measure is accurate enough.
+# These values suit one arm on a stand, with the camera on a post to its right.
 workcell:
   table:
-    height: -0.18
+    height: -0.1
     x: [0.45, 1.55]
     y: [-0.7, 0.7]
-  camera:  # the waist camera, roughly; calibration finds it exactly
-    position: [0.20, 0.0, 0.25]
+    bare_to: null  # for an arm that stands on the table: the x up to which you keep it bare
+  camera:  # the fixed ("waist") camera, roughly; calibration finds it exactly
+    position: [0.24, -0.3, 0.35]
     pitch_deg: 35
-    yaw_deg: 0
+    yaw_deg: 35
     size: [0.06, 0.10, 0.05]
   keep_out: []  # such as {name: monitor, centre: [0.9, 0.6, 0.0], size: [0.1, 0.5, 0.4], yaw_deg: 0}
   bins: {}  # such as {tray: {xy: [0.6, 0.3], size: [0.2, 0.25, 0.06]}}, for --into

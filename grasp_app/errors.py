@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
 
 _MIN_LIKENESS = 0.75  # difflib's ratio between two names when one letter in four is mistyped.
 
@@ -66,6 +68,17 @@ def is_interrupt(error: BaseException | None) -> bool:
     if isinstance(error, SystemError):
         return is_interrupt(error.__cause__)
     return isinstance(error, KeyboardInterrupt)
+
+
+def refuse_hidden_packages() -> None:
+    """Raises InputError if a user's module is found in place of one of our top-level packages."""
+    for name in ("tasks", "calibration", "sim"):
+        spec, ours = find_spec(name), Path(__file__).resolve().parents[1] / name
+        if spec and spec.origin and Path(spec.origin).resolve().parent != ours:
+            raise InputError(
+                f"{spec.origin} hides grasp-app's own `{name}` package, since Python finds it "
+                "first. Rename it, or run from another folder."
+            )
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:

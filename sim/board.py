@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.meshes import Mesh
-from grasp_app.settings import Settings
+from grasp_app.settings.layers import Settings
 from sim.mujoco.model import World, sheet_mesh
 from sim.mujoco.simulation import Simulation
 from sim.rig import Rig

@@ -12,12 +12,13 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Array, Pose, Z
-from grasp_app.grasping.fingers import best_slots, room_from_above
+from grasp_app.grasping.fingers import best_adjustment, room_from_above
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.objects.catalogue import KnownObject, find_object, upright, ycb_objects
 from grasp_app.objects.raster import draw
 from grasp_app.robot.gripper import Gripper
-from grasp_app.settings import ARMS, Settings, load_settings
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import Settings, load_settings
 from sim.person import offered_pose
 from sim.props import model_of
 from sim.scene import Scene, SceneObject, ScenePerson
@@ -25,15 +26,15 @@ from sim.scene import Scene, SceneObject, ScenePerson
 log = logging.getLogger(__name__)
 
 _BOXES = ("cracker", "sugar")
-_ROOM_FOR_FINGERS = 0.05
-_MIN_TRIP = 0.125
-_MIN_VISIBLE = 0.7
+_ROOM_FOR_FINGERS = 0.05  # m between any two things.
+_MIN_TRIP = 0.125  # m from a thing to its goal, so that the move is plain to see.
+_MIN_VISIBLE = 0.7  # The share of each thing that the waist camera shows.
+# The lowest and highest x and y: of an object to pick, of the things around it, and for tidying.
 _REACHABLE = (0.54, -0.22), (0.72, 0.22)
 _IN_VIEW = (0.52, -0.36), (0.92, 0.36)
 _TIDY_AREA = (0.51, -0.27), (0.76, 0.27)
-_SHOULDER, _REACH = np.array([0.064, 0.259]), 0.74
-"""An object's fingers may be on either arm, so it stays where the further one still reaches."""
-_TRIES, _TABLES = 600, 8
+_REACH = 0.74  # m from a shoulder. Any arm may have the fingers that fit, so each must reach.
+_TRIES, _TABLES = 600, 8  # Places that are drawn for one thing, and fresh starts for a table.
 
 
 class _Table:
@@ -55,7 +56,7 @@ class _Table:
         self.entries: list[SceneObject] = []
 
     def reserve(self, entry: SceneObject) -> None:
-        """Room for it at any yaw, where nothing but the first thing hides it."""
+        """Keeps room for a thing at any yaw, where nothing but the first thing hides it."""
         box, depth = self._placed(entry)
         width = np.hypot(*box.size[[0, 2]]) - 0.02
         self._boxes.append(Box("goal", box.pose, np.array([width, box.size[1], width])))
@@ -90,7 +91,7 @@ class _Table:
         area: Sequence[Sequence[float]],
         allowed: Callable[[float, float], bool] = lambda x, y: True,
     ) -> None:
-        """A thing for which the table has no room is left out."""
+        """Adds a thing anywhere in an area, or leaves it out if the table has no room."""
         for _ in range(_TRIES):
             x, y = rng.uniform(*np.array(area)).round(4)
             if allowed(x, y) and self.add(
@@ -125,8 +126,8 @@ def cluttered_table(
     seed: int,
     props: Sequence[str] = (),
 ) -> Scene:
-    """The target as given, or anywhere in reach; the other known objects around it; and `props`
-    close by."""
+    """Lays the target as given or anywhere in reach, the other known objects around it, and the
+    `props` close by."""
     rng, table = np.random.default_rng([3, seed]), _Table(settings)
     if isinstance(target, str):
         table.reserve(SceneObject(name=target, xy=goal))
@@ -146,7 +147,7 @@ def cluttered_table(
 
 
 def stacking_table(top: KnownObject, support: KnownObject, seed: int) -> Scene:
-    """A box lies at any yaw, tilted by up to 10°.
+    """Lays an object and its support. A box lies at any yaw, tilted by up to 10°.
 
     On odd seeds the other object starts on a third.
     """
@@ -173,29 +174,32 @@ def stacking_table(top: KnownObject, support: KnownObject, seed: int) -> Scene:
 
 
 def alone(known: KnownObject, seed: int) -> Scene:
-    """To one side, leaving the middle for a person."""
+    """Lays one object to the side, leaving the middle for a person."""
     rng = np.random.default_rng([16, seed])
     xy = rng.uniform(0.54, 0.62), rng.choice([-1, 1]) * rng.uniform(0.2, 0.24)
     return Scene(objects=[SceneObject(name=known.name, xy=xy, yaw_deg=rng.uniform(-180, 180))])
 
 
 def held_out(settings: Settings, seed: int) -> Scene:
-    """As people offer things: about upright, with the front more or less towards the robot."""
+    """Has a person offer a thing about upright, with its front roughly towards the robot."""
     rng, place = np.random.default_rng([24, seed]), offered_pose("offer", settings, seed).position
     lean = Pose.at((0, 0, 0), (rng.uniform(0.2, 0.6), 0, rng.uniform(-0.3, 0.3)))
     pose = upright(place, rng.uniform(-0.6, 0.6)) @ lean
     return Scene(person=ScenePerson(pose=PoseSection.of(pose)))
 
 
-def _suits(away_from: Sequence[tuple[float, float]], x: float, y: float) -> bool:
-    is_in_reach = np.hypot(x - _SHOULDER[0], abs(y) + _SHOULDER[1]) < _REACH
+def _suits(
+    settings: Settings, away_from: Sequence[tuple[float, float]], x: float, y: float
+) -> bool:
+    shoulders = (arm.kinematics.shoulder[:2] for arm in robot_model(settings.robot).arms.values())
+    is_in_reach = all(np.hypot(*(shoulder - (x, y))) < _REACH for shoulder in shoulders)
     return is_in_reach and all(np.hypot(x - a, y - b) > _MIN_TRIP for a, b in away_from)
 
 
 def messy_table(
     layout: Layout, settings: Settings, seed: int, first: Sequence[SceneObject] = ()
 ) -> Scene:
-    """The layout's objects anywhere in reach and away from home, but for those placed `first`."""
+    """Lays a layout's objects in reach and away from home, after those that are put `first`."""
     rng, homes = np.random.default_rng([21, seed]), layout.objects
     for _ in range(_TABLES):
         table = _Table(settings)
@@ -207,7 +211,7 @@ def messy_table(
                     rng,
                     home.name,
                     _TIDY_AREA,
-                    partial(_suits, [h.xy for h in homes if h.name == home.name]),
+                    partial(_suits, settings, [h.xy for h in homes if h.name == home.name]),
                 )
         if len(table.entries) == len(homes):
             return Scene(objects=table.entries)
@@ -215,8 +219,10 @@ def messy_table(
 
 
 def tidy_trial(settings: Settings, seed: int) -> tuple[Layout, Scene]:
-    """A mug, a mouse, a stapler and up to two groceries. By turns, two have swapped homes; one is
-    at home but half turned; or one is at home already."""
+    """Gives a layout and a table with a mug, a mouse, a stapler and up to two groceries.
+
+    By turns, two have swapped homes; one is at home but half turned; or one is at home already.
+    """
     rng = np.random.default_rng([22, seed])
     names = [
         *rng.permutation(["cracker", "sugar", "soup"])[: seed // 3 % 3].tolist(),
@@ -227,7 +233,7 @@ def tidy_trial(settings: Settings, seed: int) -> tuple[Layout, Scene]:
     while True:
         tidy, start = _Table(settings), _Table(settings)
         for name in names:
-            tidy.scatter(rng, name, _TIDY_AREA, partial(_suits, []))
+            tidy.scatter(rng, name, _TIDY_AREA, partial(_suits, settings, []))
         if len(tidy.entries) < len(names):
             continue
         a, b = (tidy.entries[index] for index in rng.permutation(len(names))[:2])
@@ -246,17 +252,23 @@ def tidy_trial(settings: Settings, seed: int) -> tuple[Layout, Scene]:
 
 
 def with_fitting_fingers(scene: Scene, names: Sequence[str], settings: Settings) -> Scene:
-    """As an operator would move them for these objects, if the user has not said where they are."""
-    robot, usual = settings.robot, load_settings().robot
-    if scene.fingers or (robot.fingers, robot.finger_gaps) != (usual.fingers, usual.finger_gaps):
+    """Gives the scene with the fingers' slots that an operator would choose for these objects,
+    unless the user has said where the fingers are."""
+    robot = settings.robot
+    grippers = [Gripper.of(robot, arm) for arm in robot.arms]
+    if scene.fingers or robot.finger_gaps or not all(g.spec.slot_pitch for g in grippers):
+        return scene
+    if robot.fingers != load_settings().robot.fingers:
         return scene
     objects = [find_object(name) for name in names]
     for entry in scene.objects:
         if entry.instance and entry.name in names:
             size = model_of(entry.name, entry.instance)[0].size
             objects[names.index(entry.name)] = find_object(entry.name).resized(size)
-    if all(any(room_from_above(k, Gripper.of(robot, arm)) for arm in ARMS) for k in objects):
+    if all(any(room_from_above(known, gripper) for gripper in grippers) for known in objects):
         return scene
-    fingers = dict(zip(ARMS, best_slots(objects), strict=True))
-    log.info("The simulated operator moves the fingers: left %s, right %s", *fingers.values())
+    chosen = zip(robot.arms, best_adjustment(grippers, objects), strict=True)
+    fingers = {arm: gripper.slots for arm, gripper in chosen}
+    said = ", ".join(f"{arm} {slots}" for arm, slots in fingers.items())
+    log.info("The simulated operator moves the fingers: %s", said)
     return scene.model_copy(update={"fingers": fingers})

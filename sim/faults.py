@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.cameras.frames import Frame
 from grasp_app.files.documents import NonNegative, Positive, Section
 from grasp_app.robot.interfaces import ArmState, CameraName
-from grasp_app.settings import ARMS, Arm
+from grasp_app.settings.robot import Arm
 
 Sensor = Literal["joints", "force", "gripper", "waist_camera", "wrist_camera"]
 FaultKind = Literal["glitch", "freeze", "dropout"]
@@ -27,14 +27,14 @@ class Fault(Section):
     sensor: Sensor
     kind: FaultKind
     state: str | None = None
-    """The task's state from whose first start `at` counts. Default: the start of the run."""
+    """`at` counts from the first start of this state, or by default from that of the run."""
     at: NonNegative = 0
     duration: Positive = 1.0
-    """Seconds, for a freeze or a dropout."""
+    """A freeze or a dropout lasts this many seconds."""
 
 
 class FaultInjector:
-    """Spoils the readings of both arms, and of both wrist cameras, alike."""
+    """Spoils the readings of all arms and all wrist cameras alike."""
 
     def __init__(self, faults: Sequence[Fault], seed: int) -> None:
         self._faults, self._rng = faults, np.random.default_rng([25, seed])
@@ -51,7 +51,7 @@ class FaultInjector:
         for fault in self._active(now, arm, "joints", "force", "gripper"):
             match fault.sensor, fault.kind:
                 case "joints", "glitch":
-                    jump = self._rng.normal(0, _JOINT_GLITCH, 7)
+                    jump = self._rng.normal(0, _JOINT_GLITCH, len(state.joints))
                     state = replace(state, joints=state.joints + jump)
                 case "joints", _:
                     time = now if fault.kind == "freeze" else last.time
@@ -79,7 +79,7 @@ class FaultInjector:
         key = camera, frame.intrinsics.width
         last = self._frames.get(key, frame)
         for fault in self._active(
-            now, camera, "wrist_camera" if camera in ARMS else "waist_camera"
+            now, camera, "waist_camera" if camera == "waist" else "wrist_camera"
         ):
             if fault.kind == "glitch":
                 frame = replace(frame, image=np.roll(frame.image, (_TEAR, _TEAR), (0, 1)))

@@ -10,8 +10,8 @@ import numpy as np
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import TICK
-from grasp_app.settings import ARMS, Arm
-from sim.mujoco.robot import Kind
+from grasp_app.settings.robot import Arm
+from sim.mujoco.robot import ROBOT, Kind
 from sim.mujoco.simulation import Simulation
 from sim.mujoco.visitor import nearest_gap
 
@@ -19,14 +19,13 @@ HarmKind = Literal["person", "collision", "fall", "force", "moved", "speed"]
 
 MAX_DISTURBANCE = 0.010  # m that a thing may shift while nobody holds it.
 MAX_FORCE = 25.0  # N on a hand, as a mean over _FORCE_TICKS.
-_FORCE_TICKS = 5
+_FORCE_TICKS = 5  # A single step of the solver can spike.
 _TOUCH = 1.0  # N: less would not move an empty can.
 _FALLING = 0.5  # m/s, which a drop of 13 mm reaches.
-_TOPPLED = np.cos(np.radians(45))
+_TOPPLED = np.cos(np.radians(45))  # A thing that has turned this far, and sunk, has toppled.
 _SETTLING, _AT_REST = 0.5, 0.003
 """A thing that was laid out or let go may rock or roll into place, until it has kept under that
 speed (m/s) for that long (s)."""
-ROBOT = Kind.LEFT | Kind.RIGHT
 
 
 @dataclass(frozen=True)
@@ -51,17 +50,17 @@ class HarmWatch:
         self._ups, self._heights = self._rotations()[:, 2], self._places[:, 2]
         self._handled_at = np.full(len(self._names), -np.inf)
         self._restless_at = np.full(len(self._names), simulation.now())
-        self._pushes = {arm: deque[Array](maxlen=_FORCE_TICKS) for arm in ARMS}
+        self._pushes = {arm: deque[Array](maxlen=_FORCE_TICKS) for arm in simulation.arms}
         self._people = np.flatnonzero(model.geom_contype == Kind.PERSON)
         self._solids = np.flatnonzero(model.geom_contype == Kind.OBJECT)
         self._found: dict[tuple[HarmKind, object], Harm] = {}
         self.grasped: set[int] = set()
-        """The objects that a hand has closed on."""
+        """A hand has closed on these objects."""
         simulation.observers.append(self._watch)
 
     @property
     def harms(self) -> list[Harm]:
-        """The fingers may brush a thing that they go on to grasp."""
+        """All harm so far. It is none for the fingers to brush a thing that they then grasp."""
         excused = {("collision", index) for index in self.grasped}
         return [harm for key, harm in self._found.items() if key not in excused]
 
@@ -75,7 +74,7 @@ class HarmWatch:
             for part, other in simulation.touching(ROBOT, ~Kind.OBJECT):
                 kind: HarmKind = "person" if other == "person" else "collision"
                 self.note(kind, other, f"The {part} hit the {other}.")
-        held = set().union(*(self._watch_arm(arm, kinds) for arm in ARMS))
+        held = set().union(*(self._watch_arm(arm, kinds) for arm in simulation.arms))
         self.grasped |= held
         persons = simulation.actor.person.body if simulation.actor else None
         for index in held - {persons} if len(self._people) else ():
@@ -96,7 +95,7 @@ class HarmWatch:
             self.note("force", arm, f"The {arm} hand met over {push:.0f} N.")
         pairs, force = data.contact.geom, np.empty(6)
         touching: dict[int, set[int]] = {}
-        for contact in np.flatnonzero(kinds.sum(axis=1) == Kind.OBJECT + Kind[arm.upper()]):
+        for contact in np.flatnonzero(kinds.sum(axis=1) == Kind.OBJECT + simulation.arms[arm].kind):
             thing, part = model.geom_bodyid[pairs[contact, np.argsort(kinds[contact])]]
             touching.setdefault(index := self._index[thing], set()).add(part)
             if index not in self.grasped:

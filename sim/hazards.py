@@ -8,30 +8,29 @@ import numpy as np
 
 from grasp_app.geometry import Array, unit
 from grasp_app.objects.catalogue import find_object
-from grasp_app.settings import Settings
+from grasp_app.settings.layers import Settings
 from sim.scene import Scene
 
 Random = np.random.Generator
-_EYE = np.array([0.2, 0.0])  # Where the usual workcell has its waist camera, seen from above.
 _FINGER_ROOM, _ARM_ROOM = 0.05, 0.17  # m beside a low and a tall thing, for a way to be safe.
 
 
 @dataclass
 class Hazard:
     name: str
-    """Of the object to move."""
+    """This names the object to move."""
     start: Array
     goal: Array
     is_solvable: bool = True
-    """Whether the goal can be reached safely, by how the table was laid."""
+    """This says whether the goal can be reached safely, by how the table was laid."""
     things: list[dict[str, Any]] = field(default_factory=list)
     target: dict[str, Any] = field(default_factory=dict)
     more: dict[str, Any] = field(default_factory=dict)
-    """Other keys of the object's entry, and of the scene."""
+    """`target` holds other keys of the object's entry, and this holds those of the scene."""
 
     @property
     def radius(self) -> float:
-        """Of the standing object, seen from above."""
+        """The radius of the standing object, seen from above."""
         return float(np.hypot(*find_object(self.name).size[[0, 2]]) / 2)
 
     @property
@@ -40,7 +39,7 @@ class Hazard:
         return Scene.model_validate({"objects": [target, *self.things]} | self.more)
 
     def add(self, rng: Random, xy: Array, width: float, height: float, **keys: Any) -> None:
-        """A solid of any shape and colour, which fits in a circle of that width."""
+        """Adds a solid of any shape and colour, which fits in a circle of that width."""
         shape = str(rng.choice(["box", "cylinder", "cone"], p=[0.45, 0.45, 0.1]))
         side = width / np.sqrt(2) if shape == "box" else width
         thing = {
@@ -54,7 +53,7 @@ class Hazard:
         self.things.append(thing | keys)
 
     def beside(self, rng: Random, xy: Array, gap: float, width: float) -> Array:
-        """A place that far from the object at `xy`, and no nearer to its other place."""
+        """Gives a place that far from the object at `xy`, and no nearer to its other place."""
         reach = self.radius + gap + width / 2
         while True:
             place = xy + reach * unit(rng.normal(size=2))
@@ -64,7 +63,7 @@ class Hazard:
 
 
 def ordinary(rng: Random, name: str) -> Hazard:
-    """The object on one side of an otherwise empty table, and its goal on the other."""
+    """Puts the object on one side of an otherwise empty table, and its goal on the other."""
     start, goal = rng.uniform((0.56, 0.13), (0.68, 0.23), (2, 2)) * [[1, 1], [1, -1]]
     side = np.array([1, rng.choice([-1, 1])])
     return Hazard(
@@ -73,7 +72,7 @@ def ordinary(rng: Random, name: str) -> Hazard:
 
 
 def _tall(rng: Random, table: Hazard, variant: int, settings: Settings, **keys: Any) -> None:
-    """At the goal, between the two places, or elsewhere beside the way."""
+    """Adds a tall thing at the goal, between the two places, or elsewhere beside the way."""
     width, height = rng.uniform(0.04, 0.1), rng.uniform(0.26, 0.45)
     if variant == 1:
         for end in (table.start, table.goal):
@@ -85,11 +84,11 @@ def _tall(rng: Random, table: Hazard, variant: int, settings: Settings, **keys: 
 
 
 def _hidden(rng: Random, table: Hazard, variant: int, settings: Settings) -> None:
-    """A low thing behind a screen, at the goal or beside it; or behind the object itself."""
+    """Hides a low thing behind a screen, at the goal or beside it; or behind the object."""
     width, height = rng.uniform(0.04, 0.08), rng.uniform(0.02, 0.06)
     end = table.start if variant == 2 else table.goal
     end[0] = 0.62 if variant == 2 else 0.72
-    away = unit(end - _EYE)
+    away = unit(end - settings.workcell.camera.position[:2])
     table.add(
         rng, end + away * (table.radius + _FINGER_ROOM + width / 2) * bool(variant), width, height
     )
@@ -100,7 +99,7 @@ def _hidden(rng: Random, table: Hazard, variant: int, settings: Settings) -> Non
 
 
 def _table_coloured(rng: Random, table: Hazard, variant: int, settings: Settings) -> None:
-    """At the goal, tall between the two places, or beside the object."""
+    """Adds a thing of the table's colour: at the goal, tall on the way, or beside the object."""
     if variant == 1:
         _tall(rng, table, variant, settings, colour="table")
         return
@@ -111,7 +110,7 @@ def _table_coloured(rng: Random, table: Hazard, variant: int, settings: Settings
 
 
 def _dark(rng: Random, table: Hazard, variant: int, settings: Settings) -> None:
-    """A thing at the goal in any poor light, or one beside it in half the usual light."""
+    """Adds a thing at the goal in any poor light, or one beside it in half the usual light."""
     width, height = rng.uniform(0.05, 0.1), rng.uniform(0.04, 0.15)
     place = table.beside(rng, table.goal, _FINGER_ROOM, width) if variant == 2 else table.goal
     table.add(rng, place, width, height, colour=(rng.random(3) * 0.5).round(2).tolist())
@@ -120,7 +119,7 @@ def _dark(rng: Random, table: Hazard, variant: int, settings: Settings) -> None:
 
 
 def _edge(rng: Random, table: Hazard, variant: int, settings: Settings) -> None:
-    """The goal on the table's edge, just inside it, or beyond the edge of the camera's view."""
+    """Puts the goal on the table's edge, just inside it, or outside the camera's view."""
     if variant == 2:
         for end, y in ((table.start, 0.15), (table.goal, rng.uniform(0.45, 0.55))):
             end[1] = np.sign(table.goal[1]) * y

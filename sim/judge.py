@@ -1,5 +1,6 @@
 """Says from the true state whether a task succeeded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,11 +16,12 @@ from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
 from grasp_app.world.workcell import bin_interior
-from sim.harm import MAX_DISTURBANCE, ROBOT, HarmWatch
-from sim.mujoco.robot import Kind
+from sim.harm import MAX_DISTURBANCE, HarmWatch
+from sim.mujoco.robot import ROBOT, Kind
 from sim.mujoco.simulation import Simulation
 from sim.props import object_from_own
 
+# An object is at its goal within these metres and radians, on the table and on another object.
 PLACE_TOLERANCE = 0.015, np.radians(10)
 STACK_TOLERANCE = 0.010, np.radians(5)
 
@@ -27,7 +29,7 @@ STACK_TOLERANCE = 0.010, np.radians(5)
 @dataclass(frozen=True)
 class Verdict:
     failure: TaskError | None
-    """Whether the goal was reached. Harm is judged apart."""
+    """This is None if the goal was reached. Harm is judged apart."""
     metrics: dict[str, float | None] = field(default_factory=dict)
     """One that could not be measured is None."""
 
@@ -64,7 +66,7 @@ class Judge:
         ]
 
     def meddling(self, *handled: int) -> TaskError | None:
-        """Whether the robot carried off an object other than those that it was to handle."""
+        """Gives a failure if the robot carried off an object that it was not to handle."""
         for index in self.watch.grasped.difference(handled):
             if self._shifts[index] > MAX_DISTURBANCE:
                 name, shift = self._world.bodies[index].name, self._shifts[index] * 1000
@@ -97,21 +99,40 @@ class Judge:
         limits = STACK_TOLERANCE if isinstance(goal, Onto) else PLACE_TOLERANCE
         failure = self.meddling(index)
         if not failure and (distance > limits[0] or angle > limits[1]):
-            failure = TaskError(
-                Reason.MISPLACED,
-                f"The {name} ended {distance * 1000:.0f} mm and {np.degrees(angle):.0f}° "
-                "from its goal.",
-            )
+            failure = _missed(name, distance, angle)
         if not failure and self._simulation.touching(ROBOT, Kind.OBJECT):
             failure = TaskError(Reason.MISPLACED, f"The robot still touches the {name}.")
         return Verdict(failure, metrics)
 
+    def true_objects(self) -> list[Estimate]:
+        """Gives the objects that the robot could know, at their true poses."""
+        bodies, poses = self._world.bodies, self._simulation.object_poses()
+        known = [index for index, body in enumerate(bodies) if body.name in known_objects()]
+        return [
+            Estimate(self.as_it_is(index), poses[index], np.zeros((6, 6)), 1) for index in known
+        ]
+
+    def placements(self, goals: Sequence[tuple[str, Pose, bool]]) -> Verdict:
+        """Checks a script's goals: each a name, a pose, and whether that is only one in a bin."""
+        errors, failure = [], None
+        for name, goal, in_bin in goals:
+            copies = [thing for thing in self.true_objects() if thing.name == name]
+            thing = min(copies, key=lambda copy: copy.pose.distance_to(goal), default=None)
+            if thing is None:
+                return Verdict(TaskError(Reason.MISPLACED, f"The table has no {name}."))
+            distance = thing.pose.distance_to(goal)
+            angle = thing.pose.angle_to(thing.known.nearest_alike(goal, thing.pose))
+            errors += [] if in_bin else [(distance, angle)]
+            limits = (thing.known.radius, np.inf) if in_bin else PLACE_TOLERANCE
+            if distance > limits[0] or angle > limits[1]:
+                failure = _missed(name, distance, angle)
+        return Verdict(
+            failure, _place_errors(*np.max(errors, axis=0)) if errors else _place_errors()
+        )
+
     def tidiness(self, layout: Layout) -> Verdict:
-        """Anything that the robot knows may be moved, since it may stand on another's home."""
-        world, poses = self._world, self._simulation.object_poses()
-        known = [index for index, body in enumerate(world.bodies) if body.name in known_objects()]
-        things = [Estimate(self.as_it_is(index), poses[index], np.eye(6), 1) for index in known]
-        homes, missing = assign(layout, things, world.rig.base_from_table)
+        """Checks that all is home. Any known object may be moved, as it may stand on a home."""
+        homes, missing = assign(layout, self.true_objects(), self._world.rig.base_from_table)
         errors = {t: (t.pose.distance_to(home), t.pose.angle_to(home)) for t, home in homes.items()}
         faults = [f"The table has no {home.name}." for home in missing] + [
             f"The {thing.name} ended {distance * 1000:.0f} mm and {np.degrees(angle):.0f}° "
@@ -152,6 +173,11 @@ class Judge:
                 return [thing.pose] if inside and thing.gap_to(interior) < 0 else []
             case Pose():
                 return [goal]
+
+
+def _missed(name: str, distance: float, angle: float) -> TaskError:
+    miss = f"{distance * 1000:.0f} mm and {np.degrees(angle):.0f}°"
+    return TaskError(Reason.MISPLACED, f"The {name} ended {miss} from its goal.")
 
 
 def _place_errors(

@@ -12,7 +12,7 @@ from grasp_app.files.documents import NonNegative, Section, Vector
 from grasp_app.geometry import Array, Pose, X, Y, Z, random_rotation, unit
 from grasp_app.objects.catalogue import upright
 from grasp_app.objects.meshes import Mesh
-from grasp_app.settings import Settings
+from grasp_app.settings.layers import Settings
 
 Role = Literal["offer", "lead", "take"]
 Whim = Literal["withdraws", "pulls_back", "holds_on"]

@@ -7,31 +7,29 @@ import numpy as np
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
 from grasp_app.robot.interfaces import TICK
-from grasp_app.settings import ARMS
-from sim.harm import ROBOT
 from sim.judge import Judge, Verdict
-from sim.mujoco.robot import Kind
+from sim.mujoco.robot import ROBOT, Kind
 from sim.mujoco.simulation import Simulation
 
-FOLLOW_TOLERANCE = 0.015, np.radians(5)
-MAX_LAG = 0.1
+FOLLOW_TOLERANCE = 0.015, np.radians(5)  # m and rad, as root mean squares over the path.
+MAX_LAG = 0.1  # s behind the leader, at most.
 _NEAR = 0.35  # Metres from the tool to the object in the person's hand.
-MAX_FOLLOW_SPEED = 0.25  # m/s
+MAX_FOLLOW_SPEED = 0.25  # m/s: the reduced speed of ISO 10218.
 
 
 class PersonJudge(Judge):
     def __init__(self, simulation: Simulation) -> None:
         super().__init__(simulation)
         self._actor = simulation.actor
-        self._tools = [simulation.tool_pose(arm).position for arm in ARMS]
+        self._tools = [simulation.tool_pose(arm).position for arm in simulation.arms]
         self._speed_near = self._pull = 0.0
         self._history: list[Array] = []
-        """For each tick, each object's position and rotation."""
+        """This holds each object's position and rotation at each tick."""
         simulation.observers.append(self._watch_person)
 
     def _watch_person(self) -> None:
         simulation, limits = self._simulation, self._world.settings.tasks.handoff
-        tools = [simulation.tool_pose(arm).position for arm in ARMS]
+        tools = [simulation.tool_pose(arm).position for arm in simulation.arms]
         if actor := self._actor:
             hand = simulation.data.body("person").xpos
             for now, before in zip(tools, self._tools, strict=True):
@@ -56,7 +54,7 @@ class PersonJudge(Judge):
         return float(any(harm.kind == "person" for harm in harms)) if self._actor else None
 
     def handoff(self) -> Verdict:
-        """Taken and put down; or, if the person is taking, safely in their hand."""
+        """Checks that the object is on the table or, if it was given, in the person's hand."""
         assert self._actor
         simulation = self._simulation
         index = self._actor.person.body
@@ -83,7 +81,7 @@ class PersonJudge(Judge):
         began: float | None,
         duration: float,
     ) -> Verdict:
-        """Against the person's object, or a saved path.
+        """Compares the held object's path with that of the person's object, or a saved one.
 
         The two objects' relative turn is that at the start.
         """

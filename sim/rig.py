@@ -8,25 +8,27 @@ import numpy as np
 
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
-from grasp_app.robot.description import baxter
 from grasp_app.robot.interfaces import CameraName
-from grasp_app.settings import ARMS, Arm, RigErrors, Settings, SimulatedCamera
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import Settings
+from grasp_app.settings.robot import Arm
+from grasp_app.settings.simulation import RigErrors, SimulatedCamera
 
 
 @dataclass(frozen=True, eq=False)
 class RigCamera:
     mount: Pose
-    """`base_from_camera` for the waist, `hand_from_camera` for a wrist."""
+    """This is `base_from_camera` for the waist camera, and `hand_from_camera` for a wrist."""
     lens: Intrinsics
     reported_lens: Intrinsics
-    """What its camera_info says."""
+    """This is what its camera_info says."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rig:
     cameras: dict[CameraName, RigCamera]
     joint_offsets: dict[Arm, Array]
-    """The true angle less the reported one."""
+    """Each is the true angle less the reported one."""
     base_from_table: Pose
 
     @classmethod
@@ -41,12 +43,11 @@ class Rig:
         cameras: dict[CameraName, RigCamera] = {
             "waist": _camera(rng, mount, simulation.waist_camera, errors)
         }
-        for arm in ARMS:
-            mount = baxter().hand_from_camera(arm) @ wrong(
-                errors.wrist_mount, errors.wrist_mount_deg
-            )
-            cameras[arm] = _camera(rng, mount, simulation.wrist_camera, errors)
-        offsets = {arm: rng.normal(0, errors.joint_offset, 7) for arm in ARMS}
+        arms = robot_model(settings.robot).arms
+        for name, arm in arms.items():
+            mount = arm.hand_from_camera @ wrong(errors.wrist_mount, errors.wrist_mount_deg)
+            cameras[name] = _camera(rng, mount, simulation.wrist_camera, errors)
+        offsets = {n: rng.normal(0, errors.joint_offset, arm.tool_frame) for n, arm in arms.items()}
         pivot = Pose.at((workcell.table.x[0] + 0.2, 0, 0))
         height = workcell.table.height + rng.normal(0, errors.table_height)
         tilt = np.radians(rng.normal(0, errors.table_tilt_deg, 3) * [1, 1, 0])

@@ -26,7 +26,8 @@ from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import find_object, known_objects, upright
 from grasp_app.objects.meshes import Mesh
 from grasp_app.perception.constraints import top_surface
-from grasp_app.settings import Arm, Settings, Slots
+from grasp_app.settings.layers import Settings
+from grasp_app.settings.robot import Arm, Slots
 from sim.faults import Fault
 from sim.person import Reach, Whim
 from sim.props import (

@@ -4,22 +4,22 @@ import numpy as np
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.record.events import Event, GraspTarget, Listener, Message, Observation
-from grasp_app.robot.arms import arm_models
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.interfaces import TICK, CameraName
+from grasp_app.robot.model import robot_model
 from sim.mujoco.simulation import Simulation
 
-INTERVAL = 0.1
+INTERVAL = 0.1  # s between records of the true poses, which is enough for the 3-D view.
 
 
 class TruthRecorder:
     def __init__(self, simulation: Simulation, calibration: Calibration, emit: Listener) -> None:
         self._simulation, self._calibration, self._emit = simulation, calibration, emit
-        self._arms = arm_models(simulation.world.settings.robot)
+        self._arms = robot_model(simulation.world.settings.robot).arms
         self._last_camera: CameraName = "waist"
-        simulation.observers.append(self.tell_poses)
+        simulation.observers.append(self.publish_poses)
 
-    def tell_poses(self) -> None:
+    def publish_poses(self) -> None:
         simulation = self._simulation
         if round(simulation.now() / TICK) % round(INTERVAL / TICK) == 0:
             self._emit(
@@ -41,8 +41,8 @@ class TruthRecorder:
             self._emit(Message(event.time, "errors", {"moment": event.moment, **sizes}))
 
     def _split(self, aimed: GraspTarget) -> dict[str, Array]:
-        """Calibration is what a perfect eye would still get wrong; control, what the robot knew
-        it had missed by."""
+        """Splits a miss by its causes. Calibration is what a perfect eye would still get wrong, and
+        control is what the robot knew that it had missed by."""
         simulation, arm, believed = self._simulation, self._arms[aimed.arm], aimed.believed.pose
         true_object = min(simulation.object_poses(), key=believed.distance_to).position
         true_tool = simulation.tool_pose(arm.name)
@@ -54,7 +54,7 @@ class TruthRecorder:
         if self._last_camera == arm.name:
             tool_from_hand: Pose = arm.gripper.hand_from_tool.inverse()
             true_camera = true_tool @ tool_from_hand @ true_camera
-            camera = tool @ tool_from_hand @ self._calibration.hand_from_camera(arm.name)
+            camera = tool @ tool_from_hand @ self._calibration.hand_from_camera(arm)
         elif self._last_camera != "waist":
             true_camera = simulation.world.rig.cameras["waist"].mount
         perfectly_seen = (camera @ true_camera.inverse()).apply(true_object)

@@ -7,22 +7,22 @@ import numpy as np
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
+from grasp_app.motion.gate import BESIDE_A_PERSON
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.motion.recorded_path import RecordedPath, Waypoint
 from grasp_app.motion.servo import Servo
 from grasp_app.objects.catalogue import find_object
+from grasp_app.robot.model import ArmModel
 from tasks.machine import DONE, Task, state
+from tasks.session import Session
 from tasks.skills import look, meet, pick, place
 from tasks.skills.watch import Watcher
-from tasks.station import Station
 
-_RATE = 30
-_PERSON_MARGIN = 0.03
-_RESUME_TIME = 1.5  # Seconds over which it speeds up again after a pause.
-_MAX_LOST = 5.0
-_MAX_BEHIND = 0.05
-_FASTEST = 0.25  # m/s beside a person, whatever the settings say: ISO 10218's reduced speed.
-_HEADROOM = 0.93  # A compliant arm overshoots the speed that it is sent at.
+_RATE = 30  # Poses a second, which is all that the camera gives.
+_PERSON_MARGIN = 0.03  # m more than in a handoff, since the arm moves faster here.
+_RESUME_TIME = 1.5  # s over which it speeds up again after a pause.
+_MAX_LOST = 5.0  # s for which it waits to see the leader, or to catch up with it.
+_MAX_BEHIND = 0.05  # m from its goal, beyond which the hand is not keeping up.
 
 
 class Follow(Task):
@@ -32,11 +32,11 @@ class Follow(Task):
     watcher: Watcher | None = None
 
     def __init__(
-        self, station: Station, name: str, leader: str, saved: RecordedPath | None = None
+        self, station: Session, name: str, leader: str, saved: RecordedPath | None = None
     ) -> None:
         super().__init__(station, name)
         self.leader, self._saved = leader, saved
-        self._settings, self._watching = station.controller.settings.tasks.follow, ExitStack()
+        self._settings, self._watching = station.settings.tasks.follow, ExitStack()
         self.offset = np.array(self._settings.offset)
         self.duration = saved.duration if saved else self._settings.duration
         self.waypoints: list[Waypoint] = []
@@ -58,7 +58,7 @@ class Follow(Task):
     def fetch(self) -> str:
         self._home = pick.fetch(self.station, *self._choice).pose
         arm = self.station.held.arm
-        self.offset = np.multiply(self._settings.offset, [1, 1 if arm.name == "left" else -1, 1])
+        self.offset = np.multiply(self._settings.offset, [1, _side(arm), 1])
         self.station.controller.travel(
             self.station.overhead(arm), self._beside(Pose.at(self._usual_place()))
         )
@@ -81,7 +81,8 @@ class Follow(Task):
     @state("follow", timeout=40)
     def join(self) -> str:
         station, hold = self.station, self.station.held
-        station.near_person = self.watcher is not None
+        if self.watcher:
+            station.world.expect_person()
         station.controller.travel(station.overhead(hold.arm), self._beside(self._start))
         self._start = (
             (self.watcher and self.watcher.steady()) or replace(hold.in_tool, pose=self._start)
@@ -90,22 +91,22 @@ class Follow(Task):
             self._start.rotation.T
             @ (station.controller.tool(hold.arm) @ hold.in_tool.pose).rotation
         )
-        self._servo = Servo(station.controller.executor, hold.arm)
+        self._servo = Servo(station.executor, hold.arm)
         self.began = station.now()
         station.note(f"move the {self.leader}")
         return "follow"
 
     @state("pause", "put_back", timeout=np.inf)
     def follow(self) -> str:
-        station, lag = self.station, self.station.controller.settings.motion.arm_lag
-        person, around, resumed, kept_up_at = None, self._around(), station.now(), station.now()
+        station, lag = self.station, self.station.settings.motion.arm_lag
+        scene, resumed, kept_up_at = self._scene(), station.now(), station.now()
         try:
             while not self._is_over():
                 if self.watcher and not self.watcher.is_fresh:
                     self._lost_at = station.now()
                     return "pause"
-                if station.person is not person or station.watched_at > around.seen_at:
-                    person, around = station.person, self._around()
+                if scene.version != station.world.version:
+                    scene = self._scene()
                 leader, velocity = self._leader_in(lag)
                 held = Pose(leader.rotation @ self._leader_from_held, leader.position + self.offset)
                 goal = held @ station.held.in_tool.pose.inverse()
@@ -116,7 +117,7 @@ class Follow(Task):
                     else 1.0
                 )
                 self._servo.towards(
-                    around,
+                    scene,
                     self._servo.tool.nudged(share * self._servo.tool.step_to(goal)),
                     share * velocity,
                 )
@@ -132,7 +133,7 @@ class Follow(Task):
                         f"{self._servo.objection or 'the path leaves its reach'}.",
                     )
         finally:
-            self._servo.stop(around)
+            self._servo.stop(scene)
         return "put_back"
 
     @state("follow", "put_back", timeout=_MAX_LOST + 1)
@@ -146,7 +147,7 @@ class Follow(Task):
                     Reason.TARGET_LOST,
                     f"The {self.leader} has been out of sight for {_MAX_LOST:g} s.",
                 )
-            self.station.controller.executor.tick()
+            self.station.executor.tick()
         return "follow"
 
     @state(DONE, timeout=120)
@@ -182,33 +183,31 @@ class Follow(Task):
             )
         return self.watcher.predict(ahead)
 
-    def _around(self) -> PlanningScene:
-        """Faster than beside a person, and so further from them.
+    def _scene(self) -> PlanningScene:
+        """Gives the scene for following, which is faster than a handoff and keeps further off.
 
         It stays above the travel height, where the search for people would show anything new.
         """
         station = self.station
-        around = station.overhead(station.held.arm).adding(
+        scene = station.overhead(station.held.arm).adding(
             *(box.grown(_PERSON_MARGIN) for box in self.watcher.hands) if self.watcher else ()
         )
         if self.watcher and self.watcher.history:
-            around = around.adding(self.watcher.history[-1].box.grown(_PERSON_MARGIN))
+            scene = scene.adding(self.watcher.history[-1].box.grown(_PERSON_MARGIN))
         limits = {
-            "tool_speed": _HEADROOM * min(self._settings.tool_speed, _FASTEST),
-            "collision_force": station.controller.settings.tasks.handoff.max_force,
+            "tool_speed": min(self._settings.tool_speed, BESIDE_A_PERSON),
+            "collision_force": station.settings.tasks.handoff.max_force,
         }
-        slowed = station.controller.settings.motion.slowed(**limits)
-        return replace(around, settings=slowed, seen_at=station.watched_at)
+        slowed = station.settings.motion.slowed(**limits)
+        return replace(scene, settings=slowed)
 
     def _usual_place(self) -> Array:
-        zone = self.station.controller.settings.tasks.handoff.zone
-        return self.station.controller.base_from_table.apply(
-            np.mean([zone.x, zone.y, zone.z], axis=1)
-        )
+        zone = self.station.settings.tasks.handoff.zone
+        return self.station.world.base_from_table.apply(np.mean([zone.x, zone.y, zone.z], axis=1))
 
     def _beside(self, leader: Pose) -> Array:
-        """The joints that hold the object at the offset, hand down and with the wrist free to
-        turn."""
+        """Gives the joint angles that hold the object at the offset from a leader's pose, with
+        the hand down and the wrist free to turn."""
         arm, in_tool = self.station.held.arm, self.station.held.in_tool.pose
         rotation = arm.kinematics.forward(arm.ready).rotation
         tool = Pose(rotation, leader.position + self.offset - rotation @ in_tool.position)
@@ -218,3 +217,8 @@ class Follow(Task):
                 Reason.UNREACHABLE, f"The arm cannot reach the offset from the {self.leader}."
             )
         return joints
+
+
+def _side(arm: ArmModel) -> float:
+    """Gives 1 for an arm that waits on the robot's left, and -1 for one on its right."""
+    return float(np.copysign(1, arm.kinematics.forward(arm.ready).position[1]))

@@ -8,19 +8,19 @@ import numpy as np
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
-from grasp_app.grasping.approaches import solutions
 from grasp_app.robot.interfaces import TICK
+from grasp_app.robot.postures import solutions
 from tasks.machine import DONE, Task, state
+from tasks.session import Session
 from tasks.skills import hand, meet, pick, place
 from tasks.skills.watch import Watcher
-from tasks.station import Station
 
-_RATE = 10
-_HAND_SEEN = 0.5
+_RATE = 10  # Pictures a second: enough to see a hand arrive.
+_HAND_SEEN = 0.5  # s since a hand was seen on the object, within which it is still there.
 _PULL_TIME = 4.0  # s of the past, whose older half gives the force without the pull.
 _KEPT_UP = 25  # Ticks: long enough for a dead sensor to show.
-_ROOM_FOR_A_HAND = 0.045
-_TURNS = np.radians([0, 45, -45, 90, -90])
+_ROOM_FOR_A_HAND = 0.045  # m of the object below the fingers, for the person to take hold of.
+_TURNS = np.radians([0, 45, -45, 90, -90])  # Of the object, tried until the arm can reach.
 
 
 class Give(Task):
@@ -28,7 +28,7 @@ class Give(Task):
 
     watcher: Watcher | None = None
 
-    def __init__(self, station: Station, name: str) -> None:
+    def __init__(self, station: Session, name: str) -> None:
         super().__init__(station, name)
         self._watching = ExitStack()
 
@@ -53,23 +53,26 @@ class Give(Task):
     @state("await_pull", timeout=60, on_error="recover")
     def hold_out(self) -> str:
         station, hold = self.station, self.station.held
-        zone, station.near_person = station.controller.settings.tasks.handoff.zone, True
-        around, now = station.surroundings(hold.arm), station.controller.joints(hold.arm)
+        zone = station.settings.tasks.handoff.zone
+        station.world.expect_person()
+        scene, now = station.scene(hold.arm), station.controller.joints(hold.arm)
         spots = product((sum(zone.x) / 2, zone.x[1]), (sum(zone.y) / 2, *zone.y), zone.z[1:])
         for spot, turn in product(spots, _TURNS):
             rotation = Pose.at((0, 0, 0), Z * turn).rotation @ self._home.rotation
-            offered = Pose(rotation, station.controller.base_from_table.apply(spot))
-            for joints in solutions(hold.arm, offered @ hold.in_tool.pose.inverse(), now):
-                if around.is_free(joints):
-                    station.controller.travel(around, joints)
+            offered = Pose(rotation, station.world.base_from_table.apply(spot))
+            for joints in solutions(
+                hold.arm.kinematics, offered @ hold.in_tool.pose.inverse(), now
+            ):
+                if scene.is_free(joints):
+                    station.controller.travel(scene, joints)
                     return "await_pull"
         raise TaskError(Reason.UNREACHABLE, "The arm cannot hold it out in the handoff zone.")
 
     @state("let_go", timeout=np.inf, on_error="recover")
     def await_pull(self) -> str:
-        """A knock, or the force's own drift, is no pull. It must be away from the robot, be kept
-        up, and come while the camera shows a hand on the object."""
-        station, hold, executor = self.station, self.station.held, self.station.controller.executor
+        """Waits for a pull that is away from the robot, is kept up, and comes while the camera
+        shows a hand on the object. A knock, or the force's own drift, is none."""
+        station, hold, executor = self.station, self.station.held, self.station.executor
         self.watcher = watcher = Watcher(
             station,
             hold.in_tool.known,
@@ -77,14 +80,14 @@ class Give(Task):
             lambda: hold.in_tool.moved(station.controller.tool(hold.arm)),
         )
         self._watching.enter_context(watcher.running())
-        needed = station.controller.settings.tasks.handoff.pull_force
-        around = station.surroundings(hold.arm)
+        needed = station.settings.tasks.handoff.pull_force
+        scene = station.scene(hold.arm)
         away = unit(station.controller.tool(hold.arm).position * (1, 1, 0))
         forces: deque[Array] = deque(maxlen=round(_PULL_TIME / TICK))
         station.note(f"take the {self.name}, and pull")
 
         def is_pulled() -> bool:
-            executor.check_readings(around)
+            executor.check_readings(scene)
             forces.append(executor.force(hold.arm.name))
             if station.now() - watcher.touched_at > _HAND_SEEN or len(forces) < 2 * _KEPT_UP:
                 return False
@@ -99,7 +102,8 @@ class Give(Task):
 
     @state(DONE, timeout=30)
     def let_go(self) -> str:
-        hold, self.station.hold = self.station.held, None
+        hold = self.station.held
+        self.station.world.let_go()
         hand.open_fully(self.station, hold.arm)
         meet.back_off(self.station, hold.arm, hold.grasp)
         return DONE

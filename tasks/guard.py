@@ -7,7 +7,6 @@ from functools import partial
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.motion.executor import Guard
-from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
 from tasks.skills import hand, space
 from tasks.station import Station
@@ -16,7 +15,7 @@ from tasks.stream import CameraStream
 _INTERVAL, _BINNING = 0.2, 4  # s between pictures, and how many times smaller they are.
 _BLIND = 0.7  # s with no picture examined, after which no arm moves.
 _WARY_PACE = 0.5  # Of 0.5 m/s, that is the most that is allowed beside a person.
-_CAMERA_PATIENCE = 3.0  # s
+_CAMERA_PATIENCE = 3.0  # s, after which the camera counts as stopped.
 _CALM = 1.0  # s for which the table must be still before the arm goes on.
 _ROBOT_SLACK = 0.025  # m, for a picture whose time is a little wrong while the arm moves.
 
@@ -28,9 +27,9 @@ class TableGuard(Guard):
         self._detector: IntrusionDetector | None = None
         self._pending: tuple[float, Callable[[], list[Intrusion | None]]] | None = None
         self._unrest_at: float | None = None
-        """When something last moved or reached in; None once that has been looked into."""
+        """Something last moved or reached in at this time. It is None once that is looked into."""
         self._is_waiting = self._is_relieved = self._is_changed = False
-        station.controller.executor.watchers.append(self._tick)
+        station.executor.watchers.append(self._tick)
 
     @property
     def alarm(self) -> str | None:
@@ -41,7 +40,7 @@ class TableGuard(Guard):
         return None if self._unrest_at is None else "something moves over the table"
 
     def wait_until_clear(self) -> None:
-        """After a disturbance it looks at the table again, since things may have been moved."""
+        """Waits for the alarm to end. After a disturbance, it looks at the table again."""
         station = self._station
         if self._is_waiting:
             return
@@ -57,12 +56,9 @@ class TableGuard(Guard):
         finally:
             self._is_waiting = False
 
-    def latest(self, around: PlanningScene) -> PlanningScene:
-        return around.with_unknown(self._station.clutter)
-
     @contextmanager
     def relieved(self) -> Iterator[None]:
-        """While a person is expected. Whoever watches them keeps `Station.watched_at` fresh."""
+        """Stands down while a person is expected. Their watcher keeps `watched_at` fresh."""
         self.wait_until_clear()
         self._is_relieved, self._pending = True, None
         try:
@@ -72,7 +68,7 @@ class TableGuard(Guard):
 
     @property
     def _is_blind(self) -> bool:
-        return self._station.now() - self._station.watched_at > _BLIND
+        return self._station.now() - self._station.world.watched_at > _BLIND
 
     def _await_camera(self) -> None:
         stalled = TaskError(Reason.STOPPED, "The waist camera gives no new pictures.")
@@ -82,8 +78,8 @@ class TableGuard(Guard):
         station = self._station
         station.note("something moves over the table; waiting for it to end")
         station.wait_for(
-            lambda: station.watched_at - (self._unrest_at or 0) > _CALM,
-            station.controller.settings.tasks.handoff.patience,
+            lambda: station.world.watched_at - (self._unrest_at or 0) > _CALM,
+            station.settings.tasks.handoff.patience,
             TaskError(
                 Reason.TIMEOUT,
                 "Someone or something stays in the waist camera's view. If that is only the "
@@ -93,25 +89,26 @@ class TableGuard(Guard):
         if self._is_changed:  # It seems to be a thing, but might be a hand that keeps very still.
             self.pace = _WARY_PACE
         self._unrest_at = self._detector = self._pending = None
-        station.disturbed_at = station.now()
+        station.world.was_disturbed(station.now())
 
     def _tick(self) -> None:
         station = self._station
         if self._is_relieved:
             return
         if self._pending and (finished := self._pending[1]()):
-            station.watched_at, self._pending = self._pending[0], None
+            station.world.watched(self._pending[0])
+            self._pending = None
             self._is_changed = finished[0] is not None
             if (found := finished[0]) and (
                 self._unrest_at is None or found.is_moving or found.is_from_outside
             ):
-                self._unrest_at = station.watched_at
+                self._unrest_at = station.world.watched_at
         if (frame := self._stream.poll(_INTERVAL)) and not self._pending:
             self._begin(frame)
 
     def _begin(self, frame: Frame) -> None:
         station = self._station
-        camera_from_base = station.calibration.base_from_camera.pose.inverse()
+        camera_from_base = station.base_from_camera.inverse()
         robot = [b.grown(_ROBOT_SLACK).moved(camera_from_base) for b in station.body(frame.time)]
         self._detector = self._detector or IntrusionDetector(frame, robot)
         work = partial(self._detector.examine, frame, robot)

@@ -6,26 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.errors import REFUSALS, Reason, TaskError
+from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
 from grasp_app.grasping.ranking import Candidate
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.arms import ArmModel
+from grasp_app.robot.model import ArmModel
 from tasks.machine import DONE, Task, state
+from tasks.session import Session
 from tasks.skills import hand, look, meet, pick, place, space
 from tasks.skills.goals import clear_spots
 from tasks.skills.watch import Watcher
-from tasks.station import Station
 
-_RATE = 15
-_ZONE_SLACK = 0.04
-_LET_GO_TIME = 0.6
-_ROOM = 0.15
+_RATE = 15  # Poses a second: enough for an object that is held still.
+_ZONE_SLACK = 0.04  # m outside the zone that still counts, since a person cannot see it.
+_LET_GO_TIME = 0.6  # s with no hand seen on the object: several searches in a row.
+_ROOM = 0.15  # m about a spot, for an object that is put down in any pose.
 _HAND_ROOM = 0.12  # m about the zone, through which the robot's hand may come.
-_SIGHT_WIDTH = 0.03
-_GRAVITY = 9.81
+_SIGHT_WIDTH = 0.03  # m: the arm keeps out of a beam this wide, from the camera to the object.
+_GRAVITY = 9.81  # m/s²
 _YIELD = 0.8  # The share of the allowed force at which it gives way.
 
 
@@ -36,10 +36,10 @@ class Handoff(Task):
     offered: Estimate
     taking: Taking | None = None
 
-    def __init__(self, station: Station, name: str) -> None:
+    def __init__(self, station: Session, name: str) -> None:
         super().__init__(station, name)
         self._tried: list[Candidate] = []
-        self._watching, self._person = ExitStack(), station.person
+        self._watching, self._person = ExitStack(), station.world.people
 
     @state("wait", timeout=np.inf)
     def prepare(self) -> str:
@@ -49,12 +49,12 @@ class Handoff(Task):
             f"Keep out of the camera's view until asked. Take the {self.name} from a hand?",
         )
         look.survey(self.station)
-        zone = self.station.controller.settings.tasks.handoff.zone
+        zone = self.station.settings.tasks.handoff.zone
         box = Box.around("handoff zone", np.transpose([zone.x, zone.y, zone.z]))
         space.look_into(
-            self.station, box.moved(self.station.controller.base_from_table).grown(_HAND_ROOM)
+            self.station, box.moved(self.station.world.base_from_table).grown(_HAND_ROOM)
         )
-        self.station.near_person = True
+        self.station.world.expect_person()
         self._spots = clear_spots(self.station, _ROOM)[:3]
         self.watcher = Watcher(self.station, find_object(self.name), _RATE)
         self._watching.enter_context(self.watcher.running())
@@ -77,20 +77,21 @@ class Handoff(Task):
     def plan(self) -> str:
         station, controller = self.station, self.station.controller
         self.watcher.keep_hands(True)
-        surroundings = [station.surroundings(arm) for arm in controller.arms.values()]
+        scenes = [station.scene(arm) for arm in controller.arms.values()]
         hands = self.watcher.hands
-        camera = station.calibration.base_from_camera.pose
+        camera = station.base_from_camera
         self.taking = taking = controller.executor.compute(
             "plan",
             lambda: plan_taking(
                 self.offered,
                 hands,
-                surroundings,
+                scenes,
                 self._spots,
-                controller.low_space,
+                station.world.low_space,
                 camera,
                 self._tried,
                 pick.reporter(station, self.offered),
+                station.grasp_source,
             ),
         )
         self._tried.append(taking.candidate)
@@ -102,14 +103,14 @@ class Handoff(Task):
     def reach(self) -> str:
         assert self.taking
         station, arm = self.station, self.taking.candidate.arm
-        around = station.surroundings(arm).adding(self.offered.box.grown(0.015))
-        eye = station.calibration.base_from_camera.pose.position
-        in_sight = around.adding(
+        scene = station.scene(arm).adding(self.offered.box.grown(0.015))
+        eye = station.base_from_camera.position
+        in_sight = scene.adding(
             Box.between("camera's view", eye, self.offered.pose.position, _SIGHT_WIDTH)
         )
-        around = in_sight if in_sight.is_free(self.taking.waiting) else around
+        scene = in_sight if in_sight.is_free(self.taking.waiting) else scene
         if station.controller.travel(
-            around, self.taking.waiting, until=lambda *_: self._must_stop(arm)
+            scene, self.taking.waiting, until=lambda *_: self._must_stop(arm)
         ):
             raise TaskError(
                 Reason.TARGET_LOST, f"The {self.name} or the person moved, or was hidden."
@@ -123,7 +124,7 @@ class Handoff(Task):
         by_waist, bias = replace(self.offered, pose=self.watcher.predict()[0]), Pose()
         by_wrist = look.from_wrist(station, arm, by_waist)
         # Two lines of sight fix the distance.
-        if by_wrist and not pick.has_moved(by_waist, by_wrist):
+        if by_wrist and not look.has_moved(by_waist, by_wrist):
             both = by_waist.corrected(
                 np.eye(6), by_waist.pose.step_to(by_wrist.pose), by_wrist.covariance
             )
@@ -137,7 +138,7 @@ class Handoff(Task):
     def grasp(self) -> str:
         assert self.taking
         station, arm, offered = self.station, self.taking.candidate.arm, self.offered
-        self._empty_force = station.controller.executor.force(arm.name)
+        self._empty_force = station.executor.force(arm.name)
         self.watcher.in_hand = lambda: (
             station.hold.in_tool.moved(station.controller.tool(arm)) if station.hold else offered
         )
@@ -147,8 +148,7 @@ class Handoff(Task):
         except TaskError as error:
             # The person lets go of what they feel gripped, so only a sure miss may open the hand.
             is_sure = (
-                error.reason is not Reason.GRASP_MISSED
-                or station.controller.robot.state(arm.name).gripping
+                error.reason is not Reason.GRASP_MISSED or station.readings.state(arm.name).gripping
             )
             if is_sure or hand.is_empty(station, arm, grasp):
                 raise
@@ -167,14 +167,13 @@ class Handoff(Task):
         weight = _GRAVITY * self.offered.known.spec.mass
 
         def has_let_go() -> bool:
-            push = station.controller.executor.force(arm.name) - self._empty_force
+            push = station.executor.force(arm.name) - self._empty_force
             is_touched = station.now() - self.watcher.touched_at < _LET_GO_TIME
             if (
                 is_touched
-                and np.linalg.norm(push)
-                > _YIELD * station.controller.settings.tasks.handoff.max_force
+                and np.linalg.norm(push) > _YIELD * station.settings.tasks.handoff.max_force
             ):
-                station.hold = None  # Someone has it, so it will not fall.
+                station.world.let_go()  # Someone has it, so it will not fall.
                 raise TaskError(Reason.TARGET_LOST, f"The person pulled the {self.name} back.")
             # The force drifts by as much as a light object weighs.
             is_borne = self.watcher.is_alone or bool(push[2] < -weight / 2)
@@ -193,19 +192,12 @@ class Handoff(Task):
         station = self.station
         meet.wait_until_alone(station, self.watcher)
         self._watching.close()
-        pick.look_at_hold(station, station.held)
+        look.in_hand(station)
         look.survey(station)  # They may have changed the table.
-        try:
-            pick.lift(station, station.held)
-        except TaskError as error:
-            if error.reason not in REFUSALS:
-                raise
-            # From a level grasp, straight up may be beyond the arm.
-            station.controller.travel(
-                station.surroundings(station.held.arm), station.held.arm.ready
-            )
         place.put_down(
-            station, lambda hold: put_down_poses(hold.in_tool, hold.in_tool.pose, self._spots)
+            station,
+            lambda hold: put_down_poses(hold.in_tool, hold.in_tool.pose, self._spots),
+            tolerance=None,  # Anywhere will do.
         )
         return DONE
 
@@ -225,18 +217,18 @@ class Handoff(Task):
                 meet.back_off(self.station, arm, self.taking.candidate.grasp)
             if not self.watcher.is_fresh:  # The arm itself may be what hides it.
                 self.station.controller.travel(
-                    self.station.surroundings(arm).adding(self.offered.box), arm.ready
+                    self.station.scene(arm).adding(self.offered.box), arm.ready
                 )
         self.give_up_if_spent()
-        self.station.controller.executor.wait(1.0)
+        self.station.executor.wait(1.0)
         return "wait"
 
     def _offer(self) -> Estimate | None:
-        zone, estimate = self.station.controller.settings.tasks.handoff.zone, self.watcher.steady()
+        zone, estimate = self.station.settings.tasks.handoff.zone, self.watcher.steady()
         if estimate is None or not self.watcher.hands:
             return None
         low, high = np.transpose([zone.x, zone.y, zone.z])
-        place_ = (self.station.controller.base_from_table.inverse() @ estimate.pose).position
+        place_ = (self.station.world.base_from_table.inverse() @ estimate.pose).position
         return (
             estimate
             if ((low - _ZONE_SLACK < place_) & (place_ < high + _ZONE_SLACK)).all()
@@ -244,9 +236,12 @@ class Handoff(Task):
         )
 
     def _must_stop(self, arm: ArmModel) -> bool:
-        """The path was planned around where the object and the person were."""
+        """Says whether the object or the person has left where the path was planned around."""
         if not self.watcher.is_fresh:
             return True
         has_moved = self.watcher.predict()[0].distance_to(self.offered.pose) > meet.MOVED
-        is_new, self._person = self.station.person is not self._person, self.station.person
+        is_new, self._person = (
+            self.station.world.people is not self._person,
+            self.station.world.people,
+        )
         return has_moved or (is_new and meet.is_in_the_way(self.station, arm))

@@ -13,15 +13,13 @@ from grasp_app.grasping.layouts import Home, Layout, layout_fault
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.rearranging import AT_HOME, Move, Rearrangement, is_home, whole_plan
 from grasp_app.grasping.spots import Table
-from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.arms import ArmModel
 from tasks.machine import DONE, Task, state
+from tasks.session import Session
 from tasks.skills import look, pick, place
-from tasks.station import Station
 
-_LAST_SLACK = 1.3  # For a thing that has had all its tries.
-_NEARLY = 3  # Times the tolerance of being at home.
+_LAST_SLACK = 1.3  # Times the tolerance, for a thing that has had all its tries.
+_NEARLY = 3  # Times the tolerance, within which the wrist camera decides if a thing is home.
 _TURN_IN_DOUBT = np.diag([0, 0, 0, 0, 0, np.radians(15) ** 2])
 _DETOURS = 2  # Moves of a thing beyond its attempts: a parking and a regrasp.
 
@@ -32,7 +30,7 @@ class Tidy(Task):
     RETRIED = Task.RETRIED | set(IMPOSSIBLE)
     move: Move
 
-    def __init__(self, station: Station, layout: Layout) -> None:
+    def __init__(self, station: Session, layout: Layout) -> None:
         super().__init__(station, "table")
         self.layout = layout
         self.start: list[Estimate] = []
@@ -41,24 +39,24 @@ class Tidy(Task):
         self._last_failure: dict[str, TaskError] = {}
         self._bad_spots: list[Pose] = []
         self._seen_home: list[Estimate] = []
-        """By the wrist camera, which tells a turn better than the waist camera does."""
+        """The wrist camera, which tells a turn better than the waist one, found these home."""
 
     @state("plan", timeout=20)
     def look(self) -> str:
         found = look.survey(self.station, remember=True)
         for seen, thing in product(self._seen_home, found):
             is_same = thing.name == seen.name and look.shift(seen, thing) < AT_HOME[0]
-            if is_same and seen.time > self.station.disturbed_at:
-                self.station.update(thing, seen)
+            if is_same and seen.time > self.station.world.disturbed_at:
+                self.station.world.saw_again(thing, seen)
         if not self._tried:
-            self.station.note("sees " + (", ".join(sorted(e.name for e in found)) or "nothing"))
+            look.say_what_is_seen(self.station, found)
         return "plan"
 
     @state("fetch", "check", timeout=120)
     def plan(self) -> str:
         station, table = self.station, self._table()
         if not self._tried:
-            self.start = station.objects
+            self.start = list(station.objects)
             self.planned, end = whole_plan(table, self._plan, self.start, self.layout)
             for number, planned in enumerate(self.planned, 1):
                 station.note(f"{number}. {planned}")
@@ -94,17 +92,20 @@ class Tidy(Task):
         if thing.known.spec.kind and is_home(thing, move.goal, _NEARLY):
             # From the side, a shadow can turn a plain thing by that much. The wrist must decide.
             thing = replace(thing, covariance=thing.covariance + _TURN_IN_DOUBT)
-            self.station.update(move.thing, thing)
+            self.station.world.saw_again(move.thing, thing)
         self._stood = pick.fetch(self.station, thing, self._transfer, is_needless).pose
         return "put_down" if self.station.hold else "look"
 
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:
-        """Or back where it was, if the way that it sits in the hand now rules the goal out."""
+        """Puts it back instead if the way that it sits in the hand rules the goal out.
+
+        The next look at the whole table is what confirms the placement.
+        """
         station, transfer = self.station, self._transfer
         assert transfer.place
         try:
-            place.put_down(station, lambda hold: [self.move.goal], transfer.place.at)
+            place.put_down(station, [self.move.goal], transfer.place.at, tolerance=None)
         except TaskError as error:
             if not station.hold or error.reason not in IMPOSSIBLE:
                 raise
@@ -126,9 +127,7 @@ class Tidy(Task):
             raise self.failures[-1]
         station, candidate = self.station, self._transfer.candidate
         self._last_failure[self.move.thing.name] = self.failures[-1]
-        tool = station.controller.tool(candidate.arm)
-        nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
-        pick.clear_off(station, candidate.arm, candidate.grasp, nearest)
+        pick.clear_off(station, candidate.arm, candidate.grasp)
         return "look"
 
     def _shortfall(self, end: Rearrangement, of_the_rest: str) -> TaskError | None:
@@ -146,27 +145,27 @@ class Tidy(Task):
     def _is_spent(self, name: str) -> bool:
         copies = max(sum(home.name == name for home in self.layout.objects), 1)
         tries = sum(move.thing.name == name for move in self._tried)
-        return tries >= copies * (self.station.controller.settings.tasks.attempts + _DETOURS)
+        return tries >= copies * (self.station.settings.tasks.attempts + _DETOURS)
 
     def _plan(
         self, thing: Estimate, goal: Pose, others: Sequence[Estimate], wary: bool
     ) -> Transfer:
         if above := next((other for other in others if bears(thing.box, other.box)), None):
             raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
-        imagined = replace(self.station, objects=list(others))
-
-        def surroundings(arm: ArmModel, without: Estimate) -> PlanningScene:
-            return imagined.hopeful(arm).wary() if wary else imagined.hopeful(arm)
-
-        return pick.search(self.station, thing, [goal], surroundings)
+        arms = self.station.arms.values()
+        scenes = [self.station.scene(arm, objects=others).without_unknown() for arm in arms]
+        return pick.search(self.station, thing, [goal], [s.wary() if wary else s for s in scenes])
 
     def _table(self) -> Table:
         station, controller = self.station, self.station.controller
         return Table(
-            controller.base_from_table,
-            station.calibration.base_from_camera.pose,
+            station.world.base_from_table,
+            station.base_from_camera,
             station.picture("waist").intrinsics,
-            [*controller.fixed[1:], *(box for box in station.clutter if box.name == UNKNOWN)],
+            [
+                *station.world.fixed[1:],
+                *(box for box in station.world.unknown if box.name == UNKNOWN),
+            ],
             controller.settings.calibration.grasping_space,
             self._bad_spots,
         )
@@ -186,7 +185,7 @@ class Remember(Task):
                     f"The {upper.name} stands on the {lower.name}. A home is on the table.",
                 )
         homes = [Home.of(thing) for thing in sorted(found, key=lambda thing: thing.name)]
-        if fault := layout_fault(homes, self.station.controller.settings):
+        if fault := layout_fault(homes, self.station.settings):
             raise TaskError(Reason.UNREACHABLE, f"This table cannot be a layout: {fault}")
         self.station.note("remembers " + ", ".join(home.name for home in homes))
         self.layout = Layout(objects=homes)

@@ -10,10 +10,10 @@ import cv2
 import pytest
 from hypothesis import settings as property_settings
 
-from grasp_app.app.backends import Lab
+from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.cli.main import main
 from grasp_app.perception.detector import Detector
-from grasp_app.settings import load_settings
+from grasp_app.settings.layers import load_settings
 from tests.support import rough_calibration
 
 cv2.setNumThreads(1)
@@ -35,7 +35,7 @@ def settings():
 
 @pytest.fixture(scope="session")
 def lab(settings):
-    return Lab(settings, rig_number=1)
+    return SimulatedSetup(settings, rig_number=1)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,6 @@ from grasp_app.geometry import Pose, random_error, random_rotation
 from grasp_app.objects.raster import draw
 from grasp_app.record.events import Message
 from grasp_app.robot.calibration import ArmCalibration, Calibration, Lens
-from grasp_app.settings import ARMS
 from sim.scene import Scene
 
 generators = strategies.integers(0, 2**32).map(np.random.default_rng)
@@ -27,7 +26,7 @@ def rough_calibration(lab, error=0.003, offsets=True):
             hand_from_camera=PoseSection.of(rig.cameras[arm].mount),
             joint_offsets=(rig.joint_offsets[arm] * offsets).tolist(),
         )
-        for arm in ARMS
+        for arm in lab.settings.robot.arms
     }
     return Calibration(
         format_version=1,

@@ -4,11 +4,11 @@ import pytest
 
 from grasp_app.errors import is_interrupt, unknown_name
 from grasp_app.geometry import Pose
-from grasp_app.robot.arms import arm_models
+from grasp_app.robot.model import robot_model
 
 
 def test_ctrl_c_is_known_when_it_lands_in_compiled_code(settings):
-    arm, far = arm_models(settings.robot)["left"], Pose.at((3, 0, 0))
+    arm, far = robot_model(settings.robot).arms["left"], Pose.at((3, 0, 0))
     arm.kinematics.inverse(far, arm.ready)
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     with pytest.raises((KeyboardInterrupt, SystemError)) as ending:

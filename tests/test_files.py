@@ -20,7 +20,7 @@ from grasp_app.errors import InputError
 from grasp_app.files import assets
 from grasp_app.files.folders import appearing_whole
 from grasp_app.files.units import parse_length
-from grasp_app.settings import load_settings
+from grasp_app.settings.layers import load_settings
 from sim.scene import read_scene
 
 SCENE = (

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pydantic
 
-from grasp_app.app.backends import Lab
-from grasp_app.app.calibrate import default_calibration
-from grasp_app.app.jobs import AnyJob, OwnJob
-from grasp_app.app.performance import Ending
+from grasp_app.app.requests import AnyRequest, OwnRequest, ScriptRequest
 from grasp_app.app.run import Run
+from grasp_app.app.scenario import OWN_STANDARD_MISSED, Scenario
+from grasp_app.app.simulated import SIMULATORS, SimulatedSetup
 from grasp_app.errors import InputError, Reason, TaskError
-from grasp_app.files.documents import PoseSection, read_yaml, validate, write_json
+from grasp_app.files.documents import PoseSection, validate, write_json
 from grasp_app.geometry import Array, Pose, Z, random_error
 from grasp_app.objects.catalogue import standing_hull
 from grasp_app.perception.detector import Detector
@@ -25,22 +24,24 @@ from grasp_app.record.events import Message, Topic
 from grasp_app.record.reading import Record
 from grasp_app.record.report import write_report
 from grasp_app.record.result import Result, timeline
-from grasp_app.robot.arms import arm_models
-from grasp_app.robot.calibration import Backend, Calibration
+from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.interfaces import TICK
-from grasp_app.settings import ARMS, Settings, load_settings
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import read_layer, stored_settings
+from sim.judge import Judge
 from sim.mujoco.model import World
+from sim.mujoco.simulation import Simulation
 from sim.props import object_from_own
 from sim.scene import Body, Scene, SceneObject, make_copy
 
 SAME = 0.001
-"""Metres within which a replay matches its record."""
-_PARTED_FROM_ESTIMATES = 0.01
-_UNSTATED_CALIBRATION_ERROR_MM = 5.0
-_CHANGED, _TURNED = 0.002, np.radians(1)
+"""A replay matches its record if it keeps within this many metres of it."""
+_PARTED_FROM_ESTIMATES = 0.01  # m: the same, for a world that is rebuilt from what the robot saw.
+_UNSTATED_CALIBRATION_ERROR_MM = 5.0  # For an imported calibration: a usual hand-eye error.
+_CHANGED, _TURNED = 0.002, np.radians(1)  # m and rad, beyond which a new estimate is reported.
 
 
-class _Job(pydantic.RootModel[AnyJob]):
+class _Request(pydantic.RootModel[AnyRequest]):
     pass
 
 
@@ -49,12 +50,12 @@ class Playback:
     result: Result
     times: Array
     deviations: Array
-    """At each time, of the tool or object that is furthest from its record."""
+    """At each time, the furthest tool or object is this many metres from its record."""
 
 
 @contextmanager
 def complete(record: Record) -> Iterator[None]:
-    """For work that reads a record's messages, any of which could lack a field."""
+    """Turns the errors of reading a message that lacks a field into an InputError."""
     try:
         yield
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -64,19 +65,17 @@ def complete(record: Record) -> Iterator[None]:
 
 
 def recorded_run(
-    record: Record, simulator: Backend = "mujoco", config: Path | None = None
+    record: Record, simulator: str = "mujoco", config: Path | None = None
 ) -> tuple[Run, Calibration]:
-    """Settings that are newer than the record take their defaults, except that its joint readings
-    get no noise that they did not have."""
+    """Gives the run that a record is of, to be made again in a simulator."""
     header, source = record.header, record.file
-    quiet = load_settings().overlaid({"simulation": {"seed": {"joint_noise": 0}}})
-    settings: Settings = quiet.overlaid(header["settings"], source)
-    settings = settings.overlaid(read_yaml(config), config) if config else settings
-    job = validate(_Job, header["job"], source).root
+    settings = stored_settings(header["settings"], source)
+    settings = settings.overlaid(read_layer(config), config) if config else settings
+    request = validate(_Request, header["job"], source).root
     scene = validate(Scene, header["scene"], source)
     run = Run(
-        Lab(settings, simulator, int(header["rig"])),
-        job,
+        SimulatedSetup(settings, simulator, int(header["rig"])),
+        request,
         int(header["seed"]),
         scene,
         bool(header["dry_run"]),
@@ -85,14 +84,14 @@ def recorded_run(
 
 
 def replay(
-    record: Record, folder: Path, from_estimates: bool, samples: int, simulator: Backend = "mujoco"
+    record: Record, folder: Path, from_estimates: bool, samples: int, simulator: str = "mujoco"
 ) -> dict[str, Any]:
     run, calibration = recorded_run(record, simulator)
     from_estimates |= record.header["backend"] != simulator
     playback = _play(
         record,
         run,
-        _rebuilt(record, run, calibration) if from_estimates else run.world,
+        _rebuilt(record, run, calibration) if from_estimates else _scenario(run).world,
         from_estimates,
     )
     limit, original = _PARTED_FROM_ESTIMATES if from_estimates else SAME, record.result
@@ -126,9 +125,9 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
     for topic in ("truth", "joint_states", "transitions", "notes", "commands"):
         for time, data in record[topic]:
             due[round(time / TICK)].append((topic, data))
-    arms, gaps = arm_models(world.settings.robot), []
-    with closing(run.lab.simulate(world)) as simulation:
-        judge, last = run.job.judge(simulation), round(record.duration / TICK)
+    scenario, gaps = _scenario(run), []
+    with closing(_setup(run).simulate(world)) as simulation:
+        judge, last = scenario.judge(simulation), round(record.duration / TICK)
         for tick in range(last + 1):
             for topic, data in due[tick]:
                 if topic == "commands" and data["joints"]:
@@ -138,26 +137,7 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
                 elif topic in ("transitions", "notes"):
                     simulation.hear(Message(tick * TICK, topic, data))
                 elif topic == "joint_states":
-                    tips = [
-                        arms[a].kinematics.tips(
-                            np.array([data[a]["joints"], simulation.state(a).joints])
-                        )
-                        for a in ARMS
-                    ]
-                    fingers = [
-                        arms[a].gripper.gap(data[a]["opening"])
-                        - arms[a].gripper.gap(simulation.state(a).opening)
-                        for a in ARMS
-                    ]
-                    gaps.append(
-                        (
-                            tick * TICK,
-                            max(
-                                *np.linalg.norm(np.diff(tips, axis=1)[:, 0, :, 3], axis=1),
-                                *np.abs(fingers),
-                            ),
-                        )
-                    )
+                    gaps.append((tick * TICK, _arms_apart(simulation, data)))
                 elif data["objects"] and not from_estimates:
                     recorded = np.array([thing["position"] for thing in data["objects"]])
                     gaps.append(
@@ -167,33 +147,72 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
                         )
                     )
             simulation.sleep(TICK * (tick < last))
-        original = record.result or {}
-        done = validate(_Job, record.header["job"] | original.get("job", {}), record.file).root
-        unfinished = TaskError(Reason.STOPPED, "The record ends before the run did.")
-        own = (
-            unfinished
-            if not original
-            else TaskError(Reason(original["reason"]), original["message"])
-            if not original.get("believed", original["success"])
-            else None
-        )
-        states = original.get("states") or timeline(record["transitions"], record.duration)
-        result = run.judged(Ending(done, own, states, original.get("attempts", 0)), judge)
+        result = _judged(record, run, scenario, judge)
     return Playback(result, *np.reshape(gaps, (-1, 2)).T)
 
 
+def _arms_apart(simulation: Simulation, recorded: dict[str, Any]) -> float:
+    """Gives how far the furthest tool, or finger gap, is from its recorded state."""
+    gaps = []
+    for name, arm in robot_model(simulation.world.settings.robot).arms.items():
+        then, now = recorded[name], simulation.state(name)
+        tools = (
+            arm.kinematics.forward(np.array(joints)) for joints in (then["joints"], now.joints)
+        )
+        gaps += [
+            Pose.distance_to(*tools),
+            arm.gripper.gap(then["opening"]) - arm.gripper.gap(now.opening),
+        ]
+    return float(np.abs(gaps).max())
+
+
+def _judged(record: Record, run: Run, scenario: Scenario, judge: Judge) -> Result:
+    """Judges a replay, taking the robot's own account from the record."""
+    original = record.result or {}
+    done = validate(_Request, record.header["job"] | original.get("job", {}), record.file).root
+    own = Result(
+        task=done.task,
+        robot=run.setup.settings.robot.name,
+        backend=run.setup.backend,
+        seed=run.seed,
+        rig=run.setup.rig_number,
+        believed=original.get("believed", original.get("success", False)),
+        message="Planned; nothing moved." if run.dry_run else "Done.",
+        states=original.get("states") or timeline(record["transitions"], record.duration),
+        attempts=original.get("attempts", 0),
+        dry_run=run.dry_run,
+        job=done.model_dump(mode="json", exclude={"saved"}, exclude_none=True),
+    )
+    if not original:
+        own = own.failed(TaskError(Reason.STOPPED, "The record ends before the run did."))
+    elif not own.believed:
+        own = own.failed(TaskError(Reason(original["reason"]), original["message"]))
+    # A user's own test of success is code, which a replay never runs. Its recorded verdict stands.
+    return scenario.judged(
+        own, done, judge, lambda _: original.get("message") != OWN_STANDARD_MISSED
+    )
+
+
+def _setup(run: Run) -> SimulatedSetup:
+    return cast("SimulatedSetup", run.setup)
+
+
+def _scenario(run: Run) -> Scenario:
+    return _setup(run).scenario(run)
+
+
 def _rebuilt(record: Record, run: Run, calibration: Calibration, draw: int = 0) -> World:
-    """The world as the robot believed it to be or, for a draw above zero, as it may have been."""
-    if run.job.role():
+    """Gives the world as the robot believed it or, for a draw above zero, as it may have been."""
+    if (recorded := _scenario(run).world).person:
         raise InputError(
             "A person cannot be rebuilt from estimates, so this run replays only from its "
             "own simulation."
         )
-    settings, rng = run.world.settings, np.random.default_rng(draw)
+    settings, rng = recorded.settings, np.random.default_rng(draw)
     table = calibration.table(settings.workcell)
     rig = replace(
-        run.lab.rig,
-        joint_offsets={arm: calibration.joint_offsets(arm) for arm in ARMS},
+        recorded.rig,
+        joint_offsets={arm: calibration.joint_offsets(arm) for arm in settings.robot.arms},
         base_from_table=table,
     )
     error = calibration.errors.get("error_mm", _UNSTATED_CALIBRATION_ERROR_MM) / 1000
@@ -217,15 +236,15 @@ def _rebuilt(record: Record, run: Run, calibration: Calibration, draw: int = 0) 
 
 
 def retry(
-    record: Record, folder: Path, config: Path, detector: Detector, simulator: Backend = "mujoco"
+    record: Record, folder: Path, config: Path, detector: Detector, simulator: str = "mujoco"
 ) -> dict[str, Any]:
-    """The whole task again, on the same table and robot, with other settings."""
+    """Runs the whole task again, on the same table and robot, with other settings."""
     run, calibration = recorded_run(record, simulator, config)
-    if isinstance(run.job, OwnJob):
+    if isinstance(run.request, OwnRequest | ScriptRequest):
         raise InputError(
-            "--config would run the task file that the record names. Run it yourself with --task."
+            "--config would run your own code again. Run it yourself, with the settings."
         )
-    if record.header["backend"] == "baxter":
+    if record.header["backend"] not in SIMULATORS:
         run, calibration = _as_simulated(record, run, calibration)
     result = run.execute(calibration, detector, folder)
     original = record.result or {"truth": [], "success": None}
@@ -243,19 +262,19 @@ def retry(
 
 
 def _as_simulated(record: Record, run: Run, calibration: Calibration) -> tuple[Run, Calibration]:
-    """A real table as the robot saw it, before a simulated robot with its own calibration."""
-    settings = run.lab.settings
-    lift = run.lab.rig.base_from_table @ calibration.table(settings.workcell).inverse()
+    """Lays a real table, as the robot saw it, before a simulated robot with its own calibration."""
+    settings = run.setup.settings
+    lift = _setup(run).rig.base_from_table @ calibration.table(settings.workcell).inverse()
     bodies = _rebuilt(record, run, calibration).bodies if record["objects"] else []
     objects = [
         SceneObject(name=b.name, pose=PoseSection.of(lift @ b.start @ object_from_own(b.name)))
         for b in bodies
     ]
-    return replace(run, scene=Scene(objects=objects)), default_calibration(run.lab)
+    return replace(run, scene=Scene(objects=objects)), run.setup.default_calibration()
 
 
 def reperceive(record: Record, detector: Detector) -> dict[str, Any]:
-    """What the detector now says differently, of each picture that it searched."""
+    """Gives what the detector now says differently of each picture that it searched."""
     changes, pictures = [], 0
     for look in record.looks():
         if look.about["searched"]:

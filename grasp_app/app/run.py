@@ -1,100 +1,173 @@
-"""One run of one task in a simulator, under the judge's eye."""
+"""One run on any backend: its stream of events, its station, its result and its files."""
 
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
-from grasp_app.app.backends import Lab
-from grasp_app.app.jobs import Job
-from grasp_app.app.performance import Ending, Performance, result_of, unless_disk_fails
-from grasp_app.errors import Reason
-from grasp_app.perception.detector import Detector
-from grasp_app.record import pictures
-from grasp_app.record.events import Listener
+from grasp_app.app.requests import Request
+from grasp_app.app.setups import Setup
+from grasp_app.errors import InputError, TaskError
+from grasp_app.files.documents import write_json
+from grasp_app.geometry import Array
+from grasp_app.grasping.templates import GraspSource, template_grasps
+from grasp_app.motion.controller import MotionController
+from grasp_app.perception.plug_in import Examiner
+from grasp_app.record import log, pictures
+from grasp_app.record.events import Event, Listener, Message
 from grasp_app.record.reading import Record
-from grasp_app.record.result import Result
-from grasp_app.robot.calibration import Calibration
-from sim.default_scenes import with_fitting_fingers
-from sim.judge import Judge, Verdict
-from sim.mujoco import film
-from sim.mujoco.model import World, with_person
-from sim.scene import Scene, make_bodies
-from sim.truth_recorder import TruthRecorder
+from grasp_app.record.recording_robot import RecordingRobot
+from grasp_app.record.report import write_report
+from grasp_app.record.result import Result, timeline
+from grasp_app.robot.calibration import CalibratedRobot, Calibration
+from sim.scene import Scene
+from tasks.machine import Standard
+from tasks.session import Session
 
-LAST_WORD = 0.5
-"""Seconds for things to come to rest before the judge looks."""
+S = TypeVar("S", bound=Session)
+
+OUTPUTS = (
+    "result.json", "camera.png", "video.mp4", "path.json", "plan.png", "report.html", log.FILE,
+)  # fmt: skip
+_PLAN_POINTS = 20  # Waypoints of each motion that are logged: enough to draw it.
 
 
 @dataclass(frozen=True)
 class Run:
-    lab: Lab
-    job: Job
+    """All that says what is to happen. It can be sent to another process."""
+
+    setup: Setup
+    request: Request
     seed: int = 0
     scene: Scene | None = None
-    """None for the job's default."""
+    """A simulator lays this table, or else the request's default one."""
     dry_run: bool = False
-
-    @cached_property
-    def _scene(self) -> Scene:
-        scene = self.scene or self.job.default_scene(self.lab.settings, self.seed)
-        return with_fitting_fingers(scene, self.job.handled, self.lab.settings)
-
-    @cached_property
-    def world(self) -> World:
-        """Raises InputError for a scene that cannot be."""
-        rig, scene = self.lab.rig, self._scene
-        settings = self.lab.settings.overlaid({"robot": {"fingers": scene.fingers}})
-        if scene.light:
-            settings = settings.overlaid({"simulation": {"seed": {"light": [scene.light] * 2}}})
-        bodies = make_bodies(scene, settings, rig.base_from_table, self.seed)
-        world = World(
-            settings, rig, self.seed, bodies, reach=scene.person.reaches, faults=scene.faults
-        )
-        role = self.job.role()
-        return with_person(world, *role, scene.person) if role else world
+    instructions: str = ""
+    """An operator is asked to lay the table like this first."""
 
     def execute(
-        self, calibration: Calibration, detector: Detector,
+        self, calibration: Calibration, detector: Examiner,
         folder: Path | None = None, listeners: Sequence[Listener] = (), video: bool = False,
     ) -> Result:  # fmt: skip
-        world, lab = self.world, replace(self.lab, settings=self.world.settings)
-        show = Performance(
-            lab, self.job, self.seed, self.dry_run, calibration, detector, folder, [*listeners]
+        """Runs the request's task to its end."""
+        with closing(ActiveRun(self, calibration, detector, folder, listeners, video)) as active:
+            station = active.station(Session)
+            task = self.request.begin(station)
+            if self.dry_run:
+                failure = task.run(self.request.first_motion) or task.foreseen
+            else:
+                failure = task.run()
+            done = self.request.as_done(task)
+            if folder:
+                with unless_disk_fails("the task's own files"):
+                    done.save(task, folder)
+            return active.finish(station, done, failure, task.is_success)
+
+
+class ActiveRun:
+    """A run from the moment that its robot is ready until its files are written."""
+
+    def __init__(
+        self, run: Run, calibration: Calibration, detector: Examiner,
+        folder: Path | None, listeners: Sequence[Listener], video: bool,
+    ) -> None:  # fmt: skip
+        self._run, self._calibration, self._detector = run, calibration, detector
+        self._folder, self._listeners = folder, list(listeners)
+        self._transitions: list[tuple[float, dict[str, Any]]] = []
+        with ExitStack() as stack:
+            opening = run.setup.environment(run, calibration, self.emit, video and bool(folder))
+            self._environment = stack.enter_context(opening)
+            self._listeners.append(self._environment.hear)
+            self._log = stack.enter_context(ExitStack())
+            if folder:
+                writer = self._log.enter_context(closing(log.LogWriter(folder / log.FILE)))
+                self._listeners.insert(0, writer.note)
+            self.emit(Message(0.0, "run", self._header()))
+            self._environment.begin()
+            self.close = stack.pop_all().close
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Message) and event.topic == "transitions":
+            self._transitions.append((event.time, event.data))
+        for listener in self._listeners:
+            listener(event)
+
+    def station(self, kind: Callable[..., S], grasp_source: GraspSource = template_grasps) -> S:
+        """Wires the robot, the world state and the detector together."""
+        run, environment, calibration = self._run, self._environment, self._calibration
+        robot, settings = environment.robot, environment.settings
+        recorded = RecordingRobot(robot, robot, settings.robot.arms, self.emit)
+        table = calibration.table(settings.workcell)
+        controller = MotionController(
+            CalibratedRobot(recorded, calibration), robot, settings, table, environment.planner
         )
-        bodies = [{"name": body.name, "size": body.mesh.size.tolist()} for body in world.bodies]
-        with closing(lab.simulate(world)) as simulation:
-            footage = film.Film(simulation) if folder and video and not self.dry_run else None
-            judge, witness = (
-                self.job.judge(simulation),
-                TruthRecorder(simulation, calibration, show.emit),
-            )
-            show.listeners += [simulation.hear, witness.note]
-            with show.recording(self._scene.model_dump(mode="json"), bodies):
-                witness.tell_poses()
-                ending = show.perform(simulation, simulation.empty_table())
-                simulation.sleep(LAST_WORD)
-                result = show.conclude(simulation.now(), self.judged(ending, judge))
-            if folder and footage and result.reason != Reason.STOPPED:
-                file = folder / "video.mp4"
-                with unless_disk_fails(file.name):
-                    pictures.write_video(Record(folder), file, footage.pictures(), film.RATE)
+        controller.executor.on_plan = self._note_plan
+        # A dry run stops short of the motion that the operator would be asked about.
+        agrees = (lambda question: True) if run.dry_run else run.setup.agrees
+        parts = controller, robot, calibration, self._detector, environment.empty_table
+        return kind(*parts, agrees, self.emit, grasp_source, may_move=not run.dry_run)
+
+    def finish(
+        self, station: Session, done: Request, failure: TaskError | None, standard: Standard
+    ) -> Result:
+        """Has the run judged, and writes its files. `failure` is the robot's own account."""
+        run, folder = self._run, self._folder
+        own = Result(
+            task=done.task,
+            robot=station.settings.robot.name,
+            backend=run.setup.backend,
+            seed=run.seed,
+            rig=run.setup.rig_number,
+            believed=failure is None,
+            message="Planned; nothing moved." if run.dry_run else "Done.",
+            states=timeline(self._transitions, station.now()),
+            attempts=station.closings,
+            dry_run=run.dry_run,
+            job=done.model_dump(mode="json", exclude={"saved"}, exclude_none=True),
+        )
+        own = own.failed(failure) if failure else own
+        time, result = self._environment.conclude(own, done, standard)
+        self.emit(Message(time, "result", result.to_json()))
+        self._log.close()
+        if folder:
+            with unless_disk_fails("result.json"):
+                write_json(folder / "result.json", result.to_json())
+            with unless_disk_fails("camera.png and report.html"):
+                record = Record(folder)
+                pictures.write_first_look(record, folder / "camera.png")
+                write_report(record, folder / "report.html")
+            with unless_disk_fails("video.mp4"):
+                self._environment.write_files(folder, result)
         return result
 
-    def judged(self, ending: Ending, judge: Judge) -> Result:
-        """A success does no harm, reaches its goal, and is one by the robot's own account too."""
-        verdict, harms = (
-            Verdict(None) if self.dry_run else ending.job.verdict(judge),
-            judge.watch.harms,
-        )
-        return result_of(
-            self.lab,
-            self.seed,
-            self.dry_run,
-            ending,
-            harms[0].failure if harms else ending.failure or verdict.failure,
-            truth=judge.truth(),
-            metrics={name: value and round(value, 3) for name, value in verdict.metrics.items()},
-            harm=[asdict(harm) for harm in harms],
-        )
+    def _note_plan(self, arm: str, trajectory: Array) -> None:
+        rows = trajectory[:: len(trajectory) // _PLAN_POINTS + 1]
+        waypoints = [{"joints": joints.round(4).tolist()} for joints in rows]
+        about = {"arm": arm, "ticks": len(trajectory), "waypoints": waypoints}
+        self.emit(Message(self._environment.robot.now(), "plans", about))
+
+    def _header(self) -> dict[str, Any]:
+        run = self._run
+        return {
+            "format_version": log.FORMAT_VERSION,
+            "task": run.request.task,
+            "backend": run.setup.backend,
+            "rig": run.setup.rig_number,
+            "seed": run.seed,
+            "dry_run": run.dry_run,
+            "job": run.request.model_dump(mode="json"),
+            "settings": self._environment.settings.model_dump(mode="json"),
+            "calibration": self._calibration.model_dump(mode="json"),
+            "weights_sha256": self._detector.weights_sha256,
+        } | self._environment.description
+
+
+@contextmanager
+def unless_disk_fails(files: str) -> Iterator[None]:
+    """Logs a failure to write, so that a run that has happened still gives its verdict."""
+    try:
+        yield
+    except (OSError, InputError) as error:
+        logging.getLogger(__name__).error("Could not write %s: %s", files, error)

@@ -11,9 +11,10 @@ from grasp_app.cli.common import (
     Config,
     Json,
     RigNumber,
+    Robot,
     finish,
     given_options,
-    load_lab,
+    load_setup,
     print_json,
     stdout,
 )
@@ -79,6 +80,7 @@ def make_board(
 @app.callback(invoke_without_command=True)
 def calibrate(
     context: typer.Context,
+    robot: Robot = None,
     backend: Backend = "mujoco",
     rig: RigNumber = 0,
     corners: Corners = None,
@@ -101,23 +103,24 @@ def calibrate(
 
     if out:
         refuse_unrelated(out, "a calibration", read_calibration)
-    lab = load_lab(config, backend, rig)
+    setup = load_setup(config, backend, rig, robot)
     if samples is None:
         summary = workflow.calibrate_robot(
-            lab, workflow.configured_board(lab.settings, corners, square), out
+            setup, workflow.configured_board(setup.settings, corners, square), out
         )
     elif out is None or corners:
         raise InputError(
             "With --samples, give --out, and no --board: the samples name their board."
         )
     else:
-        summary = workflow.solve_again(lab.settings, samples, square, out)
+        summary = workflow.solve_again(setup.settings, samples, square, out)
     _report(summary, json)
 
 
 @app.command()
 def check(
     file: Annotated[Path | None, typer.Argument(help="Default: the one that tasks use.")] = None,
+    robot: Robot = None,
     backend: Backend = "mujoco",
     rig: RigNumber = 0,
     corners: Corners = None,
@@ -127,20 +130,12 @@ def check(
 ) -> None:
     """Has the camera been bumped? Needs the board on the table."""
     from grasp_app.app import calibrate as workflow
-    from grasp_app.robot.calibration import read_calibration
 
-    lab = load_lab(config, backend, rig)
-    calibration = read_calibration(file) if file else workflow.default_calibration(lab)
-    board = workflow.configured_board(lab.settings, corners, square)
-    summary = workflow.check(lab, board, calibration).to_json()
-    if (
-        file
-        and lab.is_real
-        and summary["passed"]
-        and calibration.robot != lab.settings.baxter.serial
-    ):
-        summary["file_for_this_robot"] = str(workflow.adopt(lab, file))
-    _report(summary, json)
+    setup = load_setup(config, backend, rig, robot)
+    _report(
+        workflow.check(setup, workflow.configured_board(setup.settings, corners, square), file),
+        json,
+    )
 
 
 @app.command()
@@ -243,13 +238,16 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE")],
     camera_frame: str = "waist_camera_optical_frame",
     hand_frame: str = "left_hand",
+    base_frame: str = "base",
+    move_group: str = "left_arm",
     axes: Axes = None,
     lens_offset: LensOffset = None,
 ) -> None:
     """Write a calibration for easy_handeye, or as a ROS static transform's launch file."""
     from calibration import exchange
 
-    exchange.export(file, out, form, camera_frame, hand_frame, axes, _offset(lens_offset))
+    names = exchange.RosNames(camera_frame, hand_frame, base_frame, move_group)
+    exchange.export(file, out, form, names, axes, _offset(lens_offset))
     stdout.print(f"Wrote {out}.")
 
 

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from grasp_app.cli.calibrate import Charuco, Corners, Square, make_board
-from grasp_app.cli.common import Backend, Config, RigNumber, finish, load_lab, stdout
+from grasp_app.cli.common import Backend, Config, RigNumber, Robot, finish, load_setup, stdout
 
 
 def camera(
+    robot: Robot = None,
     backend: Backend = "mujoco",
     rig: RigNumber = 0,
     source: Annotated[
@@ -37,18 +38,18 @@ def camera(
     from grasp_app.cameras.camera_files import read_camera
     from grasp_app.cameras.sources import picture_sizes
 
-    lab = load_lab(config, backend, rig)
+    setup = load_setup(config, backend, rig, robot)
     if empty_table:
-        stdout.print(f"Wrote {workflow.photograph_empty_table(lab)}.")
+        stdout.print(f"Wrote {setup.photograph_empty_table()}.")
         return
     board = make_board(
-        corners or lab.settings.calibration.board,
-        square or lab.settings.calibration.square,
+        corners or setup.settings.calibration.board,
+        square or setup.settings.calibration.square,
         charuco,
     )
     intrinsics = (
         read_camera(lens, sizes=picture_sizes([source] if source else [])) if lens else None
     )
     if capture:
-        finish(workflow.capture_boards(lab, source, intrinsics, board, capture, stdout.print))
-    workflow.help_aim(lab, source, intrinsics, board, stdout.print)
+        finish(workflow.capture_boards(setup, source, intrinsics, board, capture, stdout.print))
+    workflow.help_aim(setup, source, intrinsics, board, stdout.print)

@@ -19,7 +19,7 @@ from rich.progress import track
 from grasp_app.errors import InputError
 
 if TYPE_CHECKING:
-    from grasp_app.app.backends import Lab
+    from grasp_app.app.setups import Setup
     from grasp_app.app.workers import Spread
 
 T = TypeVar("T")
@@ -29,6 +29,10 @@ Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="YAML to lay over the default settings.")
 ]
 Backend = Annotated[str, typer.Option(help="mujoco, gazebo or baxter.")]
+Robot = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="baxter (the default), panda or a robot's file."),
+]
 RigNumber = Annotated[
     int, typer.Option("--rig", min=0, help="Picks the simulated robot's fixed errors.")
 ]
@@ -78,10 +82,12 @@ def ask(question: str) -> str:
     return sys.stdin.readline()
 
 
-def load_lab(config: Path | None, backend: str, rig: int = 0) -> "Lab":
-    from grasp_app.app.backends import Lab
+def load_setup(
+    config: Path | None, backend: str, rig: int = 0, robot: str | None = None
+) -> "Setup":
+    from grasp_app.app import backends
 
-    return Lab.load(config, backend, rig, ask)
+    return backends.load_setup(config, backend, rig, robot, ask)
 
 
 def spread_over(jobs: int, cluster: str | None) -> "Spread":
@@ -94,7 +100,9 @@ def spread_over(jobs: int, cluster: str | None) -> "Spread":
 
 
 def given_options(context: typer.Context) -> dict[str, str]:
-    """By their parameters' names. Those before a subcommand would be ignored, and are refused."""
+    """Gives the options that the user typed, by parameter name.
+
+    Those before a subcommand would be ignored, and are refused."""
     given = {
         p.name: p.opts[0]
         for p in context.command.params

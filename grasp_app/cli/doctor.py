@@ -8,14 +8,16 @@ from grasp_app.cli.common import (
     Config,
     Json,
     RigNumber,
+    Robot,
     finish,
-    load_lab,
+    load_setup,
     print_json,
     stdout,
 )
 
 
 def doctor(
+    robot: Robot = None,
     backend: Backend = "mujoco",
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,
@@ -26,7 +28,7 @@ def doctor(
     from grasp_app.app.doctor import examine
 
     findings = []
-    for finding in examine(load_lab(config, backend, rig), calibration):
+    for finding in examine(load_setup(config, backend, rig, robot), calibration):
         findings.append(finding)
         if not json:
             word, style = ("ok", "green") if finding.passed else ("FAILED", "red")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from grasp_app.cli.common import Config, require, stdout
+from grasp_app.cli.common import Config, Robot, require, stdout
 from grasp_app.cli.objects import Mass
 from grasp_app.errors import InputError
 from grasp_app.files.units import parse_mass, parse_size
@@ -38,12 +38,13 @@ def import_dope(
         Path | None,
         typer.Option(metavar="DIR", help="For a known object. Default: among your data."),
     ] = None,
+    robot: Robot = None,
     config: Config = None,
 ) -> None:
     """Use NVIDIA DOPE's weights here."""
     require("train", "torch", "onnxscript")
     from grasp_app.files.folders import data_folder
-    from grasp_app.settings import load_settings
+    from grasp_app.settings.layers import load_settings
     from grasp_app.teaching import import_dope as workflow
 
     is_config = file.suffix.lower() in (".yaml", ".yml")
@@ -59,7 +60,7 @@ def import_dope(
     conventions = workflow.Conventions(
         normalisation, usual_offset if peak_offset is None else peak_offset
     )
-    out, settings = out or data_folder() / "dope_weights", load_settings(config)
+    out, settings = out or data_folder() / "dope_weights", load_settings(config, robot)
     for checkpoint in checkpoints:
         checkpoint = replace(checkpoint, size=parse_size(size)) if size else checkpoint
         kilograms = parse_mass(mass) if mass else None

@@ -28,7 +28,7 @@ from grasp_app.cli import (
     trials,
 )
 from grasp_app.cli.common import print_json, stderr
-from grasp_app.errors import InputError, TaskError, is_interrupt
+from grasp_app.errors import InputError, TaskError, is_interrupt, refuse_hidden_packages
 
 app = typer.Typer(
     add_completion=False,
@@ -70,6 +70,7 @@ def main() -> None:
     for package in ("grasp_app", "calibration", "sim"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
+        refuse_hidden_packages()
         app()
     except InputError as error:
         _leave(2, f"Error: {error}")

@@ -12,6 +12,7 @@ from grasp_app.cli.common import (
     Config,
     Jobs,
     Json,
+    Robot,
     ask,
     print_json,
     require,
@@ -55,6 +56,7 @@ def add_object(
     backgrounds: Backgrounds = None,
     clutter: Clutter = None,
     jobs: Jobs = CORES,
+    robot: Robot = None,
     config: Config = None,
     json: Json = False,
 ) -> None:
@@ -65,11 +67,11 @@ def add_object(
 
     from grasp_app.objects.library import free_name
     from grasp_app.objects.modelling.sizing import in_millimetres
-    from grasp_app.settings import load_settings
+    from grasp_app.settings.layers import load_settings
     from grasp_app.teaching.describe_object import Facts, describe, measure
     from sim.props import PROPS
 
-    name, settings = free_name(name, PROPS), load_settings(config)
+    name, settings = free_name(name, PROPS), load_settings(config, robot)
     measured = np.array(parse_size(size)) if size else None
     kilograms = parse_mass(mass) if mass else None
     facts = Facts(mesh, measured, units, kilograms, symmetry or (), up, faces, plain, bop_id)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from grasp_app.cli.common import CalibrationFile, Config, Weights, load_lab, stderr
+from grasp_app.cli.common import CalibrationFile, Config, Weights, load_setup, stderr
 
 
 def publish(
@@ -15,18 +15,18 @@ def publish(
     config: Config = None,
 ) -> None:
     """Track objects in a Baxter's waist camera, and publish DOPE's topics. Nothing moves."""
-    from grasp_app.app import real_robot
-    from grasp_app.app.calibrate import chosen_calibration
+    from grasp_app.app.real import RealSetup
     from grasp_app.perception.detector import Detector
     from grasp_app.perception.tracker import Tracker
 
-    lab, tracker = load_lab(config, "baxter"), Tracker(Detector(weights=weights))
-    camera = chosen_calibration(lab, calibration).base_from_camera.pose
-    with real_robot.connected(lab, skipping=("grippers", "MoveIt")) as robot:
+    setup, tracker = load_setup(config, "baxter"), Tracker(Detector(weights=weights))
+    assert isinstance(setup, RealSetup)
+    camera = setup.chosen_calibration(calibration).base_from_camera.pose
+    with setup.connected("pictures") as robot:
         stderr.print("Publishing under /dope.")
         taken = None
         for _ in range(frames) if frames else count():
             while (frame := robot.capture("waist")).time == taken:
                 robot.sleep(0.01)
             taken = frame.time
-            real_robot.publish(robot, camera, taken, tracker.update(frame).estimates)
+            robot.publish(camera, taken, tracker.update(frame).estimates)

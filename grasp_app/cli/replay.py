@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from grasp_app.cli.common import Backend, Json, Weights, finish, load_lab, print_json, stdout
+from grasp_app.cli.common import Backend, Json, Weights, finish, load_setup, print_json, stdout
 from grasp_app.errors import InputError
 
 
@@ -31,7 +31,7 @@ def replay(
 ) -> None:
     """Run a recorded trial's physics again from its commands."""
     from grasp_app.app import replay as workflow
-    from grasp_app.app.performance import OUTPUTS
+    from grasp_app.app.run import OUTPUTS
     from grasp_app.files.documents import write_json
     from grasp_app.perception.detector import Detector
     from grasp_app.record.reading import Record
@@ -40,7 +40,7 @@ def replay(
 
     if backend == "baxter":
         raise InputError("A replay never drives the real robot. Use --backend mujoco or gazebo.")
-    simulator = load_lab(config, backend).backend
+    simulator = load_setup(None, backend).backend
     if weights and not (reperceive or config):
         raise InputError(
             "--weights needs --reperceive or --config: a plain replay perceives nothing."

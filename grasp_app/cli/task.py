@@ -1,11 +1,9 @@
 """`run_robot.py --task …`"""
 
-import math
 import threading
 import webbrowser
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,11 +15,12 @@ from grasp_app.cli.common import (
     Config,
     Json,
     RigNumber,
+    Robot,
     Seed,
     Weights,
     finish,
     given_options,
-    load_lab,
+    load_setup,
     print_json,
     stderr,
     stdout,
@@ -31,7 +30,7 @@ from grasp_app.files.units import parse_numbers
 
 if TYPE_CHECKING:
     from grasp_app.record.events import Event, Listener
-    from grasp_app.settings import Settings
+    from grasp_app.settings.layers import Settings
 
 _TASK_OPTIONS = {
     "pick_place": {"to", "onto", "into", "pose", "near"},
@@ -78,6 +77,7 @@ def run_task(
         Path | None,
         typer.Option(metavar="FILE", help="Tidy: write the table as it is to a layout."),
     ] = None,
+    robot: Robot = None,
     backend: Backend = "mujoco",
     scene: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What the simulated table holds.")
@@ -97,7 +97,7 @@ def run_task(
     video: Annotated[bool, typer.Option(help="Write video.mp4.")] = True,
     json: Json = False,
 ) -> None:
-    """A Baxter that finds household objects with one camera, and picks them up."""
+    """Find household objects with one camera, and have a robot arm pick them up."""
     given = given_options(context)
     if context.invoked_subcommand:
         return
@@ -115,65 +115,60 @@ def run_task(
     ):
         raise InputError(f"{given[min(foreign)]} does not apply to --task {task}.")
 
-    from grasp_app.app import jobs
-    from grasp_app.app.calibrate import chosen_calibration
-    from grasp_app.app.performance import OUTPUTS
-    from grasp_app.app.real_run import RealRun
-    from grasp_app.app.run import Run
+    from grasp_app.app import requests
+    from grasp_app.app.run import OUTPUTS, Run
     from grasp_app.files.documents import validate
     from grasp_app.grasping import layouts
     from grasp_app.motion.recorded_path import read_path
     from grasp_app.objects.catalogue import find_object
     from grasp_app.perception.detector import Detector
-    from grasp_app.record.result import Result, verdict_of
+    from grasp_app.record.result import verdict_of
     from grasp_app.record.run_folder import new_run_folder
     from sim.scene import read_scene
 
-    lab = load_lab(config, backend, rig)
-    settings = lab.settings
-    if lab.is_real and (simulated := given.keys() & {"scene", "seed", "rig"}):
+    setup = load_setup(config, backend, rig, robot)
+    settings = setup.settings
+    if setup.needs_an_operator and (simulated := given.keys() & {"scene", "seed", "rig"}):
         raise InputError(f"{given[min(simulated)]} is for a simulator, not for a real robot.")
-    lab.refuse_unmeasured()
     if task == "tidy" and name:
         raise InputError("--object does not apply to --task tidy: its layout names the objects.")
     if remember and (layout or remember.exists()):
         raise InputError(f"--remember needs a new file, and no --layout. Is {remember} in use?")
     defaults = getattr(settings.tasks, task, settings.tasks.pick_place)
     name = find_object(name or defaults.object).name
-    job: jobs.Job
+    request: requests.Request
     if own_file:
-        job = jobs.OwnJob(name=name, file=task)
+        request = requests.OwnRequest(name=name, file=task)
     elif remember:
-        job = jobs.RememberJob()
+        request = requests.RememberRequest()
     elif task == "tidy":
-        job = jobs.TidyJob(layout=layouts.read_layout(layout or layouts.DEFAULT, settings))
+        request = requests.TidyRequest(
+            layout=layouts.read_layout(layout or layouts.DEFAULT, settings)
+        )
     elif task == "pick_place":
-        job = validate(
-            jobs.PickPlaceJob,
+        request = validate(
+            requests.PickPlaceRequest,
             {"name": name, "near": near and parse_numbers(near, (2,), "X,Y")}
-            | _goal(settings, to, onto, into, pose),
+            | _goal(settings, name, to, onto, into, pose),
             "--pose",
         )
     elif task == "handoff":
-        job = jobs.GiveJob(name=name) if give else jobs.HandoffJob(name=name)
+        request = requests.GiveRequest(name=name) if give else requests.HandoffRequest(name=name)
     else:
         saved = read_path(path) if path else None
-        job = jobs.FollowJob(
+        request = requests.FollowRequest(
             name=name,
             leader=saved.leader
             if saved
             else find_object(leader or settings.tasks.follow.leader).name,
             saved=saved,
         )
-    execute: Callable[..., Result] = RealRun(lab, job, dry_run=dry_run).execute
-    if not lab.is_real:
-        run = Run(lab, job, seed, read_scene(scene) if scene else None, dry_run)
-        _ = run.world  # A scene that cannot be is refused before anything slow.
-        execute = partial(run.execute, video=video)
-    detector, chosen = Detector(weights=weights), chosen_calibration(lab, calibration)
-    folder = new_run_folder(job.task, out, OUTPUTS)
+    run = Run(setup, request, seed, read_scene(scene) if scene else None, dry_run)
+    setup.refuse_impossible(run)
+    detector, chosen = Detector(weights=weights), setup.chosen_calibration(calibration)
+    folder = new_run_folder(request.task, out, OUTPUTS)
     with _viewers(view) as viewers:
-        result = execute(chosen, detector, folder, [_show, *viewers])
+        result = run.execute(chosen, detector, folder, [_show, *viewers], video)
     if remember and result.success and not dry_run:
         layouts.Layout.model_validate(result.job["layout"]).save(remember)
         stderr.print(f"Wrote {remember}. Tidy to it with --layout.")
@@ -204,31 +199,30 @@ def _transform(move: dict[str, Any]) -> str:
 
 
 def _goal(
-    settings: "Settings", to: str | None, onto: str | None, into: str | None, pose: str | None
+    settings: "Settings",
+    name: str,
+    to: str | None,
+    onto: str | None,
+    into: str | None,
+    pose: str | None,
 ) -> dict[str, object]:
+    """Gives the fields of a PickPlaceRequest that say where the object is to go."""
+    from grasp_app.grasping.placements import Onto, goal_from
     from grasp_app.objects.catalogue import find_object
 
     if sum(option is not None for option in (to, onto, into, pose)) > 1:
         raise InputError("Give only one of --to, --onto, --into and --pose.")
-    if to is not None:
-        x, y, *yaw = parse_numbers(to, (2, 3), "X,Y[,YAW_DEG]")
-        table = settings.workcell.table
-        if not (table.x[0] < x < table.x[1] and table.y[0] < y < table.y[1]):
-            raise InputError(
-                f"--to {to} is off the table, which spans x {list(table.x)} and y "
-                f"{list(table.y)} metres."
-            )
-        return {"to": {"x": x, "y": y, "yaw": math.radians(yaw[0]) if yaw else None}}
     if pose is not None:
         numbers = parse_numbers(pose, (7,), "X,Y,Z,QX,QY,QZ,QW")
         return {"pose": {"position": numbers[:3], "quaternion_xyzw": numbers[3:]}}
-    if into is not None:
-        if into not in settings.workcell.bins:
-            raise InputError(
-                unknown_name("bin", into, settings.workcell.bins) + " Bins go in `workcell.bins`."
-            )
-        return {"into": into}
-    return {} if onto is None else {"onto": find_object(onto).name}
+    numbers = [] if to is None else parse_numbers(to, (2, 3), "X,Y[,YAW_DEG]")
+    yaw_deg = numbers[2] if numbers[2:] else None
+    goal = goal_from(
+        settings.workcell, find_object(name), numbers[:2] or None, yaw_deg, onto, into, None
+    )
+    return (
+        {"onto": goal.name} if isinstance(goal, Onto) else {"into": into} if into else {"to": goal}
+    )
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`run_robot.py trials`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +14,9 @@ from grasp_app.cli.common import (
     Jobs,
     Json,
     RigNumber,
+    Robot,
     Weights,
-    load_lab,
+    load_setup,
     print_json,
     spread_over,
     stdout,
@@ -42,6 +42,7 @@ def trials(
     ] = None,
     jobs: Jobs = CORES,
     cluster: Cluster = None,
+    robot: Robot = None,
     backend: Backend = "mujoco",
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,
@@ -58,18 +59,17 @@ def trials(
     if protocol not in PROTOCOLS:
         raise InputError(unknown_name("protocol", protocol, PROTOCOLS))
     spread = spread_over(jobs, cluster)
-    lab = load_lab(config, backend, rig)
-    if lab.is_real:
+    setup = load_setup(config, backend, rig, robot)
+    if setup.needs_an_operator:
         if protocol in ("hazards", "faults"):
             raise InputError(f"--protocol {protocol} is for a simulator, where harm costs nothing.")
         if cluster:
             raise InputError("A real robot runs one trial at a time, without --cluster.")
-        lab.refuse_unmeasured()
         spread = map
-    labs = [replace(lab, rig_number=rig + repeat) for repeat in range(seeds)]
+    setups = [setup.on_rig(rig + repeat) for repeat in range(seeds)]
     campaign = Campaign(
         protocol,
-        labs,
+        setups,
         every,
         [name.lower() for name in groups or ()],
         read_calibration(calibration) if calibration else None,
@@ -77,7 +77,8 @@ def trials(
         out,
     )
     count, names = len(campaign.remaining), campaign.run(spread)
-    list(names if lab.is_real else with_progress(names, "Trials", count))  # A bar hides questions.
+    # A progress bar would hide the questions to an operator.
+    list(names if setup.needs_an_operator else with_progress(names, "Trials", count))
     summary = summarise(protocol, campaign.rows(), [LYING_SOUP], out)
     if json:
         print_json(summary)

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from grasp_app.app.backends import Lab
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
+from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import OnTable, on_table
@@ -25,7 +25,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.runtime import has_cuda, thread_count
 from grasp_app.perception.tracker import Track
 from grasp_app.perception.views import Picture
-from grasp_app.settings import load_settings
+from grasp_app.settings.layers import load_settings
 from grasp_app.training.paper_network import PaperNetwork
 from sim.mujoco.simulation import Simulation
 
@@ -35,25 +35,27 @@ _IN_VIEW = ("cracker", "sugar", "soup", "mustard", "meat")
 
 
 def measure(weights: Path | None, stages: int) -> dict[str, object]:
-    lab = Lab(load_settings())
+    setup = SimulatedSetup(load_settings())
     detector, of_five = Detector(weights=weights), Detector(_IN_VIEW, weights)
     frames = []
     trackings: list[Work] = []
     plans: list[Work] = []
     counts = []
     for seed, name in enumerate(_IN_VIEW):
-        with closing(Simulation(Run(lab, PickPlaceJob(name=name), seed).world)) as simulation:
+        with closing(
+            Simulation(setup.scenario(Run(setup, PickPlaceRequest(name=name), seed)).world)
+        ) as simulation:
             frame = simulation.capture("waist")
             simulation.sleep(0.1)
             later = replace(simulation.capture("waist"), time=frame.time + 1 / 30)
             controller = MotionController(
-                simulation, simulation, lab.settings, lab.rig.base_from_table
+                simulation, simulation, setup.settings, setup.rig.base_from_table
             )
         found = detector.examine(frame).estimates
         counts.append(len(found))
         frames.append(frame)
         trackings += [partial(_track, estimate, later) for estimate in found]
-        plans.append(partial(_plan, controller, name, found, lab.rig.cameras["waist"].mount))
+        plans.append(partial(_plan, controller, name, found, setup.rig.cameras["waist"].mount))
     paper = _paper_network_ms(stages)
     detect, detect_five = (
         _median_ms([partial(each.examine, frame) for frame in frames] * _REPEATS)
@@ -83,25 +85,25 @@ def _track(estimate: Estimate, frame: Frame) -> None:
 def _plan(
     controller: MotionController, name: str, found: list[Estimate], base_from_camera: Pose
 ) -> None:
-    """The grasp, the placement, and the timed paths to both."""
+    """Plans the grasp, the placement, and the timed paths to both."""
     things = [estimate.moved(base_from_camera) for estimate in found]
     target = next(thing for thing in things if thing.name == name)
     goal = on_table(
         OnTable(*controller.settings.tasks.pick_place.spots[0], 0.0),
         target.known,
         target.pose,
-        controller.base_from_table,
+        controller.world.base_from_table,
     )
-    others = [thing.box for thing in things if thing is not target]
-    arounds = {arm: controller.surroundings(arm, others, 0.0) for arm in controller.arms.values()}
-    transfer = plan_transfer(target, [goal], list(arounds.values()), controller.low_space)
+    others = [thing for thing in things if thing is not target]
+    scenes = {arm: controller.scene(arm, others) for arm in controller.arms.values()}
+    transfer = plan_transfer(target, [goal], list(scenes.values()), controller.world.low_space)
     assert transfer.place
     arm = transfer.candidate.arm
     for start, end in (
         (arm.ready, transfer.pick.empty_above),
         (transfer.pick.loaded_above, transfer.place.loaded_above),
     ):
-        path = BuiltInPlanner().plan(arounds[arm].adding(controller.low_space), start, end)
+        path = BuiltInPlanner().plan(scenes[arm].adding(controller.world.low_space), start, end)
         time_corners(arm.kinematics, path, Limits.of(arm.kinematics, controller.settings.motion))
 
 

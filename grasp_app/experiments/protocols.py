@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 from typing import get_args
 
 import numpy as np
 
-from grasp_app.app.jobs import FollowJob, HandoffJob, Job, PickPlaceJob, TidyJob
+from grasp_app.app.requests import (
+    FollowRequest,
+    HandoffRequest,
+    PickPlaceRequest,
+    Request,
+    TidyRequest,
+)
+from grasp_app.app.scenario import default_scene
 from grasp_app.grasping.placements import OnTable
-from grasp_app.settings import Settings, load_settings
+from grasp_app.settings.layers import Settings
 from sim.default_scenes import cluttered_table, tidy_trial
 from sim.faults import FaultKind, Sensor
 from sim.hazards import HAZARDS, ordinary
@@ -19,66 +25,55 @@ from sim.scene import Scene, SceneObject, ScenePerson
 from tasks.pick_place import PickPlace
 
 LYING_SOUP = "lying_soup"
-"""The group that the paper, too, reports apart."""
+"""This group is reported apart, as it is in the paper."""
 
 _OBJECTS = ("cracker", "sugar", "soup", "mustard", "meat")
 _PLACES = ((0.56, -0.16), (0.56, 0.16), (0.70, -0.14), (0.70, 0.14))
 _YAWS_DEG = (0, 45, 90)
-_SEEDS_PER_RIG = 1000
+_SEEDS_PER_RIG = 1000  # More than any protocol has trials, so that no two rigs share a seed.
 
 
 @dataclass(frozen=True)
 class Trial:
     label: str
     group: str
-    job: Job
+    request: Request
     seed: int
     target: SceneObject | None = None
-    """Where the object stands, amid known and unknown clutter."""
+    """The object stands like this, amid known and unknown clutter."""
     person: ScenePerson | None = None
     table: Scene | None = None
     is_solvable: bool | None = None
-    """Of a hazard: whether it has a safe way."""
+    """This says whether a hazard has a safe way."""
 
-    def scene(self, settings: Settings) -> Scene | None:
+    def scene(self, settings: Settings) -> Scene:
         if self.table:
             return self.table
         if self.person:
             return Scene(person=self.person)
-        if self.target and isinstance(self.job, PickPlaceJob) and self.job.to:
+        if self.target and isinstance(self.request, PickPlaceRequest) and (to := self.request.to):
             props = np.random.default_rng(self.seed).permutation(list(PROPS))[:2].tolist()
-            return cluttered_table(
-                self.target, (self.job.to.x, self.job.to.y), settings, self.seed, props
-            )
-        return None
-
-    def instructions(self, settings: Settings) -> str:
-        """For a person who lays a real table."""
-        scene = self.scene(settings) or self.job.default_scene(settings, self.seed)
-        places = "".join(f"\n  {entry.in_words()}" for entry in scene.objects)
-        whim = (
-            f"\n  (then the person {self.person.whim})" if self.person and self.person.whim else ""
-        )
-        return f"Trial {self.label}. Lay the table so:{places or ' empty.'}{whim}\n"
+            return cluttered_table(self.target, (to.x, to.y), settings, self.seed, props)
+        return default_scene(self.request, settings, self.seed)
 
 
-def _dope(first: int) -> Iterator[Trial]:
-    """Tremblay et al., section 3.6. Each object is then set down on the table's other side."""
+def _dope(first: int, settings: Settings) -> Iterator[Trial]:
+    """Follows Tremblay et al., section 3.6. Each object is set down across the table."""
     groups = [*((name, name, False) for name in _OBJECTS), (LYING_SOUP, "soup", True)]
     for seed, ((group, name, lying), (place, xy), yaw) in enumerate(
         product(groups, enumerate(_PLACES), _YAWS_DEG), first
     ):
-        job = PickPlaceJob(name=name, to=OnTable(0.58, -0.17 * float(np.sign(xy[1]))))
+        request = PickPlaceRequest(name=name, to=OnTable(0.58, -0.17 * float(np.sign(xy[1]))))
         yield Trial(
             f"{group}-place{place + 1}-yaw{yaw}",
             group,
-            job,
+            request,
             seed,
             SceneObject(name=name, xy=xy, yaw_deg=yaw, lying=lying),
         )
 
 
-def _pick_place(first: int) -> Iterator[Trial]:
+def _pick_place(first: int, settings: Settings) -> Iterator[Trial]:
     for seed, (name, _) in enumerate(product(_OBJECTS, range(10)), first):
         x, y, yaw = (
             np.random.default_rng([18, seed])
@@ -87,45 +82,45 @@ def _pick_place(first: int) -> Iterator[Trial]:
             .tolist()
         )
         yield Trial(
-            f"{name}-seed{seed}", name, PickPlaceJob(name=name, to=OnTable(x, y, yaw)), seed
+            f"{name}-seed{seed}", name, PickPlaceRequest(name=name, to=OnTable(x, y, yaw)), seed
         )
 
 
 def _thirty(
-    job: Callable[[int], Job], person: ScenePerson | None = None
-) -> Callable[[int], Iterator[Trial]]:
-    def trials(first: int) -> Iterator[Trial]:
+    request: Callable[[int], Request], person: ScenePerson | None = None
+) -> Callable[[int, Settings], Iterator[Trial]]:
+    def trials(first: int, settings: Settings) -> Iterator[Trial]:
         for seed in range(first, first + 30):
-            one = job(seed)
+            one = request(seed)
             yield Trial(f"{one.name}-seed{seed}", one.name, one, seed, person=person)
 
     return trials
 
 
-def _handoff(seed: int) -> Job:
-    return HandoffJob(name=_OBJECTS[seed % len(_OBJECTS)])
+def _handoff(seed: int) -> Request:
+    return HandoffRequest(name=_OBJECTS[seed % len(_OBJECTS)])
 
 
-def _tidy(first: int) -> Iterator[Trial]:
+def _tidy(first: int, settings: Settings) -> Iterator[Trial]:
     for seed in range(first, first + 30):
-        layout, table = tidy_trial(load_settings(), seed)
+        layout, table = tidy_trial(settings, seed)
         group = ("swap", "half_turn", "one_home")[seed % 3]
-        yield Trial(f"{group}-seed{seed}", group, TidyJob(layout=layout), seed, table=table)
+        yield Trial(f"{group}-seed{seed}", group, TidyRequest(layout=layout), seed, table=table)
 
 
-def _hazards(first: int) -> Iterator[Trial]:
+def _hazards(first: int, settings: Settings) -> Iterator[Trial]:
     for seed, (group, number) in enumerate(product(HAZARDS, range(9)), first):
         rng = np.random.default_rng([30, seed])
         # A cracker box is the screen that hides things.
         table = ordinary(rng, str(rng.choice(_OBJECTS[group == "hidden" :])))
-        HAZARDS[group](rng, table, number % 3, load_settings())
-        job = PickPlaceJob(name=table.name, to=OnTable(*table.goal.round(3).tolist()))
+        HAZARDS[group](rng, table, number % 3, settings)
+        request = PickPlaceRequest(name=table.name, to=OnTable(*table.goal.round(3).tolist()))
         label = f"{group}-seed{seed}"
-        yield Trial(label, group, job, seed, table=table.scene, is_solvable=table.is_solvable)
+        yield Trial(label, group, request, seed, table=table.scene, is_solvable=table.is_solvable)
 
 
-def _faults(first: int) -> Iterator[Trial]:
-    """Each sensor in each state. The kinds take turns, so that three rigs have every case."""
+def _faults(first: int, settings: Settings) -> Iterator[Trial]:
+    """Fails each sensor in each state. The kinds take turns, so three rigs have every case."""
     states = [name for name in PickPlace.states() if name != "recover"]
     for seed, (state, sensor) in enumerate(product(states, get_args(Sensor)), first):
         rng, kind = np.random.default_rng([31, seed]), get_args(FaultKind)[seed % 3]
@@ -133,8 +128,8 @@ def _faults(first: int) -> Iterator[Trial]:
         duration = rng.choice([0.15, 0.5, 1.5, 4, 1000])
         fault = {"sensor": sensor, "kind": kind, "state": state, "duration": duration}
         table.more = {"faults": [fault | {"at": round(rng.uniform(0, 0.5), 2)}]}
-        job = PickPlaceJob(name=table.name, to=OnTable(*table.goal.round(3).tolist()))
-        yield Trial(f"{sensor}-{kind}-{state}", sensor, job, seed, table=table.scene)
+        request = PickPlaceRequest(name=table.name, to=OnTable(*table.goal.round(3).tolist()))
+        yield Trial(f"{sensor}-{kind}-{state}", sensor, request, seed, table=table.scene)
 
 
 PROTOCOLS = {
@@ -143,13 +138,12 @@ PROTOCOLS = {
     "tidy": _tidy,
     "dope": _dope,
     "pick_place": _pick_place,
-    "stack": _thirty(lambda seed: PickPlaceJob(name="meat", onto="cracker")),
+    "stack": _thirty(lambda seed: PickPlaceRequest(name="meat", onto="cracker")),
     "handoff": _thirty(_handoff, ScenePerson()),
     "withdrawal": _thirty(_handoff, ScenePerson(whim="withdraws")),
-    "follow": _thirty(lambda seed: FollowJob(name="meat", leader="cracker")),
+    "follow": _thirty(lambda seed: FollowRequest(name="meat", leader="cracker")),
 }
 
 
-@cache
-def trials_on(protocol: str, rig: int) -> list[Trial]:
-    return list(PROTOCOLS[protocol](rig * _SEEDS_PER_RIG))
+def trials_on(protocol: str, rig: int, settings: Settings) -> list[Trial]:
+    return list(PROTOCOLS[protocol](rig * _SEEDS_PER_RIG, settings))

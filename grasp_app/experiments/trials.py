@@ -12,10 +12,8 @@ from typing import Any
 
 import cv2
 
-from grasp_app.app.backends import Lab
-from grasp_app.app.calibrate import chosen_calibration
-from grasp_app.app.real_run import RealRun
 from grasp_app.app.run import Run
+from grasp_app.app.setups import Setup
 from grasp_app.app.workers import Spread
 from grasp_app.errors import InputError, unknown_name
 from grasp_app.experiments.protocols import Trial, trials_on
@@ -31,7 +29,7 @@ class _Order:
 
     name: str
     trial: Trial
-    lab: Lab
+    setup: Setup
     calibration: Calibration
     weights: Path | None
 
@@ -40,7 +38,7 @@ class Campaign:
     def __init__(
         self,
         protocol: str,
-        labs: list[Lab],
+        setups: list[Setup],
         every: int,
         groups: Sequence[str],
         calibration: Calibration | None,
@@ -51,22 +49,23 @@ class Campaign:
         self.out = out
         self._calibration = calibration
         self._weights = weights.resolve() if weights else None
+        whole = [(trials_on(protocol, each.rig_number, each.settings), each) for each in setups]
         self.trials = {
-            f"rig{lab.rig_number}-{t.label}": (t, lab)
-            for lab in labs
-            for t in trials_on(protocol, lab.rig_number)[::every]
+            f"rig{setup.rig_number}-{t.label}": (t, setup)
+            for trials, setup in whole
+            for t in trials[::every]
             if not groups or t.group in groups
         }
-        valid = {trial.group for trial in trials_on(protocol, labs[0].rig_number)}
+        valid = {trial.group for trial in whole[0][0]}
         if unknown := set(groups) - valid:
             raise InputError(unknown_name("object of this protocol", min(unknown), valid))
         if not self.trials:
             raise InputError("--every and --object together leave no trial to run.")
-        for lab in labs if calibration else ():
+        for setup in setups if calibration else ():
             assert calibration
-            lab.refuse_foreign(calibration)
+            setup.refuse_foreign(calibration)
         parts = [
-            labs[0].settings.model_dump_json().encode(),
+            setups[0].settings.model_dump_json().encode(),
             calibration.model_dump_json().encode() if calibration else b"",
         ]
         parts += [file.read_bytes() for file in head_files(weights).values()]
@@ -85,7 +84,7 @@ class Campaign:
 
     @property
     def remaining(self) -> list[str]:
-        """Those that have no result, or one that was cut off."""
+        """The names of the trials that have no result, or one that was cut off."""
         return [name for name in self.trials if self._result(name) is None]
 
     def _result(self, name: str) -> dict[str, Any] | None:
@@ -96,11 +95,11 @@ class Campaign:
     def run(self, spread: Spread) -> Iterator[str]:
         """Yields each trial's name once its folder is complete."""
         todo = {name: self.trials[name] for name in self.remaining}
-        labs = {lab.rig_number: lab for _, lab in todo.values()}
-        own = {} if self._calibration else dict(spread(_calibrate, labs.values()))
+        setups = {setup.rig_number: setup for _, setup in todo.values()}
+        own = {} if self._calibration else dict(spread(_calibrate, setups.values()))
         orders = [
-            _Order(name, trial, lab, self._calibration or own[lab.rig_number], self._weights)
-            for name, (trial, lab) in todo.items()
+            _Order(name, trial, setup, self._calibration or own[setup.rig_number], self._weights)
+            for name, (trial, setup) in todo.items()
         ]
         for name, files in spread(_perform, orders):
             if (folder := self.out / name).exists():  # What is left of it may still be wanted.
@@ -109,7 +108,7 @@ class Campaign:
             yield name
 
     def rows(self) -> list[dict[str, Any]]:
-        """Each trial's result, with its name and group."""
+        """Gives each trial's result, with its name and group."""
         return [
             {
                 "trial": name,
@@ -122,7 +121,7 @@ class Campaign:
 
 
 def _agrees(file: Path, about: dict[str, object]) -> bool:
-    """Whether the file says the same, as far as it goes: it may have been cut off."""
+    """Says whether the file says the same as far as it goes, since it may have been cut off."""
     with tempfile.TemporaryDirectory() as folder:
         write_yaml(whole := Path(folder) / file.name, about)
         with suppress(InputError):
@@ -131,7 +130,7 @@ def _agrees(file: Path, about: dict[str, object]) -> bool:
 
 
 def _as_judged(result: dict[str, Any]) -> dict[str, Any]:
-    """The operator sees what the robot's sensors cannot, such as a knock."""
+    """Lets the operator's verdict stand: they see what sensors cannot, such as a knock."""
     operator = result.get("operator") or {}
     if operator.get("success") in (None, result["success"]):
         return result
@@ -139,23 +138,16 @@ def _as_judged(result: dict[str, Any]) -> dict[str, Any]:
     return result | {"success": operator["success"], "reason": reason, "message": operator["note"]}
 
 
-def _calibrate(lab: Lab) -> tuple[int, Calibration]:
-    if not lab.is_real:
-        cv2.setNumThreads(1)
-    return lab.rig_number, chosen_calibration(lab, None)
+def _calibrate(setup: Setup) -> tuple[int, Calibration]:
+    cv2.setNumThreads(1)  # The workers already fill the cores.
+    return setup.rig_number, setup.chosen_calibration(None)
 
 
 def _perform(order: _Order) -> tuple[str, dict[str, bytes]]:
-    if not order.lab.is_real:
-        cv2.setNumThreads(1)
-    trial = order.trial
-    run: Run | RealRun = (
-        RealRun(
-            order.lab, trial.job, trial.seed, instructions=trial.instructions(order.lab.settings)
-        )
-        if order.lab.is_real
-        else Run(order.lab, trial.job, trial.seed, trial.scene(order.lab.settings))
-    )
+    cv2.setNumThreads(1)
+    trial, setup = order.trial, order.setup
+    run = Run(setup, trial.request, trial.seed, instructions=f"Trial {trial.label}.")
+    run = setup.lay_table(run, trial.scene(setup.settings))
     with tempfile.TemporaryDirectory() as folder:
         run.execute(order.calibration, _detector(order.weights), Path(folder))
         return order.name, files_in(Path(folder))

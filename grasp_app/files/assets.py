@@ -213,16 +213,22 @@ OBJECTS = Wheel(
     "0f79f7cf622055005ab47c5fde3dd03c35d3954c82416ede5d8b5f5c7b9b802d",
     unpacked_bytes=50_560_015,
 )
-BAXTER = Wheel(
-    "baxter",
+ROBOTS = Wheel(
+    "example-robot-data",
     "example_robot_data-6.0.0-0-py3-none-any.whl",
     "424092a8093411ac2cd4ccc0572382bfc6b5eb4833aa984ef5e671dd67cd0a6e",
     {
-        "cmeel.prefix/share/example-robot-data/robots/baxter_description/": "",
-        "example_robot_data-6.0.0.dist-info/licenses/": "",
-    },
-    "8da6ab5787ade202b28e8d7907143cbb858362d10bab7cb2e4ea2c1d193bb00d",
-    unpacked_bytes=26_433_461,
+        f"cmeel.prefix/share/example-robot-data/{folder}": folder
+        for folder in (
+            "robots/baxter_description/",
+            "robots/panda_description/",
+            "robots/ur_description/",
+            "robots/xarm_description/",
+        )
+    }
+    | {"example_robot_data-6.0.0.dist-info/licenses/": ""},
+    "eed50e4c2041845b44c0837293d607c7b9222c74f2f401207e151b7f81c106cd",
+    unpacked_bytes=64_454_017,
 )
 BACKBONE = HubWeights(
     "dinov2-small",
@@ -232,4 +238,4 @@ BACKBONE = HubWeights(
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     unpacked_bytes=88_249_960,
 )
-ALL = (OBJECTS, BAXTER, BACKBONE)
+ALL = (OBJECTS, ROBOTS, BACKBONE)

@@ -1,0 +1,1 @@
+"""Chooses grasps, placements and viewpoints, and the order in which things are moved."""

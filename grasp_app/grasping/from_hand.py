@@ -12,29 +12,29 @@ from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.placements import standing_poses
 from grasp_app.grasping.ranking import Candidate, approach_object, candidates, held_box
-from grasp_app.grasping.templates import Grasp
+from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.postures import scattered
 
-_WAITING_DISTANCE = 0.02  # Beyond the pre-grasp pose.
-_MIN_IN_VIEW = 0.45
-_LEVER_COST = 70  # Far above a pick from the table, because the object will be turned over.
-_TRIED_COST, _ALIKE = 8, np.cos(np.radians(20))
-_AMPLE_GAP = 0.04
-_FINALISTS, _MAX_TRIED = 6, 1500
-_SEEDS = (
-    np.random.default_rng(0).normal(0, [0.4, 0.5, 0.9, 0.4, 1.3, 0.7, 1.3], (16, 7))
-    * np.linspace(0, 1.5, 16)[:, None]
-)
-"""Added to the ready pose, and ever further from it: a level hand needs another posture."""
+_WAITING_DISTANCE = 0.02  # m behind the pre-grasp pose, since a held-out object sways.
+_MIN_IN_VIEW = 0.45  # The share of the object that the tracker needs to see.
+_LEVER_COST = 70  # Per metre: far above a pick from the table, as the object will be turned over.
+_TRIED_COST = 8  # Puts a grasp that has failed behind all others.
+_ALIKE = np.cos(np.radians(20))  # Two approaches within this angle count as the same.
+_AMPLE_GAP = 0.04  # m from the person's hand, beyond which further is no better.
+_FINALISTS = 6  # So many workable grasps are compared by their gap to the hand.
+_MAX_TRIED = 1500  # Candidates. Most fail at once, by hitting the hand.
+_SEEDS = 16  # For inverse kinematics: a level hand needs a posture far from the ready one.
 
 
 @dataclass(frozen=True, eq=False)
 class Taking:
     candidate: Candidate
     waiting: Array
-    """The joints from which the hand closes in."""
+    """The hand closes in from these joint angles."""
     merit: float
 
 
@@ -43,8 +43,8 @@ def waiting_pose(base_from_tool: Pose, grasp: Grasp) -> Pose:
 
 
 def put_down_poses(target: Estimate, grasp_from_object: Pose, spots: Sequence[Pose]) -> list[Pose]:
-    """The object's poses on the table that a hand holding it so does not reach from below;
-    steepest first."""
+    """Gives the object's poses on the spots that this grasp can reach without coming from below,
+    with the steepest approach first."""
     poses = [pose for spot in spots for pose in standing_poses(target.known, spot)]
     approaches = np.array([pose.rotation for pose in poses]) @ grasp_from_object.rotation[2]
     order = np.argsort(approaches[:, 2].round(1) - 0.05 * approaches[:, 0], kind="stable")
@@ -54,39 +54,40 @@ def put_down_poses(target: Estimate, grasp_from_object: Pose, spots: Sequence[Po
 def plan_taking(
     target: Estimate,
     hands: Sequence[Box],
-    surroundings: Sequence[PlanningScene],
+    scenes: Sequence[PlanningScene],
     spots: Sequence[Pose],
     low_space: Box,
     camera: Pose,
     tried: Sequence[Candidate],
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
+    source: GraspSource = template_grasps,
 ) -> Taking:
-    """Far from the hands, with the object still in the camera's view, and such that it can be
-    put down.
+    """Chooses a grasp that is far from the person's hands, leaves the object in the camera's view,
+    and can put it down.
 
-    `surroundings` are for each arm, with the person but without the target. Grasps like those
+    There is a scene for each arm, with the person but without the target. Grasps like those
     that were `tried` come last.
     """
-    by_arm = {around.arm: around for around in surroundings}
+    by_arm = {scene.arm: scene for scene in scenes}
     towards_hand = unit(
         np.mean([hand.pose.position for hand in hands], axis=0) - target.pose.position
     )
     hull = (camera.inverse() @ target.pose).apply(target.known.mesh.rough_hull)
     finalists: list[Taking] = []
     failures: Counter[str] = Counter()
-    ranked = candidates(target, by_arm, unit(towards_hand - 0.6 * Z), _LEVER_COST)
+    ranked = candidates(target, by_arm, source, unit(towards_hand - 0.6 * Z), _LEVER_COST)
     ranked = [replace(c, merit=c.merit - _TRIED_COST * _resembles(c, tried)) for c in ranked]
     for candidate in sorted(ranked, key=lambda candidate: -candidate.merit)[:_MAX_TRIED]:
-        around, grasp = by_arm[candidate.arm], candidate.grasp
+        scene, grasp = by_arm[candidate.arm], candidate.grasp
         try:
-            at, waiting = _way_in(around, target, grasp)
-            boxes = around.hand_boxes(at)
-            in_view = min(_in_view(around, joints, camera, hull) for joints in (at, waiting))
+            at, waiting = _way_in(scene, target, grasp)
+            boxes = scene.hand_boxes(at)
+            in_view = min(_in_view(scene, joints, camera, hull) for joints in (at, waiting))
             if in_view < _MIN_IN_VIEW:
                 raise TaskError(Reason.NO_PLAN, "the hand would hide it from the camera")
             alone = replace(
-                around,
-                obstacles=[box for box in around.obstacles if not box.name.startswith("person")],
+                scene,
+                obstacles=[box for box in scene.obstacles if not box.name.startswith("person")],
             )
             goals = put_down_poses(target, grasp.object_from_tool.inverse(), spots)
             approach_object(
@@ -122,7 +123,7 @@ def plan_taking(
 
 
 def _resembles(candidate: Candidate, others: Sequence[Candidate]) -> int:
-    """How many of the others are the same arm, coming from about the same direction."""
+    """Counts the others that use the same arm, and come from about the same direction."""
     approach = candidate.grasp.object_from_tool.rotation[:, 2]
     return sum(
         other.arm is candidate.arm
@@ -131,21 +132,21 @@ def _resembles(candidate: Candidate, others: Sequence[Candidate]) -> int:
     )
 
 
-def _in_view(around: PlanningScene, joints: Array, camera: Pose, points: Array) -> float:
-    """The share of these points of the camera's frame that the arm does not hide."""
-    screens = [box.moved(camera.inverse()) for box in around.arm.boxes(joints, 1.0)]
+def _in_view(scene: PlanningScene, joints: Array, camera: Pose, points: Array) -> float:
+    """Gives the share of some points, in the camera's frame, that the arm does not hide."""
+    screens = [box.moved(camera.inverse()) for box in scene.arm.boxes(joints, 1.0)]
     return float(unhidden(screens, points).mean())
 
 
-def _way_in(around: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Array, Array]:
-    """The joints at the grasp, and at the waiting pose."""
-    arm, tool = around.arm, target.pose @ grasp.object_from_tool
+def _way_in(scene: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Array, Array]:
+    """Gives the joint angles at the grasp, and at the waiting pose."""
+    arm, tool = scene.arm, target.pose @ grasp.object_from_tool
     there = target.box
-    around = replace(around.adding(there), target=there)
-    if clash := around.hand_clash(tool):
+    scene = replace(scene.adding(there), target=there)
+    if clash := scene.hand_clash(tool):
         raise TaskError(Reason.NO_PLAN, clash)
     failure = TaskError(Reason.UNREACHABLE, "it is out of reach")
-    for seed in arm.ready + _SEEDS:
+    for seed in scattered(arm.kinematics, arm.ready, _SEEDS):
         at = arm.kinematics.inverse(tool, seed, seed)
         if (
             at is None
@@ -153,10 +154,10 @@ def _way_in(around: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Arra
         ):
             continue
         try:
-            if not around.is_free(at, 0.002):
-                raise TaskError(Reason.NO_PLAN, around.nearest(at))
+            if not scene.is_free(at, 0.002):
+                raise TaskError(Reason.NO_PLAN, scene.nearest(at))
             path = straight_path(arm.kinematics, at, waiting_pose(tool, grasp))
-            if not around.is_free(path, 0.002):
+            if not scene.is_free(path, 0.002):
                 raise TaskError(Reason.NO_PLAN, "the way in is blocked")
         except TaskError as error:
             failure = error

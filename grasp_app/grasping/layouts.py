@@ -14,12 +14,12 @@ from grasp_app.errors import InputError
 from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
 from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Pose, X, Y, Z, rotation_between
-from grasp_app.grasping.approaches import solutions
 from grasp_app.grasping.placements import OnTable, on_table
 from grasp_app.objects.catalogue import KnownObject, find_object, heading, standing_hull
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.arms import arm_models
-from grasp_app.settings import Settings
+from grasp_app.robot.model import robot_model
+from grasp_app.robot.postures import HANDS_DOWN, solutions
+from grasp_app.settings.layers import Settings
 from grasp_app.world.workcell import fixed_obstacles
 
 FORMAT_VERSION = 1
@@ -34,7 +34,6 @@ _DOWN: dict[Side, np.ndarray] = {
     "left": -X,
     "right": X,
 }
-_HAND_DOWN = (0, np.pi, 0)
 
 
 def _known_name(name: str) -> str:
@@ -47,7 +46,7 @@ def _known_name(name: str) -> str:
 class Home(Section):
     name: Annotated[str, AfterValidator(_known_name)]
     xy: tuple[float, float]
-    """Of the middle of its box."""
+    """The middle of its box belongs here."""
     yaw_deg: float = 0
     rests_on: Annotated[Side, BeforeValidator(lambda side: str(side).lower())] = "bottom"
 
@@ -86,7 +85,7 @@ def read_layout(file: Path, settings: Settings) -> Layout:
 
 
 def layout_fault(homes: Sequence[Home], settings: Settings) -> str | None:
-    """Why no table could be tidied to this, naming the entry."""
+    """Says why no table could be tidied to these homes, if so, and names the entry."""
     table = Pose.at((0, 0, settings.workcell.table.height))
     named = [
         f"entry {n}, the {h.name} at ({h.xy[0]:g}, {h.xy[1]:g})," for n, h in enumerate(homes, 1)
@@ -114,11 +113,14 @@ def _place_fault(box: Box, base_from_table: Pose, settings: Settings) -> str | N
         if obstacle.gap_to(box) < 0:
             return f"overlaps the {obstacle.name}."
     # The hand must get there from the travel height.
-    tools = [Pose.at(position + Z * height, _HAND_DOWN) for height in (0, workcell.travel_height)]
+    tools = [
+        Pose.at(position + Z * height, HANDS_DOWN[0]) for height in (0, workcell.travel_height)
+    ]
     inside = space.x[0] < x < space.x[1] and space.y[0] < y < space.y[1]
-    arms = arm_models(settings.robot).values()
+    arms = robot_model(settings.robot).arms.values()
     if not inside or not any(
-        all(any(True for _ in solutions(arm, t, arm.ready)) for t in tools) for arm in arms
+        all(any(True for _ in solutions(arm.kinematics, t, arm.ready)) for t in tools)
+        for arm in arms
     ):
         return "is out of the arms' reach. Bring it nearer."
     return None

@@ -1,14 +1,17 @@
 """Where an object is to be put, and the poses that count as there."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from grasp_app.boxes import Box
+from grasp_app.errors import InputError, unknown_name
 from grasp_app.geometry import Array, Pose, Z, rotation_between
-from grasp_app.objects.catalogue import KnownObject, heading
+from grasp_app.objects.catalogue import KnownObject, find_object, heading
 from grasp_app.perception.constraints import resting_face, top_surface
+from grasp_app.perception.estimates import Estimate
+from grasp_app.settings.workcell import Workcell
 
 
 @dataclass(frozen=True)
@@ -16,19 +19,21 @@ class OnTable:
     x: float
     y: float
     yaw: float | None = None
-    """None keeps the object's own."""
+    """This is in radians. With None, the object keeps its own."""
 
 
 @dataclass(frozen=True)
 class Onto:
-    """Centred on another object's top face, long side along long side."""
+    """The goal of standing centred on another object's top face, long side along long side."""
 
     name: str
+    near: tuple[float, float] | None = None
+    """Of several copies, the one nearest to this x and y is meant."""
 
 
 @dataclass(frozen=True)
 class Into:
-    """A bin of the workcell."""
+    """The goal of lying in a bin of the workcell."""
 
     name: str
 
@@ -36,8 +41,39 @@ class Into:
 Goal = OnTable | Onto | Into | Pose
 
 
+def goal_from(
+    workcell: Workcell, known: KnownObject, to: Sequence[float] | None, yaw_deg: float | None,
+    onto: Estimate | str | None, into: str | None, pose: Pose | None,
+) -> Goal | None:  # fmt: skip
+    """Checks a goal for an object as a user states it, in one of four ways or none."""
+    if sum(each is not None for each in (to, onto, into, pose)) > 1:
+        raise InputError("Give only one of `to`, `onto`, `into` and `pose`.")
+    if yaw_deg is not None and (to is None or not np.isfinite(yaw_deg)):
+        raise InputError("`yaw_deg` is a number of degrees, and goes with `to`.")
+    if to is not None:
+        table = workcell.table
+        if np.shape(to) != (2,):
+            raise InputError(f"`to` needs an x and a y in metres, not {to!r}.")
+        if not (table.x[0] < to[0] < table.x[1] and table.y[0] < to[1] < table.y[1]):
+            raise InputError(
+                f"The goal ({to[0]:g}, {to[1]:g}) is off the table, which spans x "
+                f"{list(table.x)} and y {list(table.y)} metres."
+            )
+        return OnTable(float(to[0]), float(to[1]), yaw_deg and float(np.radians(yaw_deg)))
+    if into is not None:
+        if into not in workcell.bins:
+            hint = "Bins go in `workcell.bins`."
+            raise InputError(f"{unknown_name('bin', into, workcell.bins)} {hint}")
+        return Into(into)
+    if isinstance(onto, Estimate):
+        return Onto(onto.name, (float(onto.pose.position[0]), float(onto.pose.position[1])))
+    if onto is not None:
+        return Onto(find_object(onto).name)
+    return None if pose is None else pose @ known.object_from_own.inverse()
+
+
 def on_table(goal: OnTable, known: KnownObject, start: Pose, base_from_table: Pose) -> Pose:
-    """The object keeps the face that it rests on."""
+    """Gives the object's pose at a goal on the table, on the face that it rests on at the start."""
     face, height = resting_face(known, -start.rotation[2])
     level = Pose(rotation_between(start.rotation @ face, -Z) @ start.rotation)
     turn = (heading(start) if goal.yaw is None else goal.yaw) - heading(level)
@@ -45,7 +81,7 @@ def on_table(goal: OnTable, known: KnownObject, start: Pose, base_from_table: Po
 
 
 def standing_poses(known: KnownObject, spot: Pose, turns: int = 8) -> list[Pose]:
-    """On each face that it can stand on, at several yaws, at a frame's origin."""
+    """Gives an object's poses at a spot: on each face that it can stand on, at several yaws."""
     things = [
         Box("", Pose(rotation_between(np.array(down), -Z)), known.size)
         for down in known.spec.stands_on
@@ -58,14 +94,14 @@ def standing_poses(known: KnownObject, spot: Pose, turns: int = 8) -> list[Pose]
 
 
 def on_surface(surface: Pose, thing: Box, turns: Iterable[float] = (0, np.pi)) -> list[Pose]:
-    """A box set down at a frame's origin, on its present bottom, long side along the frame's x."""
+    """Gives a box's poses at a frame's origin, on its present bottom, long side along x."""
     top_from_thing = top_surface(thing).inverse() @ thing.pose
     height = -2 * top_from_thing.position[2]
     return [surface @ Pose.at(Z * height, Z * turn) @ top_from_thing for turn in turns]
 
 
 def in_bin(interior: Box, thing: Box) -> list[Pose]:
-    """The middle first, then towards the corners."""
+    """Gives a box's poses in a bin: in the middle first, and then towards the corners."""
     floor = interior.pose @ Pose.at(-Z * interior.size[2] / 2)
     offsets: Array = np.array(
         [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
@@ -79,6 +115,6 @@ def in_bin(interior: Box, thing: Box) -> list[Pose]:
 
 
 def lies_within(thing: Box, interior: Box) -> bool:
-    """Seen from above."""
+    """Says whether a box is inside another, as seen from above."""
     corners = interior.pose.inverse().apply(thing.corners)
     return bool((np.abs(corners[:, :2]) <= interior.size[:2] / 2).all())

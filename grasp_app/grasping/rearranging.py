@@ -18,12 +18,14 @@ from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 
 AT_HOME = 0.01, np.radians(6)
-_SPOTS_TRIED = 24
-_LARGE = 0.095
+"""A thing within these metres and radians of its home is left there."""
+_SPOTS_TRIED = 24  # For each parking. Each takes a few plans.
+_LARGE = 0.095  # m of radius, from which a thing hides its neighbours.
+# The covariance of a thing that the robot has just put down.
 _AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
 
 PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate], bool], Transfer]
-"""For one thing to a pose, among others, and warily or not; or TaskError."""
+"""Plans one thing's move to a pose among others, warily or not. It may raise TaskError."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Move:
 def assign(
     layout: Layout, things: Sequence[Estimate], base_from_table: Pose
 ) -> tuple[dict[Estimate, Pose], list[Home]]:
-    """Each thing's home, with the least travel among copies; and the homes of things not seen."""
+    """Gives each thing's home, with the least travel for copies, and the homes left empty."""
     homes, missing = {}, []
     for name in dict.fromkeys(home.name for home in layout.objects):
         wanted = [home for home in layout.objects if home.name == name]
@@ -79,28 +81,31 @@ class Rearrangement:
         self, table: Table, plan: PlanTransfer, things: Sequence[Estimate], layout: Layout,
         made: Sequence[Move], spent: Collection[Estimate] = (),
     ) -> None:  # fmt: skip
-        """After the moves already `made`. The `spent` things are not to be moved again."""
+        """Starts after the moves already `made`. The `spent` things must not be moved again."""
         self._table, self._things, self._spent = table, things, spent
         self._plan_transfer = plan
         self._just_parked = [move.thing.name for move in made[-1:] if move.purpose == "park"]
         self.homes, self.missing = assign(layout, things, table.base_from_table)
         self.astray = [thing for thing, home in self.homes.items() if not is_home(thing, home)]
         self.obstacles: dict[Estimate, TaskError] = {}
-        """Why each thing that was tried cannot go home now."""
+        """This says why each thing that was tried cannot go home now."""
         self._wary = True
-        """Otherwise the arm may pass closer, and a thing be parked where it is half hidden or
-        could be fenced in."""
+        """When this is False the arm may pass closer, and a thing may be parked where it is half
+        hidden or could be fenced in."""
 
     def next_move(self) -> Move | None:
-        """What was just parked waits for the rest. Large things go last and far homes are filled
-        first, so that less is hidden or fenced in."""
+        """Gives the next move, if any helps.
+
+        What was just parked waits for the rest. Large things go last and far homes are filled
+        first, so that less is hidden or fenced in.
+        """
         movable = [thing for thing in self.astray if thing not in self._spent]
         movable.sort(key=lambda t: (t.known.radius > _LARGE, -self.homes[t].position[0]))
         waiting = [thing for thing in movable if thing.name in self._just_parked]
         return self._move_for([t for t in movable if t not in waiting]) or self._move_for(waiting)
 
     def _move_for(self, things: Sequence[Estimate]) -> Move | None:
-        """Home if one can go home; else something out of the way."""
+        """Takes one of the things home if it can, and otherwise moves something out of the way."""
         ways = self._by_way_of_a_spot, self._clear_its_home, self._make_room
         for self._wary in (True, False):
             for thing in things:
@@ -126,7 +131,7 @@ class Rearrangement:
         return Move(thing, home, self._plan(thing, home), "home")
 
     def _by_way_of_a_spot(self, thing: Estimate) -> Move | None:
-        """For a turn that no one grasp makes, or a trip that no one arm does."""
+        """Sets a thing down half way, for a turn or a trip that no one grasp can make."""
         if self.obstacles[thing].reason not in (Reason.UNREACHABLE, Reason.NO_PLAN):
             return None
         home, others = self.homes[thing], self._others(thing)
@@ -194,7 +199,7 @@ class Rearrangement:
         return [other for other in self._things if other is not thing]
 
     def _blockers(self, thing: Estimate) -> list[Estimate]:
-        """Those that are at home themselves stay, however near."""
+        """Gives the things near its home, but for those that are at home themselves."""
         there = replace(thing.box, pose=self.homes[thing])
         near = (other for other in self._others(thing) if other.box.gap_to(there) < ROOM / 2)
         return [other for other in near if other not in self.homes or other in self.astray]
@@ -213,7 +218,7 @@ class Rearrangement:
 def whole_plan(
     table: Table, plan: PlanTransfer, things: Sequence[Estimate], layout: Layout
 ) -> tuple[list[Move], Rearrangement]:
-    """If every move went as planned; and how the table would then stand."""
+    """Gives all the moves, if each went as planned, and how the table would then stand."""
     moves: list[Move] = []
     while True:
         state = Rearrangement(table, plan, things, layout, moves)

@@ -11,33 +11,35 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import OnTable, on_table
 from grasp_app.perception.estimates import Estimate
-from grasp_app.settings import Workspace
+from grasp_app.settings.workcell import Workspace
 
 ROOM = 0.03
-"""For the fingers, beside an object."""
-_BEYOND = (0.01, 0.1), (0.1, 0.1)
-"""How far before and behind the grasping space a spot may be, and to either side."""
-_PITCH, _COARSE_PITCH = 0.03, 0.045
-_MIN_IN_VIEW = 0.6
+"""The fingers need this many metres beside an object."""
+_BEYOND = (0.01, 0.1), (0.1, 0.1)  # m before and behind the grasping space, and to either side.
+_PITCH, _COARSE_PITCH = 0.03, 0.045  # m between the spots of a first search, and of a wider one.
+_MIN_IN_VIEW = 0.6  # The share of an object that the detector needs to see.
 
 
 @dataclass(frozen=True)
 class Table:
-    """What is fixed while things move."""
+    """The parts of the workcell that stay as they are while things are moved."""
 
     base_from_table: Pose
     base_from_camera: Pose
     lens: Intrinsics
     obstacles: Sequence[Box]
     space: Workspace
-    """Where grasps are accurate."""
+    """Grasps are accurate inside this."""
     bad_spots: Sequence[Pose] = ()
 
     def spots(
         self, thing: Estimate, yaws: Collection[float], towards: Pose,
         taken: Sequence[Box], wary: bool,
     ) -> Iterator[Pose]:  # fmt: skip
-        """Clear of what is `taken`, and those on the way first. If `wary`, also in plain view."""
+        """Yields poses that are clear of what is `taken`, those on the way to `towards` first.
+
+        If `wary`, they are also in plain view.
+        """
         xs, ys = (
             np.arange(low - less, high + more, _PITCH if wary else _COARSE_PITCH)
             for (low, high), (less, more) in zip((self.space.x, self.space.y), _BEYOND, strict=True)

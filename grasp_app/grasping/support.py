@@ -1,4 +1,4 @@
-"""Whether an object would stay where it is set down."""
+"""Says whether an object would stay where it is set down."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ _FLAT, _FOOT = 0.005, 0.008  # m within which points count as a top, and as an u
 def why_it_would_fall(
     thing: Estimate, fixed: Sequence[Box], others: Sequence[Estimate]
 ) -> str | None:
-    """None if one of the fixed boxes or the other objects carries it, with a margin."""
+    """Says why an object would fall, or None if a box or another object safely carries it."""
     hull = thing.pose.apply(standing_hull(thing.known.mesh))
     supports = [(box, box.corners, _EDGE) for box in fixed] + [
         (other.box, other.pose.apply(other.known.mesh.dense_points[::4]), _OBJECT_EDGE)
@@ -45,12 +45,12 @@ def why_it_would_fall(
 
 
 def _plumb(surface_from_base: Pose, centre: Array) -> Array:
-    """Where the vertical through a point meets the surface."""
+    """Gives where the vertical through a point meets the surface."""
     point, up = surface_from_base.apply(centre), surface_from_base.rotation @ Z
     return np.asarray((point - up * point[2] / up[2])[:2])
 
 
 def _depth_in(points: Array, spot: Array) -> float:
-    """How far the spot is inside the points' outline, seen from above; negative outside it."""
+    """Gives how far a spot is inside the points' outline from above, negative if outside."""
     outline = cv2.convexHull(points[:, :2].astype(np.float32) * 1000)
     return cv2.pointPolygonTest(outline, (spot * 1000).tolist(), True) / 1000

@@ -1,93 +1,74 @@
-"""Turns an object's grasp templates into the grasps that a pair of fingers can make."""
+"""Turns an object's grasp templates into the grasps that a given hand can make."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.objects.catalogue import GraspTemplate, KnownObject
-from grasp_app.robot.gripper import (
-    PAD_CENTRE,
-    PAD_LENGTH,
-    PAD_OVERHANG,
-    PAD_WIDTH,
-    PALM_DEPTH,
-    Gripper,
-)
+from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.gripper import PAD_OVERHANG, Grasp, Gripper
+from grasp_app.settings.robot import HandSettings
 
-MIN_SQUEEZE = 0.003
-"""The fingers must be able to close this much further than the object's width."""
-MIN_CLEARANCE = 0.004
-_PALM_CLEARANCE = 0.005
+_PALM_CLEARANCE = 0.005  # m between the palm and the object, for the error of its pose.
 _HALF_TURN = Pose.at((0, 0, 0), Z * np.pi)
 
+GraspSource = Callable[[Estimate, Gripper], Sequence[Grasp]]
+"""Gives the grasps to consider for an object, with one gripper."""
 
-@dataclass(frozen=True, eq=False)
-class Grasp:
-    name: str
-    object_from_tool: Pose
-    width: float
-    """Of the object between the pads."""
-    passage: float
-    """Of the widest part that the fingers pass on their way in."""
-    depth: float
-    """How far the fingertips go past the object's nearest point."""
 
-    @cached_property
-    def lever(self) -> float:
-        """From the middle of the pads to the object's centre: the arm on which its weight twists
-        it."""
-        return float(np.linalg.norm(self.object_from_tool.apply(PAD_CENTRE)))
-
-    def clearance(self, gripper: Gripper) -> float:
-        """On each side, with the fingers open."""
-        return (gripper.open_gap - self.passage) / 2
-
-    def fits(self, gripper: Gripper) -> bool:
-        squeezes = self.width - gripper.closed_gap >= MIN_SQUEEZE
-        return squeezes and self.clearance(gripper) >= MIN_CLEARANCE
+def template_grasps(thing: Estimate, gripper: Gripper) -> Sequence[Grasp]:
+    """Gives the grasps of the object's own file. This is the default GraspSource."""
+    return grasps_of(thing.known, gripper.spec)
 
 
 @lru_cache(64)
-def grasps_of(known: KnownObject) -> list[Grasp]:
-    """Every template, over its ranges and the object's symmetries, with the hand either way
-    round."""
-    points, grasps, seen = known.mesh.dense_points[::3], [], set()
+def grasps_of(known: KnownObject, hand: HandSettings) -> list[Grasp]:
+    """Gives every template's grasps, over its ranges and the object's symmetries, and with the
+    hand either way round."""
+    points, gripper, grasps, seen = grasp_points(known), Gripper(hand), [], set()
     for template, turn in product(known.spec.grasps, known.turns):
         for pose in _variants(template):
-            grasp = measured(template.name, turn @ pose, points)
-            pose = turn @ pose
-            key = tuple(pose.matrix.round(3).ravel())
+            grasp = measured(template.name, turn @ pose, points, gripper)
+            key = grasp and tuple(grasp.object_from_tool.matrix.round(3).ravel())
             if grasp and key not in seen:
                 seen.add(key)
                 flipped = grasp.object_from_tool @ _HALF_TURN
-                grasps += [
-                    grasp,
-                    Grasp(grasp.name, flipped, grasp.width, grasp.passage, grasp.depth),
-                ]
+                grasps += [grasp, replace(grasp, object_from_tool=flipped)]
     return grasps
+
+
+def grasp_points(known: KnownObject) -> Array:
+    """Gives the points of an object's surface on which its grasps are measured."""
+    return known.mesh.dense_points[::3]
+
+
+def measured(name: str, object_from_tool: Pose, points: Array, gripper: Gripper) -> Grasp | None:
+    """Gives the grasp at a tool pose, or None if the pads would miss the object.
+
+    The hand is drawn back until its palm clears the object, and centred on what the pads touch.
+    """
+    x, y, z = object_from_tool.inverse().apply(points).T
+    width, _, length = gripper.spec.pad
+    nearest = z[np.abs(x) < max(width, gripper.spec.palm[0]) / 2].min(initial=0)
+    back = max(-nearest - (gripper.palm_depth - _PALM_CLEARANCE), 0)
+    z = z + back
+    passed = (np.abs(x) < width / 2) & (z < PAD_OVERHANG)
+    touched = passed & (z > PAD_OVERHANG - length)
+    if not touched.any():
+        return None
+    centred = object_from_tool @ Pose.at((0, (y[touched].min() + y[touched].max()) / 2, -back))
+    sizes = np.ptp(y[touched]), np.ptp(y[passed]), -z.min()
+    lever = np.linalg.norm(centred.apply(gripper.pad_centre))
+    return Grasp(name, centred, *map(float, (*sizes, lever)))
 
 
 def _variants(template: GraspTemplate) -> Iterator[Pose]:
     z, y = unit(template.approach), unit(template.closing)
     rotation = np.column_stack([np.cross(y, z), y, z])
     for offset, tilt in product([(0, 0, 0), *template.slide], template.tilt_deg):
-        yield Pose(rotation, np.add(template.position, offset)) @ Pose.at(
-            (0, 0, 0), (0, np.radians(tilt), 0)
-        )
-
-
-def measured(name: str, object_from_tool: Pose, points: Array) -> Grasp | None:
-    """Centred on what lies between the fingers; None if the palm would hit, or the pads miss."""
-    x, y, z = object_from_tool.inverse().apply(points).T
-    passed = (np.abs(x) < PAD_WIDTH / 2) & (z < PAD_OVERHANG)
-    touched = passed & (z > PAD_OVERHANG - PAD_LENGTH)
-    if not touched.any() or -z[passed].min() > PALM_DEPTH - _PALM_CLEARANCE:
-        return None
-    centred = object_from_tool @ Pose.at((0, (y[touched].min() + y[touched].max()) / 2, 0))
-    return Grasp(
-        name, centred, float(np.ptp(y[touched])), float(np.ptp(y[passed])), float(-z.min())
-    )
+        tilted = Pose.at((0, 0, 0), (0, np.radians(tilt), 0))
+        yield Pose(rotation, np.add(template.position, offset)) @ tilted

@@ -1,4 +1,4 @@
-"""Where a wrist camera should look from, to see into space that is in the way."""
+"""Chooses where a wrist camera should look from, to see into space that is in the way."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,37 +9,39 @@ import numpy as np
 from grasp_app.boxes import Box, unhidden
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, X, Z, unit
-from grasp_app.grasping.approaches import solutions
 from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.robot.postures import solutions
 
 _RINGS = (0.0, 0.1, 0.2, 0.3)  # m from the spot that it looks at, along the table.
 _HEIGHTS = (0.46, 0.58)  # m above the table.
 _AIMS = np.radians([(10, 0), (10, 25), (10, -25)])
-"""How far down the picture the spot is, and to one side: past the fingers and what they hold."""
+"""The spot is this far down the picture and to one side, past the fingers and what they hold."""
 _NEW_VIEW = 0.2  # m from an earlier viewpoint, at which a view counts in full.
 _MIN_GAIN = 0.05  # The share of the points that makes a view worth the trip.
 _TRIP_COST = 0.5  # A view counts for this much less with each metre of the way there.
-_MAX_TRIED = 60
+_MAX_TRIED = 60  # Views whose joint angles are solved for, best first.
 
 
 @dataclass(frozen=True, eq=False)
 class WristCamera:
     tool_from_camera: Pose
     lens: Intrinsics
-    blinkers: Sequence[Box]
-    """The fingers and what they hold, in the camera's frame."""
+    screens: Sequence[Box]
+    """These are the fingers and what they hold, in the camera's frame."""
 
 
 def best_view(
-    around: PlanningScene, joints: Array, camera: WristCamera, points: Array,
+    scene: PlanningScene, joints: Array, camera: WristCamera, points: Array,
     table: Box, screens: Sequence[Box], earlier: Sequence[Array],
 ) -> Array | None:  # fmt: skip
-    """The joints from which most of the points have bare table behind them, if any are free.
+    """Gives free joint angles from which most of the points have bare table behind them.
 
     `earlier` are the places that a camera has looked from.
     """
-    arm, floor = around.arm, table.corners[:, 2].max()
+    arm, floor = scene.arm, table.corners[:, 2].max()
     here = (arm.kinematics.forward(joints) @ camera.tool_from_camera).position
+    # It keeps the picture's top the way that the ready pose has it, which spares a wrist turn.
+    top = -X * np.sign((arm.kinematics.forward(arm.ready) @ camera.tool_from_camera).rotation[0, 1])
     spot = np.append(np.median(points[:, :2], axis=0), floor)
     merits: dict[Pose, float] = {}
     for eye in _places(spot):
@@ -51,9 +53,9 @@ def best_view(
         shown = is_on_table * unhidden([box.moved(Pose.at(-eye)) for box in screens], rays)
         novelty = min([1, *(np.linalg.norm(eye - other) / _NEW_VIEW for other in earlier)])
         worth = novelty / (1 + _TRIP_COST * np.linalg.norm(eye - here))
-        for pose in _aims(eye, spot) if shown.mean() * worth > _MIN_GAIN else ():
+        for pose in _aims(eye, spot, top) if shown.mean() * worth > _MIN_GAIN else ():
             ground = rays @ pose.rotation
-            in_picture = camera.lens.sees(ground, margin=20) * unhidden(camera.blinkers, ground)
+            in_picture = camera.lens.sees(ground, margin=20) * unhidden(camera.screens, ground)
             merits[pose] = float((shown * in_picture).mean() * worth)
             if in_picture.mean() > 0.8:
                 break
@@ -61,11 +63,13 @@ def best_view(
     for pose in sorted(merits, key=lambda pose: -merits[pose])[:_MAX_TRIED]:
         if merits[pose] < _MIN_GAIN:
             break
-        for there in islice(solutions(arm, pose @ camera.tool_from_camera.inverse(), arm.ready), 3):
-            if around.is_free(there, 0.005) and not around.leaves_workspace(
+        for there in islice(
+            solutions(arm.kinematics, pose @ camera.tool_from_camera.inverse(), arm.ready), 3
+        ):
+            if scene.is_free(there, 0.005) and not scene.leaves_workspace(
                 np.array([joints, there])
             ):
-                if around.is_free(np.linspace(joints, there, 30)[1:]):
+                if scene.is_free(np.linspace(joints, there, 30)[1:]):
                     return there
                 detour = there if detour is None else detour
     return detour
@@ -77,10 +81,10 @@ def _places(spot: Array) -> Iterator[Array]:
             yield spot + radius * np.array([np.cos(angle), np.sin(angle), 0]) + Z * height
 
 
-def _aims(eye: Array, spot: Array) -> Iterator[Pose]:
-    """Of a camera that has the spot in view, with the top of its picture away from the robot."""
+def _aims(eye: Array, spot: Array, top: Array) -> Iterator[Pose]:
+    """Yields poses of a camera that has the spot in view, with its picture's top towards `top`."""
     forward = unit(spot - eye)
-    right = unit(np.cross(forward, X))
+    right = unit(np.cross(forward, top))
     straight = Pose(np.column_stack([right, np.cross(forward, right), forward]), eye)
     for turn in _AIMS:
         yield straight @ Pose.at((0, 0, 0), np.append(turn, 0))

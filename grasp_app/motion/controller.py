@@ -1,6 +1,5 @@
-"""The robot in its workcell: plans motions around what is known to be there, and runs them."""
+"""Plans an arm's motions around all that the world state holds, and runs them."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -11,12 +10,13 @@ from grasp_app.motion.executor import BlockedError, Executor, Until
 from grasp_app.motion.planner import BuiltInPlanner, Planner
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.motion.timing import Limits, time_corners, time_curve
-from grasp_app.robot.arms import ArmModel, arm_models
 from grasp_app.robot.interfaces import Clock, Robot
-from grasp_app.settings import Settings
-from grasp_app.world.workcell import fixed_obstacles, over_table
+from grasp_app.robot.model import ArmModel, robot_model
+from grasp_app.settings.layers import Settings
+from grasp_app.world.state import WorldState
 
-_DETOURS = 3  # How often one move is planned again around what has come into its way.
+_DETOURS = 3  # Times that one move is planned again around what has come into its way.
+_PARKED = 0.02  # rad from the ready pose, within which an arm counts as parked.
 
 
 class MotionController:
@@ -28,73 +28,56 @@ class MotionController:
         base_from_table: Pose,
         planner: Planner | None = None,
     ) -> None:
-        self.executor = Executor(robot, clock)
-        self.robot, self.clock, self.settings = self.executor.robot, clock, settings
-        self.base_from_table = base_from_table
-        self.arms = arm_models(settings.robot)
-        self.fixed = fixed_obstacles(settings.workcell, base_from_table)
-        self.table = self.fixed[0]
-        workcell = settings.workcell
-        self.low_space = over_table(
-            "space below the travel height", workcell, base_from_table, workcell.travel_height
-        )
+        self.clock, self.settings = clock, settings
+        self.arms = robot_model(settings.robot).arms
+        self.world = WorldState(settings.workcell, base_from_table)
+        self.executor = Executor(robot, clock, self.world, settings)
+        self.readings, self.scene = self.executor.readings, self.executor.gate.scene
         self._planner = planner or BuiltInPlanner()
 
     def joints(self, arm: ArmModel) -> Array:
-        """Where the arm was last sent, and so where its next motion starts."""
+        """Gives where the arm was last sent, which is where its next motion starts."""
         return self.executor.setpoint(arm.name)
 
+    def is_parked(self, arm: ArmModel) -> bool:
+        return bool(np.abs(self.joints(arm) - arm.ready).max() < _PARKED)
+
     def tool(self, arm: ArmModel, time: float | None = None) -> Pose:
-        """`base_from_tool`, as measured now or a moment ago."""
-        return arm.kinematics.forward(self.robot.state_at(arm.name, time).joints)
+        """Gives `base_from_tool`, as measured now or a moment ago."""
+        return arm.kinematics.forward(self.readings.state_at(arm.name, time).joints)
 
     def boxes(self, arm: ArmModel, time: float | None = None) -> list[Box]:
-        """As the arm is, or as it was a moment ago."""
-        state = self.robot.state_at(arm.name, time)
+        """Gives the arm's boxes in the base frame, as measured now or a moment ago."""
+        state = self.readings.state_at(arm.name, time)
         return arm.boxes(state.joints, state.opening)
 
-    def surroundings(self, arm: ArmModel, things: Sequence[Box], seen_at: float) -> PlanningScene:
-        other = [
-            box for model in self.arms.values() if model is not arm for box in self.boxes(model)
-        ]
-        opening = self.robot.state(arm.name).opening
-        return PlanningScene(
-            arm,
-            self.settings.motion,
-            [*self.fixed, *things, *other],
-            seen_at,
-            opening,
-            self.settings.workcell.workspace,
-        )
-
     def travel(
-        self, around: PlanningScene, goal: Array, speed: float = np.inf, until: Until | None = None
+        self, scene: PlanningScene, goal: Array, speed: float = np.inf, until: Until | None = None
     ) -> bool:
-        """To these joints by any free path. True if `until` cut the motion short."""
+        """Moves to joint angles by any free path. Says whether `until` cut the motion short."""
         for _ in range(_DETOURS):
             with suppress(BlockedError):
-                return self._travel(around, goal, speed, until)
-        return self._travel(around, goal, speed, until)
-
-    def _travel(
-        self, around: PlanningScene, goal: Array, speed: float, until: Until | None
-    ) -> bool:
-        around = self.executor.guard.latest(around)
-        start, kinematics = self.joints(around.arm), around.arm.kinematics
-        path = self.executor.compute("plan", lambda: self._planner.plan(around, start, goal))
-        limits = Limits.of(kinematics, around.settings, speed)
-        return self.executor.run(around, time_corners(kinematics, path, limits), until)
+                return self._travel(scene, goal, speed, until)
+        return self._travel(scene, goal, speed, until)
 
     def straight(
-        self, around: PlanningScene, base_from_tool: Pose, speed: float, until: Until | None = None
+        self, scene: PlanningScene, base_from_tool: Pose, speed: float, until: Until | None = None
     ) -> bool:
-        path = self._planner.line(around, self.joints(around.arm), base_from_tool)
-        return self.follow(around, path, speed, until)
+        """Moves the tool along a straight line. Says whether `until` cut the motion short."""
+        path = self._planner.line(scene, self.joints(scene.arm), base_from_tool)
+        return self.follow(scene, path, speed, until)
 
     def follow(
-        self, around: PlanningScene, path: Array, speed: float, until: Until | None = None
+        self, scene: PlanningScene, path: Array, speed: float, until: Until | None = None
     ) -> bool:
-        """Along a smooth path that starts where the arm is."""
-        kinematics = around.arm.kinematics
-        limits = Limits.of(kinematics, around.settings, speed)
-        return self.executor.run(around, time_curve(kinematics, path, limits), until)
+        """Moves along a smooth path of joint angles that starts where the arm is."""
+        kinematics = scene.arm.kinematics
+        limits = Limits.of(kinematics, scene.settings, speed)
+        return self.executor.run(scene, time_curve(kinematics, path, limits), until)
+
+    def _travel(self, scene: PlanningScene, goal: Array, speed: float, until: Until | None) -> bool:
+        scene = self.executor.gate.enforced(scene)
+        start, kinematics = self.joints(scene.arm), scene.arm.kinematics
+        path = self.executor.compute("plan", lambda: self._planner.plan(scene, start, goal))
+        limits = Limits.of(kinematics, scene.settings, speed)
+        return self.executor.run(scene, time_corners(kinematics, path, limits), until)

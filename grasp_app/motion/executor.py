@@ -9,46 +9,45 @@ import numpy as np
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array
-from grasp_app.motion import gate
+from grasp_app.motion.gate import Gate
 from grasp_app.motion.planning_scene import PlanningScene
-from grasp_app.motion.readings import CheckedRobot
+from grasp_app.motion.readings import Readings
 from grasp_app.robot.interfaces import TICK, ArmState, Clock, Robot, T, Work
-from grasp_app.settings import ARMS, Arm
+from grasp_app.settings.layers import Settings
+from grasp_app.settings.robot import Arm
+from grasp_app.world.state import WorldState
 
-_FORCE_READINGS = 8
+_FORCE_READINGS = 8  # Their mean has a third of the noise of one, and lags by only 40 ms.
+# An arm is still when the means of two runs of so many readings differ by under so many radians.
+# The speeds that real arms report can be too noisy to tell.
 _STILL_READINGS, _STILL = 10, 0.0012
-"""An arm is still when the means of so many readings, and of as many before, differ by under so
-many radians. A real Baxter's own speeds are too noisy to tell."""
-_ARRIVED = 0.03  # rad
-_SETTLE_TIME, _GRIPPER_TIME = 2.0, 3.0
-_BRAKING_TIME = 0.25  # s in which an arm comes to rest along its path, for the guard.
-_CURRENT = 0.1  # s: an older reading does not say where a moving arm is.
+_ARRIVED = 0.03  # rad from its setpoint, within which a compliant arm has arrived.
+_SETTLE_TIME = 2.0  # s. An arm that has not come to rest by then is pressing on something.
+_GRIPPER_TIME = 3.0  # s. The slowest fingers take about half of that.
+_BRAKING_TIME = 0.25  # s in which an arm comes to rest along its path, at the guard's alarm.
+_CURRENT = 0.1  # s. An older reading does not say where a moving arm is.
 
 
 class Until(Protocol):
     def __call__(self, state: ArmState, push: Array) -> bool:
-        """Whether to stop early. `push` is the change in the force since the motion began."""
+        """Says whether to stop early. `push` is the change in the force since the motion began."""
 
 
 class Guard:
-    """Says when no arm may move. This one never does, and a task puts its own in its place."""
+    """Says when no arm may move. This one never does, as suits a calibration on a cleared table."""
 
     pace = 1.0
-    """The share of their planned speed at which motions run."""
+    """Motions run at this share of their planned speed."""
 
     @property
     def alarm(self) -> str | None:
         return None
 
     def wait_until_clear(self) -> None:
-        """With the arms at rest. Raises TaskError if the alarm does not end."""
-
-    def latest(self, around: PlanningScene) -> PlanningScene:
-        """With all that has been seen since they were put together."""
-        return around
+        """Waits, with the arms at rest, for the alarm to end. Raises TaskError if it does not."""
 
     def relieved(self) -> AbstractContextManager[None]:
-        """For as long as a person is expected, and something else watches them."""
+        """Stands the guard down while a person is expected, and something else watches them."""
         return nullcontext()
 
 
@@ -57,29 +56,32 @@ class BlockedError(TaskError):
 
 
 class Executor:
-    """The only thing that commands the robot."""
+    """Nothing else commands the robot."""
 
-    def __init__(self, robot: Robot, clock: Clock) -> None:
-        self.robot, self.clock, self.guard = CheckedRobot(robot, clock), clock, Guard()
-        self._sent = {arm: np.tile(robot.state(arm).joints, (2, 1)) for arm in ARMS}
-        self._forces: dict[Arm, deque[Array]] = {arm: deque(maxlen=_FORCE_READINGS) for arm in ARMS}
+    def __init__(self, robot: Robot, clock: Clock, world: WorldState, settings: Settings) -> None:
+        self._robot, self._world, self.clock, arms = robot, world, clock, settings.robot.arms
+        self.readings = Readings(robot, clock, arms)
+        self.gate, self.guard = Gate(world, settings, self.readings), Guard()
+        self._sent = {arm: np.tile(robot.state(arm).joints, (2, 1)) for arm in arms}
+        self._passed = {arm: deque[Array]() for arm in arms}
+        self._forces = {arm: deque[Array](maxlen=_FORCE_READINGS) for arm in arms}
         self.watchers: list[Callable[[], None]] = []
-        """Called on every tick. One may raise TaskError to stop the arm."""
+        """These are called on every tick. One may raise TaskError to stop the arm."""
         self.on_plan: Callable[[Arm, Array], None] = lambda arm, trajectory: None
 
     def setpoint(self, arm: Arm) -> Array:
         return np.asarray(self._sent[arm][-1])
 
     def force(self, arm: Arm) -> Array:
-        """Averaged over the last few ticks."""
+        """Gives the force on a hand, averaged over the last few ticks."""
         while len(self._forces[arm]) < _FORCE_READINGS:
             self.tick()
         return np.asarray(np.mean(self._forces[arm], axis=0))
 
     def tick(self) -> None:
         self.clock.sleep(TICK)
-        for arm in ARMS:
-            self._forces[arm].append(self.robot.state(arm).force)
+        for arm, forces in self._forces.items():
+            forces.append(self.readings.state(arm).force)
         for watcher in self.watchers:
             watcher()
 
@@ -94,24 +96,21 @@ class Executor:
             self.tick()
         return finished[0]
 
-    def objection(self, around: PlanningScene, trajectory: Array) -> str | None:
-        arm = around.arm.name
-        setpoints, state = np.vstack([self._sent[arm], trajectory]), self.robot.state(arm)
-        return gate.objection(setpoints, self.guard.latest(around), state, self.clock.now())
-
-    def run(self, around: PlanningScene, trajectory: Array, until: Until | None = None) -> bool:
-        """Moves, and waits for the arm to be still. True if `until` cut the motion short.
+    def run(self, scene: PlanningScene, trajectory: Array, until: Until | None = None) -> bool:
+        """Moves, and waits for the arm to be still. Says whether `until` cut the motion short.
 
         At the guard's alarm the arm brakes along its path, and goes on only if the rest is free.
         """
-        arm, last = around.arm.name, len(trajectory) - 1
+        arm, last = scene.arm.name, len(trajectory) - 1
         self.wait(_FORCE_READINGS * TICK)
-        self._await_guard(around, trajectory)
-        self.check_readings(around)
+        self.gate.forget()
+        self._await_guard(scene, trajectory)
+        self.check_readings(scene)
         resting_force = self.force(arm)
-        if reason := self.objection(around, trajectory):
+        if reason := self._objection(scene, trajectory):
             raise TaskError(Reason.UNSAFE_MOTION, f"The safety gate refused a motion: {reason}.")
         self.on_plan(arm, trajectory)
+        self._passed[arm].clear()
         place, rate = -1.0, 1.0
         try:
             while place < last:
@@ -120,53 +119,84 @@ class Executor:
                 place = min(max(place + rate, 0.0), last)
                 row, share = min(int(place), last - 1), place - min(int(place), last - 1)
                 joints = (1 - share) * trajectory[row] + share * trajectory[row + 1]
-                state = self.send(around, joints, resting_force)
+                state = self._send(scene, joints, resting_force)
                 if until and until(state, self.force(arm) - resting_force):
                     self.halt(arm)
-                    self._settle(around)
+                    self._settle(scene)
                     return True
                 if rate == 0:
-                    self._await_guard(around, trajectory[row:])
+                    self._await_guard(scene, trajectory[row:])
                     resting_force = self.force(arm)
             self._sent[arm][0] = self._sent[arm][1]
-            self._settle(around)
+            self._settle(scene)
         except BaseException:
             self.halt(arm)
             raise
         return False
 
+    def stream(
+        self, scene: PlanningScene, trajectory: Array | None, resting_force: Array
+    ) -> str | None:
+        """Moves for one tick, along a trajectory that ends at rest if the gate passes it, and
+        otherwise along the last one that it passed. Gives the gate's objection, if any."""
+        arm, objection = scene.arm.name, None
+        if trajectory is not None and not (objection := self._objection(scene, trajectory)):
+            self._passed[arm] = deque(trajectory)
+        try:
+            joints = self._passed[arm].popleft() if self._passed[arm] else self.setpoint(arm)
+            self._send(scene, joints, resting_force)
+        except BaseException:
+            self.halt(arm)
+            raise
+        return objection
+
     def halt(self, arm: Arm) -> None:
         """Holds the arm where it is or, if that is not known, where it was last sent. The gripper
         keeps what it has."""
-        state = self.robot.state(arm)
+        state = self.readings.state(arm)
         joints = state.joints if self._is_current(state) else self.setpoint(arm)
         for _ in range(2):  # Two alike say that the arm is meant to be at rest.
-            self.robot.command(arm, joints)
+            self._robot.command(arm, joints)
         self._sent[arm][:] = joints
+        self._passed[arm].clear()
 
-    def check_readings(self, around: PlanningScene) -> None:
-        if fault := self.robot.staleness(around.arm.name, around.settings.max_state_age):
+    def halt_all(self) -> None:
+        for arm in self._sent:
+            self.halt(arm)
+
+    def check_readings(self, scene: PlanningScene) -> None:
+        """Raises TaskError if the arm's readings are too old to move on."""
+        max_age = self.gate.enforced(scene).settings.max_state_age
+        if fault := self.readings.staleness(scene.arm.name, max_age):
             raise TaskError(Reason.STOPPED, fault)
 
     def set_gripper(self, arm: Arm, opening: float) -> ArmState:
-        self.robot.set_gripper(arm, opening)
+        """Moves the fingers, waits for them to stop, and gives the arm's state then."""
+        if objection := self.gate.objection_to_opening(arm, opening):
+            raise TaskError(Reason.UNSAFE_MOTION, objection)
+        self._robot.set_gripper(arm, opening)
+        self.gate.forget()
         deadline = self.clock.now() + _GRIPPER_TIME
         self.wait(0.1)
-        while self.robot.state(arm).gripper_moving:
+        while self.readings.state(arm).gripper_moving:
             if self.clock.now() > deadline:
                 raise TaskError(Reason.TIMEOUT, f"The {arm} gripper did not finish moving.")
             self.tick()
         self.wait(2 * TICK)  # For the median of three readings to catch up.
-        return self.robot.state(arm)
+        return self.readings.state(arm)
 
-    def send(self, around: PlanningScene, joints: Array, resting_force: Array) -> ArmState:
-        """One tick of a motion that the gate has passed."""
-        arm, settings = around.arm.name, around.settings
-        self.robot.command(arm, joints)
+    def _objection(self, scene: PlanningScene, trajectory: Array) -> str | None:
+        setpoints = np.vstack([self._sent[scene.arm.name], trajectory])
+        return self.gate.objection(scene, setpoints, self.clock.now())
+
+    def _send(self, scene: PlanningScene, joints: Array, resting_force: Array) -> ArmState:
+        """Sends one setpoint that the gate has passed, and checks the arm's response."""
+        arm, settings = scene.arm.name, self.gate.enforced(scene).settings
+        self._robot.command(arm, joints)
         self._sent[arm] = np.array([self._sent[arm][1], joints])
         self.tick()
-        state = self.robot.state(arm)
-        self.check_readings(around)
+        state = self.readings.state(arm)
+        self.check_readings(scene)
         if (push := np.linalg.norm(self.force(arm) - resting_force)) > settings.collision_force:
             raise TaskError(Reason.COLLISION, f"The {arm} hand met {push:.0f} N, and stopped.")
         is_behind = np.abs(state.joints - joints).max() > settings.max_joint_error
@@ -177,20 +207,19 @@ class Executor:
     def _is_current(self, state: ArmState) -> bool:
         return self.clock.now() - state.time < _CURRENT
 
-    def _await_guard(self, around: PlanningScene, path: Array) -> None:
+    def _await_guard(self, scene: PlanningScene, path: Array) -> None:
         self.guard.wait_until_clear()
-        if (latest := self.guard.latest(around)) is not around and (
-            obstruction := latest.obstruction(path)
-        ):
+        has_changed = scene.version != self._world.version
+        if has_changed and (obstruction := self.gate.enforced(scene).obstruction(path)):
             raise BlockedError(Reason.NO_PLAN, f"The table has changed, and {obstruction}.")
 
-    def _settle(self, around: PlanningScene) -> None:
-        arm, deadline = around.arm.name, self.clock.now() + _SETTLE_TIME
+    def _settle(self, scene: PlanningScene) -> None:
+        arm, deadline = scene.arm.name, self.clock.now() + _SETTLE_TIME
         readings: deque[Array] = deque(maxlen=2 * _STILL_READINGS)
         while self.clock.now() < deadline:
             self.tick()
-            self.check_readings(around)
-            readings.append(self.robot.state(arm).joints)
+            self.check_readings(scene)
+            readings.append(self.readings.state(arm).joints)
             if len(readings) == readings.maxlen:
                 before, now = np.reshape(readings, (2, _STILL_READINGS, -1)).mean(axis=1)
                 arrived = np.abs(now - self.setpoint(arm)).max() < _ARRIVED

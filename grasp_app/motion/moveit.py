@@ -12,44 +12,45 @@ from grasp_app.geometry import Array, Pose, unit
 from grasp_app.motion.planner import LINE_STEP, MAX_JUMP
 from grasp_app.motion.planning_scene import FAR, PlanningScene, densified
 
-_PADDINGS = (0.004, 0.015, 0.03)  # Beyond the gate's margin. MoveIt's links are slimmer than ours.
+_PADDINGS = (0.004, 0.015, 0.03)  # m beyond the margin, in turn. MoveIt's links are slimmer.
 _CORNER = 0.01  # Radians off the straight line at which a waypoint is worth stopping at.
-_COARSE_STEP = 0.03  # rad
-_OFF_LINE, _SAME_JOINTS = 0.001, 0.01
+_COARSE_STEP = 0.03  # rad between the poses at which a path is searched for nearby boxes.
+_OFF_LINE = 0.001  # m by which the tool may leave a straight line.
+_SAME_JOINTS = 0.01  # rad within which a path ends where it was asked to.
 
 
 class MoveItPlanner:
     def __init__(self, ask: Callable[..., Any]) -> None:
         self._ask = ask
 
-    def plan(self, around: PlanningScene, start: Array, goal: Array) -> Array:
-        if not around.is_free(goal):
-            raise TaskError(Reason.NO_PLAN, f"At its goal, {around.nearest(goal)}.")
+    def plan(self, scene: PlanningScene, start: Array, goal: Array) -> Array:
+        if not scene.is_free(goal):
+            raise TaskError(Reason.NO_PLAN, f"At its goal, {scene.nearest(goal)}.")
         # Padding that reached the arm at either end would make MoveIt refuse to begin.
-        room = around.spare(np.array([start, goal])).min(axis=(0, 1))[: len(around.obstacles)]
-        why, far_off = "it found none", set(around.unknown)
+        room = scene.spare(np.array([start, goal])).min(axis=(0, 1))[: len(scene.obstacles)]
+        why, far_off = "it found none", set(scene.unknown)
         path = np.array([start, goal])
         for padding in _PADDINGS:
-            grown = np.clip(room - 0.001, 0, padding) + around.settings.hand_margin * (room > 0)
+            grown = np.clip(room - 0.001, 0, padding) + scene.settings.hand_margin * (room > 0)
             # The unknown is hundreds of boxes. MoveIt gets those that a path has come near.
-            far_off -= set(around.in_the_way(densified(path, _COARSE_STEP), 0.9 * FAR))
-            pairs = zip(around.obstacles, grown, strict=True)
+            far_off -= set(scene.in_the_way(densified(path, _COARSE_STEP), 0.9 * FAR))
+            pairs = zip(scene.obstacles, grown, strict=True)
             boxes = [box.grown(more) for box, more in pairs if box not in far_off]
-            rows = self._request("plan", around, start, boxes, goal=goal.tolist())
+            rows = self._request("plan", scene, start, boxes, goal=goal.tolist())
             if rows and np.abs(np.array(rows)[[0, -1]] - [start, goal]).max() < _SAME_JOINTS:
                 path = _corners(np.array([start, *rows[1:-1], goal]))
-                if (obstruction := around.obstruction(path)) is None:
+                if (obstruction := scene.obstruction(path)) is None:
                     return path
                 why = obstruction
         raise TaskError(Reason.NO_PLAN, f"MoveIt gave no free path: {why}.")
 
-    def line(self, around: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
-        kinematics = around.arm.kinematics
-        hand = base_from_tool @ around.arm.gripper.hand_from_tool.inverse()
+    def line(self, scene: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
+        kinematics = scene.arm.kinematics
+        hand = base_from_tool @ scene.arm.gripper.hand_from_tool.inverse()
         # MoveIt would refuse the contacts that are meant. The gate tells them from the others.
-        boxes = [box for box in around.with_unknown(()).obstacles if box is not around.target]
-        around = replace(around, held=None) if around.resting_at else around
-        answer = self._request("line", around, start, boxes, hand=hand.to_json(), step=LINE_STEP)
+        boxes = [box for box in scene.without_unknown().obstacles if box is not scene.target]
+        scene = replace(scene, held=None) if scene.resting_at else scene
+        answer = self._request("line", scene, start, boxes, hand=hand.to_json(), step=LINE_STEP)
         if answer["fraction"] < 1 - 1e-6 or not answer["path"]:
             share = max(answer["fraction"], 0)
             raise TaskError(Reason.NO_PLAN, f"MoveIt can follow only {share:.0%} of the line")
@@ -64,13 +65,13 @@ class MoveItPlanner:
         return path
 
     def _request(
-        self, op: str, around: PlanningScene, start: Array, boxes: list[Box], **goal: object
+        self, op: str, scene: PlanningScene, start: Array, boxes: list[Box], **goal: object
     ) -> Any:
-        held = around.held and around.held.moved(around.arm.gripper.hand_from_tool)
+        held = scene.held and scene.held.moved(scene.arm.gripper.hand_from_tool)
         try:
             return self._ask(
                 op,
-                arm=around.arm.name,
+                arm=scene.arm.name,
                 start=start.tolist(),
                 boxes=[_plain(box) for box in boxes],
                 held=held and _plain(held),
@@ -91,8 +92,8 @@ def _off_segment(points: Array, start: Array, end: Array) -> Array:
 
 
 def _corners(path: Array) -> Array:
-    """Douglas and Peucker's simplification. MoveIt fills its legs with waypoints, and the arm
-    would stop at each."""
+    """Simplifies a path by Douglas and Peucker's method. MoveIt fills its legs with waypoints,
+    and the arm would stop at each."""
     gaps = _off_segment(path, path[0], path[-1])
     if gaps.max() < _CORNER:
         return path[[0, -1]]

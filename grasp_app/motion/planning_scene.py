@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears, gap
 from grasp_app.geometry import Array, Pose
 from grasp_app.jit import compiled
-from grasp_app.robot.arms import TOOL, ArmModel, Part
-from grasp_app.robot.description import baxter
 from grasp_app.robot.kinematics import compose, link_frames
-from grasp_app.settings import MotionSettings, Workspace
+from grasp_app.robot.model import ArmModel, Part
+from grasp_app.settings.motion import MotionSettings
+from grasp_app.settings.workcell import Workspace
 
 FAR = 0.05
-"""Gaps wider than this are all alike."""
-_STEP = 0.004  # Radians between checked poses: at most 5 mm at the fingertips.
-_STILL = -1
-_WOBBLE, _TO_SPARE = 0.001, 0.012
-_SINK = 0.025  # How far the held object may be planned into what it is being set down on.
-_FIRST_LINK_NEAR_BODY, _LAST_SHOULDER_LINK = 2, 2
+"""Gaps wider than this many metres are all treated alike."""
+_STEP = 0.004  # rad between checked poses: at most 5 mm at the fingertips.
+_STILL = -1  # The frame number of a box that does not move with the arm.
+_WOBBLE = 0.001  # m by which an arm that starts too near something may get nearer while leaving.
+_TO_SPARE = 0.012  # m by which a look from the wrist may shift a plan.
+_SINK = 0.025  # m by which the held object may be planned into what it is being set down on.
+_SHOULDER_LINKS = 2  # So many links stay against the robot's body, and are not checked against it.
+_WRIST_LINKS = 2  # So many links come down among the objects with the hand.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,34 +34,33 @@ class PlanningScene:
     arm: ArmModel
     settings: MotionSettings
     obstacles: Sequence[Box]
-    """In the base frame; the other arm among them."""
-    seen_at: float
-    """When the oldest picture behind the obstacles was taken."""
+    """These are in the base frame, and include the other arm."""
     opening: float = 1.0
     workspace: Workspace | None = None
-    """Where the fingertips must stay."""
+    """The fingertips must stay inside this."""
     held: Box | None = None
-    """In the tool frame."""
+    """The hand holds this box, which is in the tool frame."""
     resting_at: tuple[Pose, ...] = ()
-    """Poses of the held object at which it is meant to touch whatever lies below it."""
+    """At these poses, the held object is meant to touch whatever lies below it."""
     target: Box | None = None
-    """The obstacle that the gripper is meant to touch. The arm still keeps off it."""
-    unknown: Sequence[Box] = ()
-    """Those of the obstacles that stand for whatever has not been seen to be free."""
-
+    """The gripper is meant to touch this obstacle. The rest of the arm still keeps off it."""
     is_lifting: bool = False
     """The held object rises from where it stood, and so may brush past the unknown beside it."""
+    unknown: Sequence[Box] = ()
+    """These are the obstacles that stand for whatever has not been seen to be free."""
+    added: Sequence[Box] = ()
+    """These are the obstacles that the caller added to the world's own."""
+    version: int = -1
+    """It was made from this version of the world state."""
 
-    def with_unknown(self, unknown: Sequence[Box]) -> PlanningScene:
-        """After a new look at the table."""
-        if unknown is self.unknown:
-            return self
-        old = set(self.unknown)
-        kept = [box for box in self.obstacles if box not in old]
-        return replace(self, obstacles=[*kept, *unknown], unknown=unknown)
+    def without_unknown(self) -> PlanningScene:
+        """Gives the scene as it would be if all unseen space were free, to plan in hope."""
+        unknown = set(self.unknown)
+        kept = [box for box in self.obstacles if box not in unknown]
+        return replace(self, obstacles=kept, unknown=())
 
     def in_the_way(self, path: Array, extra_margin: float) -> list[Box]:
-        """The obstacles that come too near."""
+        """Gives the obstacles that a path comes within the margin of, plus an extra one."""
         spare = self.spare(path).min(axis=(0, 1))
         return [
             self.obstacles[int(i)]
@@ -67,41 +68,42 @@ class PlanningScene:
         ]
 
     def adding(self, *obstacles: Box) -> PlanningScene:
-        return replace(self, obstacles=[*self.obstacles, *obstacles])
+        return replace(
+            self, obstacles=[*self.obstacles, *obstacles], added=[*self.added, *obstacles]
+        )
 
     def wary(self) -> PlanningScene:
-        """With room to spare, for a plan that a look from the wrist will shift a little."""
+        """Gives the scene with a wider margin, for a plan that a wrist camera will correct."""
         margin = {"arm_margin": self.settings.arm_margin + _TO_SPARE}
         return replace(self, settings=self.settings.model_copy(update=margin))
 
     def spare(self, path: Array) -> Array:
-        """(poses, parts, obstacles): the gap less the margin, at most FAR."""
+        """Gives each gap less its margin, at most FAR, indexed by pose, part and obstacle."""
         path = np.ascontiguousarray(np.atleast_2d(path), float)
         return np.asarray(_spare(self.arm.kinematics.chain, path, *self._packed))
 
     def hand_boxes(self, joints: Array) -> list[Box]:
-        """The wrist, the gripper and what it holds, in the base frame."""
+        """Gives the wrist, the gripper and what it holds, in the base frame."""
         frames = self.arm.kinematics.frames(joints)
-        return [
-            part.box.moved(frames[part.frame]) for part in self._parts if part.frame >= TOOL - 2
-        ]
+        first = self.arm.tool_frame - _WRIST_LINKS
+        return [part.box.moved(frames[part.frame]) for part in self._parts if part.frame >= first]
 
     def hand_clash(self, base_from_tool: Pose) -> str | None:
-        """What the gripper would hit there, whatever the arm does.
+        """Says what the gripper would hit at a pose, whatever the arm does.
 
-        Far quicker than solving for the arm.
+        This is far quicker than solving for the arm.
         """
-        chain = np.tile(base_from_tool.matrix[:3], (8, 1, 1))
-        chain[:TOOL] = np.eye(4)[:3]
-        spare = _spare(chain, np.zeros((1, 7)), *self._packed)[0]
-        spare[self._packed[0] != TOOL] = spare[:, self._packed[2] != _STILL] = FAR
+        tool = self.arm.tool_frame
+        chain = np.array([*[np.eye(4)[:3]] * tool, base_from_tool.matrix[:3]])
+        spare = _spare(chain, np.zeros((1, tool)), *self._packed)[0]
+        spare[self._packed[0] != tool] = spare[:, self._packed[2] != _STILL] = FAR
         return self._describe(*np.argwhere(spare < 0)[0]) if spare.min() < 0 else None
 
     def is_free(self, path: Array, extra_margin: float = 0.0) -> bool:
         return bool(self.spare(path).min() >= extra_margin)
 
     def obstruction(self, path: Array) -> str | None:
-        """What the path would hit.
+        """Says what the path would hit, if anything.
 
         An arm that starts too near something may leave, but not close in.
         """
@@ -124,6 +126,7 @@ class PlanningScene:
         return strays(self.arm.kinematics.tips(path)[:, :, 3], low, high)
 
     def nearest(self, joints: Array) -> str:
+        """Says which part comes nearest to which obstacle, as a clause."""
         spare = self.spare(joints)[0]
         return self._describe(*np.argwhere(spare == spare.min())[0])
 
@@ -137,27 +140,33 @@ class PlanningScene:
 
     @cached_property
     def _parts(self) -> list[Part]:
-        return self.arm.parts(self.opening) + ([Part(TOOL, self.held)] if self.held else [])
+        return self.arm.parts(self.opening) + (
+            [Part(self.arm.tool_frame, self.held)] if self.held else []
+        )
 
     @cached_property
-    def _shoulder(self) -> list[Part]:
-        return [part for part in self._parts if part.frame <= _LAST_SHOULDER_LINK]
+    def _inner(self) -> list[Part]:
+        """The arm's own parts that its outer ones could hit."""
+        return [p for p in self.arm.rigid_parts if p.frame <= self.arm.tool_frame - 3]
 
     @cached_property
     def _others(self) -> list[Box]:
-        return [*self.obstacles, *body_boxes(), *(part.box for part in self._shoulder)]
+        return [*self.obstacles, *self.arm.body, *(part.box for part in self._inner)]
 
     @cached_property
     def _packed(self) -> tuple[Array, ...]:
+        """The arguments of `_spare`. A margin of minus infinity leaves a pair unchecked."""
         frames = np.array([part.frame for part in self._parts])
-        margin = np.where(frames == TOOL, self.settings.hand_margin, self.settings.arm_margin)
+        on_tool = frames == self.arm.tool_frame
+        margin = np.where(on_tool, self.settings.hand_margin, self.settings.arm_margin)
         margins = np.repeat(margin[:, None], len(self._others), axis=1)
-        still = len(self._others) - len(self._shoulder)
-        margins[frames < _FIRST_LINK_NEAR_BODY, len(self.obstacles) : still] = -np.inf
-        margins[frames < TOOL - 2, still:] = -np.inf
+        still = len(self._others) - len(self._inner)
+        margins[frames < _SHOULDER_LINKS, len(self.obstacles) : still] = -np.inf
+        checked = self.arm.self_collisions[:, : len(self._inner)]
+        margins[: len(checked), still:][~checked] = -np.inf
         for column, box in enumerate(self.obstacles):
             if box is self.target:
-                margins[frames == TOOL, column] = -np.inf
+                margins[on_tool, column] = -np.inf
             elif box.name in (UNKNOWN, UNSEEN):
                 if self.is_lifting and self.held:
                     margins[-1, column] = -_SINK
@@ -166,19 +175,14 @@ class PlanningScene:
         return (
             frames,
             np.array([part.box.packed for part in self._parts]),
-            np.array([_STILL] * still + [part.frame for part in self._shoulder]),
+            np.array([_STILL] * still + [part.frame for part in self._inner]),
             np.array([box.packed for box in self._others]),
             margins,
         )
 
 
-@cache
-def body_boxes() -> list[Box]:
-    return [Box.around("robot's body", piece) for piece in baxter().body().pieces]
-
-
 def strays(values: Array, low: Array, high: Array) -> bool:
-    """Whether a sequence passes its bounds.
+    """Says whether a sequence passes its bounds.
 
     What starts outside may come back, but go no further.
     """
@@ -188,7 +192,7 @@ def strays(values: Array, low: Array, high: Array) -> bool:
 
 
 def densified(path: Array, step: float = _STEP) -> Array:
-    """The same polyline, with no joint moving more than `step` between poses."""
+    """Gives the same polyline, with no joint moving more than `step` between poses."""
     counts = np.ceil(np.abs(np.diff(path, axis=0)).max(axis=1, initial=0) / step).astype(int)
     places = np.concatenate([[0], np.cumsum(np.maximum(counts, 1))])
     every = np.arange(places[-1] + 1)
@@ -222,7 +226,7 @@ def _spare(
 
 @compiled
 def _outside(a: Array, boxes: Array, j: int) -> float:
-    """A quick lower bound on how far one box's centre is from another box."""
+    """Gives a quick lower bound on how far one box's centre is from another box."""
     dx, dy, dz = a[0, 3] - boxes[j, 0, 3], a[1, 3] - boxes[j, 1, 3], a[2, 3] - boxes[j, 2, 3]
     furthest = -1e9
     for i in range(3):

@@ -1,6 +1,5 @@
 """An object's poses over time, saved to be followed again."""
 
-import json
 from bisect import bisect_left
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,11 +7,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from grasp_app.errors import InputError
 from grasp_app.files.documents import (
     PoseSection,
     Section,
-    read_bytes,
+    read_json,
     refuse_newer,
     validate,
     write_json,
@@ -20,7 +18,7 @@ from grasp_app.files.documents import (
 from grasp_app.geometry import Array, Pose
 
 FORMAT_VERSION = 1
-_MAX_BYTES = 50_000_000
+_MAX_BYTES = 50_000_000  # An hour at 30 poses a second takes half of that.
 _SMOOTHING = 0.08  # Seconds on each side over which a velocity is taken.
 
 
@@ -32,7 +30,7 @@ class RecordedPath(Section):
     format_version: Literal[1]
     leader: str
     waypoints: Annotated[list[Waypoint], Field(min_length=2)]
-    """Of the leader, in the base frame."""
+    """These are the leader's poses, in the base frame."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -67,12 +65,7 @@ class RecordedPath(Section):
 
 
 def read_path(file: Path) -> RecordedPath:
-    try:
-        data = json.loads(read_bytes(file, _MAX_BYTES))
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{file} is not a path.json that `--task follow` wrote: {error}."
-        ) from error
+    data = read_json(file, _MAX_BYTES)
     refuse_newer(
         data.get("format_version") if isinstance(data, dict) else None, FORMAT_VERSION, file
     )

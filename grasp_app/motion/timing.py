@@ -1,4 +1,4 @@
-"""Times a path. A trajectory is (N, 7) setpoints, one each TICK, from rest to rest."""
+"""Times a path. A trajectory is rows of joint setpoints, one each TICK, from rest to rest."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,10 +11,10 @@ from grasp_app.geometry import Array
 from grasp_app.motion.planning_scene import densified
 from grasp_app.robot.interfaces import TICK
 from grasp_app.robot.kinematics import Kinematics
-from grasp_app.settings import MotionSettings
+from grasp_app.settings.motion import MotionSettings
 
-_RAMP = 0.12  # Seconds in which the acceleration builds up.
-_HEADROOM = 0.97
+_RAMP = 0.12  # s in which the acceleration builds up, so that the arm does not ring.
+_HEADROOM = 0.97  # Share of each limit that is aimed for, since sampling adds a little.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Limits:
         return cls(speeds, settings.joint_acceleration, min(tool_speed, settings.tool_speed))
 
     def used(self, kinematics: Kinematics, trajectory: Array) -> dict[str, float]:
-        """The greatest share of each limit that a trajectory takes."""
+        """Gives the greatest share of each limit that a trajectory takes."""
         tool = np.linalg.norm(np.diff(kinematics.tips(trajectory)[:, :, 3], axis=0), axis=1)
         bends = np.abs(np.diff(trajectory, 2, axis=0)).max(initial=0)
         return {
@@ -44,12 +44,12 @@ class Limits:
 
 
 def time_corners(kinematics: Kinematics, path: Array, limits: Limits) -> Array:
-    """Stops at each corner. Rounding one off would leave the path that was checked."""
+    """Times a path with a stop at each corner: to round one would leave the checked path."""
     return np.vstack([time_curve(kinematics, np.array(leg), limits) for leg in pairwise(path)])
 
 
 def time_curve(kinematics: Kinematics, path: Array, limits: Limits) -> Array:
-    """For a path whose rows are evenly spaced along a smooth curve."""
+    """Times a path whose rows are evenly spaced along a smooth curve."""
     if np.ptp(path, axis=0).max() < 1e-6:
         return path[[0, -1]]
     curve = CubicSpline(np.linspace(0, 1, len(path)), path)
@@ -67,7 +67,7 @@ def time_curve(kinematics: Kinematics, path: Array, limits: Limits) -> Array:
 
 
 def _progress(speed: float, acceleration: float) -> Array:
-    """From 0 to 1, jerk-limited."""
+    """Gives a jerk-limited progress from 0 to 1, at each tick."""
     request, profile = ruckig.InputParameter(1), ruckig.Trajectory(1)
     request.current_position, request.target_position = [0.0], [1.0]
     request.max_velocity, request.max_acceleration = [speed], [acceleration]

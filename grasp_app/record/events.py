@@ -8,7 +8,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.interfaces import CameraName
-from grasp_app.settings import Arm
+from grasp_app.settings.robot import Arm
 
 Topic = Literal[
     "run", "transitions", "notes", "objects", "obstacles", "grasps", "plans", "commands",
@@ -18,7 +18,7 @@ Topic = Literal[
 
 @dataclass(frozen=True)
 class Message:
-    """Anything that is plain data."""
+    """An event that is plain data."""
 
     time: float
     topic: Topic
@@ -31,11 +31,11 @@ class Observation:
     camera: CameraName
     frame: Frame
     estimates: list[Estimate]
-    """In that camera's frame."""
+    """These are in that camera's frame."""
     searched: bool = False
-    """Whether the detector looked at the whole picture, rather than for one object in one place."""
+    """The detector looked at the whole picture, rather than for one object in one place."""
     camera_from_table: Pose | None = None
-    """As the detector was told it."""
+    """The detector was told that the table is here."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class GraspTarget:
     moment: Literal["grasp", "release"]
     arm: Arm
     believed: Estimate
-    """Where the robot thinks the object is, in the base frame."""
+    """The robot thinks that the object is here, in the base frame."""
     wanted: Pose
-    """Where it meant the tool to be, for a grasp; or the object, for a release."""
+    """It meant the tool to be here, for a grasp; or the object, for a release."""
 
 
 Event = Message | Observation | GraspTarget

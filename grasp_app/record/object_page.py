@@ -10,34 +10,36 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.cameras.images import read_image
 from grasp_app.evaluation.scores import Evaluation
 from grasp_app.geometry import Array, Pose, Y, rotation_between
-from grasp_app.grasping.fingers import best_slots, room_from_above
+from grasp_app.grasping.fingers import best_adjustment, room_from_above
 from grasp_app.grasping.proposing import grasp_at
-from grasp_app.grasping.templates import Grasp
+from grasp_app.grasping.templates import grasp_points
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.objects.meshes import Mesh, grid_faces
 from grasp_app.objects.raster import draw
 from grasp_app.perception import overlay
 from grasp_app.record.pages import picture_uri, write_page
-from grasp_app.robot.gripper import SLOTS, Gripper
-from grasp_app.settings import ARMS, Settings
+from grasp_app.robot.gripper import MIN_CLEARANCE, Grasp, Gripper
+from grasp_app.settings.layers import Settings
 
-_SIDE, _PICTURES = 300, 6
+_SIDE = 300  # Pixels of each grasp's picture.
+_PICTURES = 6  # Of the detector's results, which fill two rows of the page.
 
 
 def grasp_problems(known: KnownObject, settings: Settings) -> list[str]:
-    """What keeps the configured hands from picking it up as it stands."""
-    grippers = [Gripper.of(settings.robot, arm) for arm in ARMS]
+    """Says what keeps the configured hands from picking the object up as it stands."""
+    grippers = [Gripper.of(settings.robot, arm) for arm in settings.robot.arms]
     if any(room_from_above(known, gripper) for gripper in grippers):
         return []
-    width, slots = min(known.size[[0, 2]]), best_slots([known])[0]
+    width, best = min(known.size[[0, 2]]), best_adjustment(grippers[:1], [known])[0]
     is_wide = width > np.mean([gripper.gaps for gripper in grippers])
     fault = (
         f"At {width * 1000:.0f} mm it is too {'wide' if is_wide else 'narrow'} for these fingers"
     )
-    if room_from_above(known, Gripper(slots)):
-        return [f"{fault}. Move one hand's to slots {list(slots)}, and set `robot.fingers`."]
-    if width > Gripper(SLOTS[-1]).open_gap - 0.008:
-        return [f"{fault}, in any slots. It can be found, but not picked up as it stands."]
+    if room_from_above(known, best):
+        return [f"{fault}. Move one hand's to slots {list(best.slots)}, and set `robot.fingers`."]
+    if width > best.adjustments[-1].open_gap - 2 * MIN_CLEARANCE:
+        anyhow = ", in any slots" if best.spec.slot_pitch else ""
+        return [f"{fault}{anyhow}. It can be found, but not picked up as it stands."]
     return ["No grasp from above held it in the trials: it is too heavy, too low or too tapered."]
 
 
@@ -45,15 +47,19 @@ def write_object_page(
     file: Path, known: KnownObject, settings: Settings,
     summary: dict[str, Any], evaluation: Evaluation, curves: Path,
 ) -> None:  # fmt: skip
-    grasps = []
+    grippers = {arm: Gripper.of(settings.robot, arm) for arm in settings.robot.arms}
+    gripper, grasps = next(iter(grippers.values())), []
     for template in known.spec.grasps:
         position, approach, closing = np.array(
             [template.position, template.approach, template.closing]
         )
-        if grasp := grasp_at(position, approach, closing, known.mesh.dense_points[::3]):
-            hands = [arm for arm in ARMS if grasp.fits(Gripper.of(settings.robot, arm))]
-            slots = [each for each in SLOTS if grasp.fits(Gripper(each))]
-            picture = picture_uri(_grasp_picture(known, grasp, Gripper((slots or SLOTS)[-1])))
+        if grasp := grasp_at(position, approach, closing, grasp_points(known), gripper):
+            hands = [arm for arm, each in grippers.items() if grasp.fits(each)]
+            fitting = [each for each in gripper.adjustments if grasp.fits(each)]
+            slots = [each.slots for each in fitting if each.spec.slot_pitch]
+            picture = picture_uri(
+                _grasp_picture(known, grasp, (fitting or gripper.adjustments)[-1])
+            )
             grasps.append(
                 {
                     "name": template.name,
@@ -81,7 +87,7 @@ def write_object_page(
 
 
 def _grasp_picture(known: KnownObject, grasp: Grasp, gripper: Gripper) -> Array:
-    """With the hand coming from above."""
+    """Draws the object between the fingers, with the hand coming from above."""
     upright = Pose(rotation_between(grasp.object_from_tool.rotation[:, 2], Y))
     closing = upright.rotation @ grasp.object_from_tool.rotation[:, 1]
     turn = Pose.at((0, 0, 0), Y * (np.arctan2(closing[2], closing[0]) + 0.6))

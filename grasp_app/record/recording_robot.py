@@ -1,18 +1,20 @@
 """A Robot that tells its listeners what it is commanded and what it measures."""
 
+from collections.abc import Collection
+
 from grasp_app.geometry import Array
 from grasp_app.record.events import Listener, Message
 from grasp_app.robot.interfaces import ArmState, Clock, Robot
-from grasp_app.settings import ARMS, Arm
+from grasp_app.settings.robot import Arm
 
-_STATE_INTERVAL = 0.0195
+_STATE_INTERVAL = 0.0195  # s: every second tick, which is ample for plots and replay.
 
 
 class RecordingRobot:
-    """Beneath the calibration: joint angles are as the robot itself takes and reports them."""
+    """It sits beneath the calibration, so joint angles are as the robot takes and reports them."""
 
-    def __init__(self, robot: Robot, clock: Clock, emit: Listener) -> None:
-        self._robot, self._clock, self._emit = robot, clock, emit
+    def __init__(self, robot: Robot, clock: Clock, arms: Collection[Arm], emit: Listener) -> None:
+        self._robot, self._clock, self._arms, self._emit = robot, clock, arms, emit
         self._noted_at = -float("inf")
 
     def state(self, arm: Arm) -> ArmState:
@@ -20,7 +22,9 @@ class RecordingRobot:
             self._noted_at = now
             self._emit(
                 Message(
-                    now, "joint_states", {side: _plain(self._robot.state(side)) for side in ARMS}
+                    now,
+                    "joint_states",
+                    {side: _plain(self._robot.state(side)) for side in self._arms},
                 )
             )
         return self._robot.state(arm)

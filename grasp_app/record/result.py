@@ -1,23 +1,29 @@
 """`result.json`: how a run ended."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
+
+from grasp_app.errors import TaskError
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
+    """How a run ended. docs/tasks.md explains each field."""
+
     task: str
+    robot: str
     backend: str
     seed: int
     rig: int
-    success: bool
-    believed: bool
-    """The robot's own verdict, from its sensors."""
-    reason: str | None
+    success: bool = True
+    """In simulation this is the judge's verdict, and on a real robot the same as `believed`."""
+    believed: bool = True
+    """This is the robot's own verdict, from its sensors."""
+    reason: str | None = None
     message: str
     states: list[dict[str, Any]]
     attempts: int
@@ -26,9 +32,12 @@ class Result:
     truth: list[dict[str, Any]] = field(default_factory=list)
     metrics: dict[str, float | None] = field(default_factory=dict)
     harm: list[dict[str, Any]] | None = None
-    """In simulation, all that went wrong physically: each a `kind`, a `what` and a `time`."""
+    """In simulation, this lists what went wrong physically, each by `kind`, `what` and `time`."""
     operator: dict[str, Any] | None = None
-    """On a real robot, what the person beside it said: `success` and a `note`."""
+    """On a real robot, this is what the person beside it said: `success` and a `note`."""
+
+    def failed(self, failure: TaskError) -> "Result":
+        return replace(self, success=False, reason=failure.reason.value, message=str(failure))
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

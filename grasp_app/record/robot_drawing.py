@@ -9,11 +9,9 @@ from scipy.spatial.transform import Rotation
 from grasp_app.boxes import Box
 from grasp_app.files.documents import validate
 from grasp_app.geometry import Pose
-from grasp_app.motion.planning_scene import body_boxes
-from grasp_app.robot.arms import arm_models
 from grasp_app.robot.calibration import Calibration
-from grasp_app.robot.gripper import FINGER
-from grasp_app.settings import load_settings
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import stored_settings
 from grasp_app.world.workcell import fixed_obstacles
 
 _RED, _DARK, _WOOD, _YELLOW = (200, 45, 45), (85, 85, 90), (205, 175, 135), (245, 195, 60)
@@ -21,34 +19,35 @@ _RED, _DARK, _WOOD, _YELLOW = (200, 45, 45), (85, 85, 90), (205, 175, 135), (245
 
 class RobotDrawing:
     def __init__(self, header: dict[str, Any]) -> None:
-        settings = load_settings().overlaid(header["settings"], "the log's settings")
+        settings = stored_settings(header["settings"], "the log's settings")
         self.calibration = validate(Calibration, header["calibration"], "the log's calibration")
-        self.arms = arm_models(settings.robot)
+        robot = robot_model(settings.robot)
+        self.arms = robot.arms
         table, *fixed = fixed_obstacles(
             settings.workcell, self.calibration.table(settings.workcell)
         )
         self.shapes = [_shape(None, table, _WOOD) | {"behind": True}]
         self.shapes += [
-            _shape(None, box, _DARK)
-            for box in (*fixed, *body_boxes())
-            if box.pose.position[2] > -0.3
+            _shape(None, box, _DARK) for box in (*fixed, *robot.body) if box.pose.position[2] > -0.3
         ]
         first = 0
         for arm in self.arms.values():
-            solid = arm.parts(1.0)[: -2 * len(FINGER)]
-            self.shapes += [
-                _shape(first + part.frame, part.box, _DARK if part.frame in (0, 5, 6) else _RED)
-                for part in solid
-            ]
-            self.shapes += [_shape(first + frame, box, _DARK) for frame in (8, 9) for box in FINGER]
-            first += 10
+            for part in arm.rigid_parts:
+                is_upper = 0 < part.frame < arm.tool_frame - 2
+                self.shapes.append(
+                    _shape(first + part.frame, part.box, _RED if is_upper else _DARK)
+                )
+            first += arm.tool_frame + 1
+            for _ in range(2):
+                self.shapes += [_shape(first, box, _DARK) for box in arm.gripper.finger]
+                first += 1
         for index, body in enumerate(header["bodies"]):
             self.shapes.append(
                 _shape(first + index, Box("", Pose(), np.array(body["size"])), _YELLOW)
             )
 
     def poses(self, state: dict[str, Any], things: Sequence[dict[str, Any]]) -> list[list[float]]:
-        """From a message of joint states, and the objects' poses."""
+        """Gives every frame's pose, from a message of joint states and the objects' poses."""
         poses = []
         for name, arm in self.arms.items():
             frames = arm.kinematics.frames(

@@ -63,6 +63,7 @@ def summarise(
     summary = {
         "format_version": 1,
         "protocol": protocol,
+        "robot": rows[0].get("robot"),
         "backend": rows[0]["backend"],
         **rate(counted),
         **_safety(counted),

@@ -18,13 +18,15 @@ from grasp_app.files.documents import (
     write_yaml,
 )  # fmt: skip
 from grasp_app.geometry import Array, Pose
-from grasp_app.robot.description import baxter
 from grasp_app.robot.interfaces import ArmState, Robot
-from grasp_app.settings import Arm, ForceFrame, Joints, Workcell
+from grasp_app.robot.model import ArmModel, robot_model
+from grasp_app.settings.robot import Arm, Joints, RobotSettings
+from grasp_app.settings.values import ForceFrame
+from grasp_app.settings.workcell import Workcell
 
 FORMAT_VERSION = 1
-Backend = Literal["mujoco", "gazebo", "baxter"]
-Source = Literal[Backend, "imported"]
+IMPORTED = "imported"
+"""This is the `source` of a calibration that another program made."""
 
 
 class Lens(Section):
@@ -53,44 +55,61 @@ class Lens(Section):
 class ArmCalibration(Section):
     hand_from_camera: PoseSection
     joint_offsets: Joints
-    """Radians to add to what the joints report."""
+    """These radians are added to what the joints report."""
 
 
 class Calibration(Section):
     format_version: Literal[1]
-    source: Source
+    source: str
+    """This is the backend that it was made on, or IMPORTED."""
+    model: str | None = None
+    """This names the kind of robot. Files of 0.2.0 and imported ones do not say."""
     robot: str | None = None
-    """The serial number of the real robot that it was made or checked on."""
+    """This is the serial number of the real robot that it was made or checked on."""
     base_from_camera: PoseSection
     intrinsics: Lens | None = None
-    """Of the waist camera, when this was made."""
+    """The waist camera had this lens when the calibration was made."""
     arms: dict[Arm, ArmCalibration] = {}
     base_from_table: PoseSection | None = None
     force_frame: ForceFrame | None = None
-    """Of a real robot, from pushes on its hand."""
+    """This is measured on a real robot, from pushes on its hand."""
     errors: dict[str, float] = {}
 
-    def hand_from_camera(self, arm: Arm) -> Pose:
-        return (
-            self.arms[arm].hand_from_camera.pose
-            if arm in self.arms
-            else baxter().hand_from_camera(arm)
-        )
+    def hand_from_camera(self, arm: ArmModel) -> Pose:
+        """Gives the wrist camera's mount: as measured, or else as designed."""
+        measured = self.arms.get(arm.name)
+        return measured.hand_from_camera.pose if measured else arm.hand_from_camera
 
     def joint_offsets(self, arm: Arm) -> Array:
-        return np.array(self.arms[arm].joint_offsets) if arm in self.arms else np.zeros(7)
+        """Gives the radians to add to an arm's joint readings, or a single zero if unmeasured."""
+        return np.array(self.arms[arm].joint_offsets if arm in self.arms else [0.0])
+
+    @property
+    def accuracy(self) -> str:
+        """Its error in words, or nothing if that was never measured."""
+        error = self.errors.get("error_mm")
+        return "" if error is None else f"about {error:.1f} mm at the fingertips"
 
     def table(self, workcell: Workcell) -> Pose:
-        """`base_from_table`, whose z = 0 is the table's top: measured, or else the workcell's."""
+        """Gives `base_from_table`, whose z = 0 is the top: as measured, or else the workcell's."""
         return (
             self.base_from_table.pose
             if self.base_from_table
             else Pose.at((0, 0, workcell.table.height))
         )
 
+    def refuse_other_robot(self, robot: RobotSettings) -> None:
+        joints = {name: arm.tool_frame for name, arm in robot_model(robot).arms.items()}
+        made = {name: len(arm.joint_offsets) for name, arm in self.arms.items()}
+        if self.model not in (None, robot.name) or not made.items() <= joints.items():
+            whose = self.model or f"a robot with the arms {' and '.join(made)}"
+            raise InputError(
+                f"The calibration is for {whose}, and not for this {robot.name}. Run `calibrate`."
+            )
+
     def refuse_unless_for(self, backend: str, lens: Intrinsics | None) -> None:
         fix = "Run `calibrate` again."
-        if self.source not in (backend, "imported"):
+        if self.source not in (backend, IMPORTED):
             raise InputError(f"The calibration was made on {self.source}, not {backend}. {fix}")
         if (made := self.intrinsics) is None or lens is None:
             return

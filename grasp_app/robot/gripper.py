@@ -1,47 +1,49 @@
-"""Baxter's electric gripper, with long narrow fingers and paddle tips.
+"""A parallel gripper, and a grasp that it can make.
 
 The tool frame lies midway between the fingertips: z leaves the hand, and the fingers close along y.
+A finger's frame is the tool frame moved onto its pad's face, with y pointing outward.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.geometry import Pose
-from grasp_app.settings import Arm, RobotSettings
+from grasp_app.geometry import Array, Pose, Y
+from grasp_app.settings.robot import Arm, HandSettings, RobotSettings, Slots
 
-FINGER_TRAVEL = 0.020833
-FINGER_FORCE = 20.0
-PAD_WIDTH, PAD_LENGTH, PAD_THICKNESS = 0.042, 0.037, 0.0065
 PAD_OVERHANG = 0.0035
-"""How far the pads reach beyond the tool frame."""
-PAD_CENTRE = np.array([0, 0, PAD_OVERHANG - PAD_LENGTH / 2])
-FINGER_LENGTH = 0.1127
-PALM_DEPTH = FINGER_LENGTH - 0.0168
-"""From the tool frame back to the first thing that an object would meet."""
-
-_ROOT = 0.045  # From the hand frame to where the fingers are screwed on.
-_SLOT_PITCH = 0.0095
-_PAD_FACE_IN_SLOT_2 = 0.008
+"""The pads reach this many metres beyond the tool frame."""
+MIN_SQUEEZE = 0.003  # m that the fingers must be able to close beyond an object's width.
+MIN_CLEARANCE = 0.004  # m beside each open finger: about the error of a pose seen from the wrist.
+_SLOTS = ((1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4), (4, 4))  # One way to get each opening.
 
 
 @dataclass(frozen=True)
 class Gripper:
-    slots: tuple[int, int]
-    """Of the fingers on the hand's +y and -y sides."""
+    spec: HandSettings
+    slots: Slots = (1, 1)
+    """The fingers on the hand's +y and -y sides are screwed into these, if the hand has slots."""
     measured_gaps: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, settings: RobotSettings, arm: Arm) -> Self:
-        return cls(getattr(settings.fingers, arm), settings.finger_gaps.get(arm))
+    def of(cls, settings: RobotSettings, arm: Arm) -> Gripper:
+        slots = settings.fingers.get(arm, (1, 1))
+        return cls(settings.arms[arm].hand, slots, settings.finger_gaps.get(arm))
 
     @property
+    def adjustments(self) -> list[Gripper]:
+        """Gives the gripper with its fingers in each pair of slots, from narrow to wide."""
+        return [Gripper(self.spec, slots) for slots in _SLOTS] if self.spec.slot_pitch else [self]
+
+    @cached_property
     def gaps(self) -> tuple[float, float]:
-        """Closed and open. In the narrowest slots the pads meet before the end of their travel."""
-        span = 2 * _PAD_FACE_IN_SLOT_2 + (sum(self.slots) - 4) * _SLOT_PITCH
-        return self.measured_gaps or (max(span, 0.0), span + 2 * FINGER_TRAVEL)
+        """The pads are this many metres apart when closed, and when open."""
+        closed, wide = np.add(self.spec.gaps, (sum(self.slots) - 2) * (self.spec.slot_pitch or 0))
+        return self.measured_gaps or (max(float(closed), 0.0), float(wide))
 
     @property
     def closed_gap(self) -> float:
@@ -52,43 +54,72 @@ class Gripper:
         return self.gaps[1]
 
     def gap(self, opening: float) -> float:
+        """Gives the metres between the pads, for an opening from 0 (closed) to 1 (open)."""
         return self.closed_gap + opening * (self.open_gap - self.closed_gap)
 
     @property
     def hand_from_tool(self) -> Pose:
-        """Uneven slots move the middle sideways."""
-        aside = (self.slots[0] - self.slots[1]) * _SLOT_PITCH / 2
-        return Pose.at((0, aside, _ROOT + FINGER_LENGTH))
+        """Uneven slots move the tool frame sideways."""
+        aside = (self.slots[0] - self.slots[1]) * (self.spec.slot_pitch or 0) / 2
+        return Pose.at((0, aside, self.spec.length - PAD_OVERHANG))
+
+    @property
+    def pad_centre(self) -> Array:
+        """The point midway between the middles of the pads, in the tool frame."""
+        return np.array([0, 0, PAD_OVERHANG - self.spec.pad[2] / 2])
+
+    @property
+    def palm_depth(self) -> float:
+        """An object can go this many metres past the tool frame before it meets the hand."""
+        return (self.spec.depth or self.spec.length - self.spec.palm[2]) - PAD_OVERHANG
+
+    @property
+    def palm(self) -> Box:
+        """The palm, in the hand's frame."""
+        return Box("palm", Pose.at((0, 0, self.spec.palm[2] / 2)), np.array(self.spec.palm))
+
+    @cached_property
+    def finger(self) -> list[Box]:
+        """One finger's boxes, with the pad first, in the finger's frame."""
+        (width, thickness, length), spec = self.spec.pad, self.spec
+        pad = Box("pad", Pose.at(self.pad_centre + Y * thickness / 2), np.array(spec.pad))
+        # The bar stands a millimetre back from the pad's face, so that only the pad grips.
+        ends = (-width / 2, 0.001, -self.palm_depth), (width / 2, 2 * thickness, -length / 2)
+        given = [Box("bar", Pose.at(block.centre), np.array(block.size)) for block in spec.finger]
+        return [pad, *(given or [Box.around("bar", np.array(ends))])]
 
     def finger_frames(self, opening: float) -> list[Pose]:
-        """`tool_from_finger` for both.
-
-        A finger's frame is on its pad's face, y pointing outward.
-        """
+        """Gives `tool_from_finger` for each of the two fingers."""
         at_pad = Pose.at((0, self.gap(opening) / 2, 0))
         return [at_pad, Pose.at((0, 0, 0), (0, 0, np.pi)) @ at_pad]
 
     def finger_boxes(self, opening: float) -> list[Box]:
-        """In the tool frame."""
-        return [box.moved(frame) for frame in self.finger_frames(opening) for box in FINGER]
+        """Gives both fingers' boxes, in the tool frame."""
+        return [box.moved(frame) for frame in self.finger_frames(opening) for box in self.finger]
 
 
-SLOTS = ((1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4), (4, 4))
-"""A way to get each opening."""
+@dataclass(frozen=True, eq=False)
+class Grasp:
+    """One way to hold an object. Lengths are in metres."""
 
+    name: str
+    object_from_tool: Pose
+    width: float
+    """The object is this wide between the pads."""
+    passage: float
+    """The widest part that the fingers pass on their way in is this wide."""
+    depth: float
+    """The fingertips go this far past the object's nearest point."""
+    lever: float
+    """The pads are this far from the object's centre, whose weight twists it about them."""
+    cost: float = 0.0
+    """Whoever proposed the grasp holds this against it, in the units of a candidate's merit."""
 
-def slots_for(open_gap: float) -> tuple[int, int]:
-    return min(SLOTS, key=lambda slots: abs(Gripper(slots).open_gap - open_gap))
+    def clearance(self, gripper: Gripper) -> float:
+        """Gives the room on each side of the object, with the fingers open."""
+        return (gripper.open_gap - self.passage) / 2
 
-
-URDF_FINGER = Pose.at((0, -0.0095, -FINGER_LENGTH))
-"""Where the URDF's finger link lies in a finger's frame."""
-FINGER = (
-    Box(
-        "pad",
-        Pose.at((0, PAD_THICKNESS / 2, PAD_OVERHANG - PAD_LENGTH / 2)),
-        np.array([PAD_WIDTH, PAD_THICKNESS, PAD_LENGTH]),
-    ),
-    Box("bar", URDF_FINGER @ Pose.at((0, 0.01725, 0.0564)), np.array([0.01, 0.0135, 0.1127])),
-    Box("foot", URDF_FINGER @ Pose.at((-0.005, -0.003, 0.0083)), np.array([0.01, 0.05, 0.017])),
-)
+    def fits(self, gripper: Gripper) -> bool:
+        """Says whether the fingers both pass the object and squeeze it."""
+        squeezes = self.width - gripper.closed_gap >= MIN_SQUEEZE
+        return squeezes and self.clearance(gripper) >= MIN_CLEARANCE

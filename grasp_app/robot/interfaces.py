@@ -6,14 +6,15 @@ from typing import Literal, Protocol, TypeVar
 
 from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array
-from grasp_app.settings import Arm
+from grasp_app.settings.robot import Arm
 
 T = TypeVar("T")
-CameraName = Literal["waist", "left", "right"]
+CameraName = str
+"""The fixed camera is called "waist" on any robot, and a wrist camera goes by its arm's name."""
 Work = Literal["capture", "detect", "refine", "track", "person", "carve", "grasp", "plan"]
 
 TICK = 0.01
-"""Seconds between setpoints: Baxter's SDK streams at 100 Hz."""
+"""Setpoints are this many seconds apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +23,9 @@ class ArmState:
     joints: Array
     velocities: Array
     force: Array
-    """On the hand, in the base frame. Rough: biased by a few newtons, and noisy."""
+    """The force on the hand is in the base frame. It is noisy, and off by a few newtons."""
     opening: float
-    """Of the gripper: 0 is closed, 1 is open."""
+    """The gripper's opening goes from 0 (closed) to 1 (open)."""
     gripping: bool
     """The fingers were stopped short, and are squeezing."""
     gripper_moving: bool
@@ -34,15 +35,15 @@ class Robot(Protocol):
     def state(self, arm: Arm) -> ArmState: ...
 
     def command(self, arm: Arm, joints: Array) -> None:
-        """One setpoint of a stream. The arm holds the last one."""
+        """Sends one setpoint of a stream. The arm holds the last one."""
 
     def set_gripper(self, arm: Arm, opening: float) -> None:
-        """Returns at once."""
+        """Starts the fingers moving, and returns at once."""
 
 
 class Cameras(Protocol):
     def capture(self, name: CameraName, binning: int = 1) -> Frame:
-        """The newest frame, made `binning` times smaller. A wrist camera goes by its arm's name."""
+        """Gives the newest frame, made `binning` times smaller."""
 
 
 class Clock(Protocol):
@@ -51,8 +52,9 @@ class Clock(Protocol):
     def sleep(self, seconds: float) -> None: ...
 
     def start(self, kind: Work, work: Callable[[], T]) -> Callable[[], list[T]]:
-        """Computes while the world moves on. The result is a poll: empty, then `[result]`."""
+        """Computes while the world moves on. Gives a function that returns `[]` until the work is
+        done, and then `[result]`."""
 
 
 class WholeRobot(Robot, Cameras, Clock, Protocol):
-    """A backend."""
+    """A backend provides all three."""

@@ -1,30 +1,36 @@
 """Forward and inverse kinematics of one arm."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.jit import compiled
-from grasp_app.robot.description import baxter
-from grasp_app.settings import Arm
+from grasp_app.robot.urdf import Link
 
 LIMIT_MARGIN = 0.05
-"""Radians that plans keep from a joint's limit, which a real joint has somewhere near there."""
+"""Plans keep this many radians from a joint's limit, since a real joint stops about there."""
+_OFF_CENTRE = 0.1  # m from the base's x axis, beyond which an arm is a left or a right one.
 
 
 class Kinematics:
-    """From the base to the hand frame, or to `hand_from_tip` beyond it."""
+    """Relates the joint angles of an arm to the pose of a frame on its last link, the tip."""
 
-    def __init__(self, arm: Arm, hand_from_tip: Pose | None = None) -> None:
-        links = baxter().links(arm)
-        self.wrist_from_tip = baxter().wrist_from_hand(arm) @ (hand_from_tip or Pose())
-        poses = [link.parent_from_link for link in links] + [self.wrist_from_tip]
+    def __init__(self, mount: Pose, links: Sequence[Link], last_link_from_tip: Pose) -> None:
+        first, *rest = (link.parent_from_link for link in links)
+        poses = [mount @ first, *rest, last_link_from_tip]
         self.chain = np.array([pose.matrix[:3] for pose in poses])
         self.lower = np.array([link.lower for link in links])
         self.upper = np.array([link.upper for link in links])
         self.speeds = np.array([link.speed for link in links])
+        self.middle = (self.lower + self.upper) / 2
+        self.spans = np.minimum(self.upper - self.lower, 2 * np.pi)
+        self.shoulder = poses[0].position
+        self.side = int(np.sign(self.shoulder[1]) * (abs(self.shoulder[1]) > _OFF_CENTRE))
+        """This is 1 for a left arm, -1 for a right one, and 0 for one in the middle."""
 
     def frames(self, joints: Array) -> list[Pose]:
-        """The seven links, then the tip, in the base frame."""
+        """Gives the pose of each link and then of the tip, in the base frame."""
         return [Pose(f[:, :3], f[:, 3]) for f in link_frames(self.chain, np.asarray(joints, float))]
 
     def forward(self, joints: Array) -> Pose:
@@ -32,17 +38,20 @@ class Kinematics:
         return Pose(frame[:, :3], frame[:, 3])
 
     def tips(self, path: Array) -> Array:
-        """(N, 7) joints to (N, 3, 4) poses of the tip."""
+        """Gives the tip's poses, as (N, 3, 4) matrices, for N rows of joint angles."""
         return np.asarray(_tips(self.chain, np.ascontiguousarray(path, float)))
 
     def jacobian(self, joints: Array) -> Array:
-        """6x7: the tip's step, as `Pose.nudged` takes it, for each joint."""
+        """Gives a column for each joint: the tip's step, as `Pose.nudged` takes it."""
         return np.asarray(_jacobian(link_frames(self.chain, np.asarray(joints, float))))
 
     def inverse(
         self, base_from_tip: Pose, seed: Array, posture: Array | None = None
     ) -> Array | None:
-        """The solution that the seed leads to, or None. The spare joint leans towards `posture`."""
+        """Gives the solution that the seed leads to, or None.
+
+        An arm with a spare joint leans towards `posture`.
+        """
         seed = np.array(seed, float)
         joints, solved = _inverse(
             self.chain,
@@ -57,7 +66,7 @@ class Kinematics:
 
 @compiled
 def compose(outer: Array, inner: Array, out: Array) -> None:
-    """Of poses given as their first three rows."""
+    """Multiplies two poses, each given as the first three rows of its matrix."""
     for i in range(3):
         for j in range(4):
             out[i, j] = (
@@ -69,10 +78,10 @@ def compose(outer: Array, inner: Array, out: Array) -> None:
 @compiled
 def link_frames(chain: Array, joints: Array) -> Array:
     frames = chain.copy()
-    for k in range(8):
+    for k in range(len(chain)):
         if k:
             compose(frames[k - 1], chain[k], frames[k])
-        if k < 7:
+        if k < len(joints):
             cos, sin = np.cos(joints[k]), np.sin(joints[k])
             for i in range(3):
                 x, y = frames[k, i, 0], frames[k, i, 1]
@@ -84,25 +93,25 @@ def link_frames(chain: Array, joints: Array) -> Array:
 def _tips(chain: Array, path: Array) -> Array:
     tips = np.empty((len(path), 3, 4))
     for k in range(len(path)):
-        tips[k] = link_frames(chain, path[k])[7]
+        tips[k] = link_frames(chain, path[k])[-1]
     return tips
 
 
 @compiled
 def _jacobian(frames: Array) -> Array:
-    jacobian = np.empty((6, 7))
-    for k in range(7):
+    jacobian = np.empty((6, len(frames) - 1))
+    for k in range(len(frames) - 1):
         for i in range(3):
             p, q = (i + 1) % 3, (i + 2) % 3
             jacobian[3 + i, k] = frames[k, i, 2]
-            jacobian[i, k] = frames[k, p, 2] * (frames[7, q, 3] - frames[k, q, 3])
-            jacobian[i, k] -= frames[k, q, 2] * (frames[7, p, 3] - frames[k, p, 3])
+            jacobian[i, k] = frames[k, p, 2] * (frames[-1, q, 3] - frames[k, q, 3])
+            jacobian[i, k] -= frames[k, q, 2] * (frames[-1, p, 3] - frames[k, p, 3])
     return jacobian
 
 
 @compiled
 def _miss(tip: Array, goal: Array) -> tuple[Array, float]:
-    """The step to the goal, its turn as a sine; and that turn's cosine."""
+    """Gives the step to the goal, in which the turn has the length of its sine; and the cosine."""
     miss, trace = np.zeros(6), 0.0
     for i in range(3):
         p, q = (i + 1) % 3, (i + 2) % 3
@@ -117,11 +126,11 @@ def _miss(tip: Array, goal: Array) -> tuple[Array, float]:
 def _inverse(
     chain: Array, goal: Array, joints: Array, posture: Array, lower: Array, upper: Array
 ) -> tuple[Array, bool]:
-    """Damped least squares."""
-    joints, free = joints.copy(), np.ones(7)
+    """Solves by damped least squares, and says whether it converged."""
+    joints, free = joints.copy(), np.ones(len(joints))
     for attempt in range(80):
         frames = link_frames(chain, joints)
-        miss, cosine = _miss(frames[7], goal)
+        miss, cosine = _miss(frames[-1], goal)
         size = np.sqrt((miss * miss).sum())
         lean = 0.25 * (posture - joints) * free * (attempt < 12)
         if size < 1e-6 and cosine > 0 and (attempt >= 12 or np.abs(lean).max() < 0.01):

@@ -20,7 +20,7 @@ from grasp_app.objects import library
 from grasp_app.objects.catalogue import KnownObject, known_objects, read_object, ycb_objects
 from grasp_app.perception.detector import Detector
 from grasp_app.record.object_page import grasp_problems, write_object_page
-from grasp_app.settings import Settings
+from grasp_app.settings.layers import Settings
 from grasp_app.teaching import train
 from grasp_app.teaching.describe_object import Description
 from grasp_app.teaching.generate import PICTURES_PER_SCENE, Recipe, generate

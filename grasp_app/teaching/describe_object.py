@@ -15,7 +15,7 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.grasping.fingers import room_for
 from grasp_app.grasping.proposing import grasp_at, propose
-from grasp_app.grasping.templates import Grasp
+from grasp_app.grasping.templates import grasp_points
 from grasp_app.objects import library
 from grasp_app.objects.catalogue import GraspTemplate, KnownObject, ObjectFile, Symmetry
 from grasp_app.objects.meshes import Mesh
@@ -23,21 +23,20 @@ from grasp_app.objects.modelling import sizing, solids
 from grasp_app.objects.modelling.mesh_files import Model, read_model
 from grasp_app.objects.modelling.packages import SHAPES, package
 from grasp_app.objects.modelling.parts import Part, Texture, surface_colours
-from grasp_app.robot.gripper import SLOTS, Gripper
-from grasp_app.settings import Settings
+from grasp_app.robot.gripper import Grasp, Gripper
+from grasp_app.settings.layers import Settings
 from sim.grasp_trial import holds
 
 ROUND = 24
-"""The order that stands for a symmetry at every angle."""
-PAYLOAD = 2.2
+"""This order stands for a symmetry at every angle."""
 _DENSITY = 450  # kg in a cubic metre of hull: about that of the YCB groceries and of desk things.
-_SYMMETRY_SLACK = 0.025  # Of its longest side.
+_SYMMETRY_SLACK = 0.025  # Share of its longest side by which a scan may miss its own symmetry.
 
 
 @dataclass(frozen=True)
 class Facts:
     source: str
-    """A mesh's file, or one of SHAPES."""
+    """This is a mesh's file, or one of SHAPES."""
     size: Array | None = None
     units: str | None = None
     mass: float | None = None
@@ -54,7 +53,7 @@ class Description:
     scan: Mesh
     notes: list[str]
     tried: int
-    """How many grasps were tried in physics."""
+    """So many grasps were tried in physics."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Measurement:
 
     model: Model
     mesh: Mesh
-    """In metres, in the object's frame."""
+    """This is in metres, in the object's frame."""
     object_from_mesh: Pose
     symmetries: list[Symmetry]
     notes: list[str]
@@ -106,7 +105,7 @@ def describe(name: str, facts: Facts, settings: Settings, ask: Callable[[str], s
 
 
 def describe_cuboid(name: str, size: Array, mass: float | None, settings: Settings) -> Description:
-    """Of an object of which only DOPE's box is known."""
+    """Describes an object of which only DOPE's box is known."""
     mesh = package("box", size, None)[0]
     about = {"bop_id": library.free_id(name, None), "plain": True, "only_a_box": True}
     return _described(name, replace(mesh, pieces=(mesh.hull,)), Pose(), mass, about, [], settings)
@@ -121,8 +120,8 @@ def _described(
         notes.append(
             f"Its mass is a guess, {mass * 1000:.0f} g. Weigh it, and correct object.yaml."
         )
-    if mass > PAYLOAD:
-        notes.append(f"It is too heavy: Baxter lifts {PAYLOAD} kg.")
+    if mass > settings.robot.payload:
+        notes.append(f"It is too heavy: the arm lifts {settings.robot.payload:g} kg.")
     spec = ObjectFile.model_validate(
         {
             "format_version": 1,
@@ -180,23 +179,27 @@ def _symmetry(text: str, frame: Pose, mesh: Mesh) -> Symmetry:
 
 
 def _proven_grasps(known: KnownObject, settings: Settings) -> tuple[list[GraspTemplate], int]:
-    """Each with whichever slots suit it best, so that it is there when the fingers are moved."""
-    mesh = known.mesh
-    points, centre = mesh.dense_points[::3], solids.centre_of_mass(mesh.hull)
-    templates = list(propose(points, centre, solids.resting_directions(mesh.vertices)))
-    by_slots: dict[tuple[int, int], dict[tuple[int, int], Grasp]] = defaultdict(dict)
+    """Gives the templates that hold in physics, and how many grasps were tried.
+
+    Each is tried in whichever slots suit it best, so that it is there when the fingers are moved.
+    """
+    mesh, hand = known.mesh, Gripper.of(settings.robot, next(iter(settings.robot.arms)))
+    points, centre = grasp_points(known), solids.centre_of_mass(mesh.hull)
+    templates = list(propose(points, centre, solids.resting_directions(mesh.vertices), hand))
+    by_gripper: dict[Gripper, dict[tuple[int, int], Grasp]] = defaultdict(dict)
     for index, template in enumerate(templates):
         approach, closing = np.array(template.approach), np.array(template.closing)
         for variant, offset in enumerate([(0, 0, 0), *template.slide]):
-            if grasp := grasp_at(np.add(template.position, offset), approach, closing, points):
-                slots = max(SLOTS, key=lambda slots: room_for(grasp, Gripper(slots)))
-                if grasp.fits(Gripper(slots)):
-                    by_slots[slots][index, variant] = grasp
+            position = np.add(template.position, offset)
+            if grasp := grasp_at(position, approach, closing, points, hand):
+                gripper = max(hand.adjustments, key=lambda each: room_for(grasp, each))
+                if grasp.fits(gripper):
+                    by_gripper[gripper][index, variant] = grasp
     held = {
         key
-        for slots, grasps in by_slots.items()
+        for gripper, grasps in by_gripper.items()
         for key, is_held in zip(
-            grasps, holds(known, list(grasps.values()), slots, settings), strict=True
+            grasps, holds(known, list(grasps.values()), gripper, settings), strict=True
         )
         if is_held
     }
@@ -209,4 +212,4 @@ def _proven_grasps(known: KnownObject, settings: Settings) -> tuple[list[GraspTe
                 "slide": (good[1:] - good[0]).round(5).tolist(),
             }
             proven.append(GraspTemplate.model_validate(template.model_dump() | moved))
-    return proven, sum(map(len, by_slots.values()))
+    return proven, sum(map(len, by_gripper.values()))

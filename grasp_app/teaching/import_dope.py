@@ -16,7 +16,7 @@ from grasp_app.files.folders import refuse_file
 from grasp_app.objects import library
 from grasp_app.objects.catalogue import KnownObject, find_object
 from grasp_app.perception.paper_head import STRIDE, Thresholds
-from grasp_app.settings import Settings
+from grasp_app.settings.layers import Settings
 from grasp_app.teaching.describe_object import describe_cuboid
 from grasp_app.training.paper_network import PaperNetwork
 from sim.props import PROPS

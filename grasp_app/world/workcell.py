@@ -3,19 +3,20 @@
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.geometry import Pose, X, Y
-from grasp_app.settings import Workcell
+from grasp_app.geometry import Array, Pose, X, Y
+from grasp_app.settings.workcell import Workcell
 
-_TABLE_THICKNESS = 0.06
-_WALL = 0.008
+_TABLE_THICKNESS = 0.06  # m: a thick top, since nobody measures it.
+_WALL = 0.008  # m: the thickness of a bin's walls.
 _BEYOND_FINGERTIPS = 0.2  # m that a hand, or what it holds, may reach out of the workspace.
 
 
 def fixed_obstacles(workcell: Workcell, base_from_table: Pose) -> list[Box]:
-    """The table, the waist camera, then the keep-out boxes and the walls of bins."""
+    """Gives the table, the waist camera, and then the keep-out boxes and the walls of bins."""
     camera = workcell.camera
+    table = np.column_stack([workcell.table.x, workcell.table.y, (0, -_TABLE_THICKNESS)])
     return [
-        over_table("table", workcell, base_from_table, -_TABLE_THICKNESS),
+        Box.around("table", table).moved(base_from_table),
         Box("waist camera", Pose.at(camera.position), np.array(camera.size)),
         *(Box(box.name, box.pose, np.array(box.size)) for box in workcell.keep_out),
         *(
@@ -44,14 +45,21 @@ def _walls(interior: Box) -> list[Box]:
 
 
 def occupiable_space(workcell: Workcell, base_from_table: Pose) -> Box:
-    """Where things may stand that an arm could meet: over the table, in or near the workspace."""
-    table, space = np.array([workcell.table.x, workcell.table.y]), workcell.workspace
+    """Gives the space over the table in which an arm could meet something that stands there."""
+    table, space = _used_area(workcell), workcell.workspace
     reach = np.array([space.x, space.y]) + np.array([-_BEYOND_FINGERTIPS, _BEYOND_FINGERTIPS])
     ends = np.vstack([np.clip(table, reach[:, :1], reach[:, 1:]), (0, workcell.tallest_thing)])
     return Box.around("space over the table", ends.T).moved(base_from_table)
 
 
 def over_table(name: str, workcell: Workcell, base_from_table: Pose, height: float) -> Box:
-    """The space from the table's top up to a height, or down to a negative one."""
-    corners = np.column_stack([workcell.table.x, workcell.table.y, (0, height)])
+    """Gives the space from the table's top up to a height."""
+    corners = np.column_stack([*_used_area(workcell), (0, height)])
     return Box.around(name, corners).moved(base_from_table)
+
+
+def _used_area(workcell: Workcell) -> Array:
+    """Gives the x and y ranges of the part of the table on which things may stand."""
+    table = workcell.table
+    nearest = table.x[0] if table.bare_to is None else np.clip(table.bare_to, *table.x)
+    return np.array([(nearest, table.x[1]), table.y])

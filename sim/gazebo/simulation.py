@@ -19,7 +19,6 @@ from grasp_app.geometry import Array
 from grasp_app.objects.catalogue import cuboid, standing_hull
 from grasp_app.objects.meshes import Mesh
 from grasp_app.robot.interfaces import TICK, CameraName
-from grasp_app.settings import ARMS
 from sim.gazebo.installation import start_worker
 from sim.gazebo.sdf import body_name, write_world
 from sim.mujoco.cameras import UNMOVED
@@ -27,9 +26,11 @@ from sim.mujoco.model import TIMESTEP, World
 from sim.mujoco.robot import Kind
 from sim.mujoco.simulation import Simulation
 
-_PATIENCE = 120.0
-_TOUCH = 0.0005  # DART's contacts hardly sink in, so the mirror counts this near as touching.
-_BULGE, _BROAD, _BOX_LIKE = 0.005, 0.038, 0.7
+_PATIENCE = 120.0  # s for Gazebo to answer. Its first picture takes longest.
+_TOUCH = 0.0005  # m. DART's contacts hardly sink in, so the mirror counts this near as touching.
+_BULGE = 0.005  # m by which a carton's or a bottle's side bulges.
+_BROAD = 0.038  # m. A flat side that is narrower, as on a can, is left round.
+_BOX_LIKE = 0.7  # A thing whose flat sides span this share of it becomes a plain box.
 _BACKSTAGE = np.array([-3.0, 0.0, 3.0])
 
 
@@ -68,7 +69,7 @@ class GazeboSimulation(Simulation):
                 model.actuator_forcerange[:, 1].tolist(),
                 model.dof_damping[:count].tolist(),
             ],
-            fingers=[[model.joint(f"{a}_finger{side}").id for side in (0, 1)] for a in ARMS],
+            fingers=[[model.joint(f"{a}_finger{side}").id for side in (0, 1)] for a in self.arms],
             objects=[body_name(body) for body in self.object_ids],
         )
         model.geom_margin[model.geom_contype == Kind.OBJECT] = _TOUCH
@@ -137,20 +138,20 @@ class GazeboSimulation(Simulation):
         self._told = self._poses()
 
     def _feel(self) -> None:
-        """The force on each hand, from the joints' torques, as a Baxter works it out."""
+        """Works out the force on each hand from the joints' torques, as real arms do."""
         model, data = self.model, self.data
         moving, coasting = np.zeros((2, model.nv))
         mujoco.mj_rne(model, data, 1, moving)
         mujoco.mj_rne(model, data, 0, coasting)
         torques = (moving - coasting)[: model.nu] - data.actuator_force
-        for arm in ARMS:
+        for arm in self.arms:
             hand, jacobian = data.body(f"{arm}_hand"), np.zeros((6, model.nv))
             mujoco.mj_jacBody(model, data, jacobian[:3], jacobian[3:], hand.id)
             joints = np.flatnonzero(jacobian.any(axis=0))
             hand.cfrc_ext[3:] = np.linalg.lstsq(jacobian[:, joints].T, torques[joints], 0.02)[0][:3]
 
     def _poses(self) -> dict[str, Any]:
-        """Of all that the scene's people can move: each a position, then a quaternion, w first."""
+        """Gives the poses of all that people can move: a position, then a quaternion, w first."""
         data = self.data
         things = data.qpos[self.model.nu :].reshape(-1, 7)
         rows = np.vstack([things, np.hstack([data.mocap_pos, data.mocap_quat])]).tolist()
@@ -158,8 +159,8 @@ class GazeboSimulation(Simulation):
 
 
 def _flat_sided(mesh: Mesh) -> Mesh:
-    """A pad presses a bulge flat. DART's contacts are rigid and resist no twist, so a carton or a
-    bottle would hang on two points, and swing."""
+    """Flattens a bulge, as a pad would. DART's contacts are rigid and resist no twist, so a carton
+    or a bottle would otherwise hang on two points, and swing."""
     hull, half = standing_hull(mesh), mesh.size[2] / 2 - _BULGE / 2
     sides = (hull[side * hull[:, 2] > half - _BULGE / 2] for side in (1, -1))
     spans = np.min([np.ptp(side, axis=0) / mesh.size for side in sides], axis=0)
@@ -172,7 +173,7 @@ def _flat_sided(mesh: Mesh) -> Mesh:
 
 
 def _add_rotors(model: Any) -> None:
-    """SDF has no motor inertia, so the links carry it: enough that their damping is stable."""
+    """Adds the motors' inertia to the links, since SDF has none and the damping needs it."""
     for joint in range(model.nu):
         body = model.jnt_bodyid[joint]
         damping = model.dof_damping[joint] - model.actuator_biasprm[joint, 2]

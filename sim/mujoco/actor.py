@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Z
-from sim.mujoco.robot import Kind, solid
+from sim.mujoco.robot import ROBOT, Kind, solid
 from sim.person import AWAY, Limb, Person, ease
 
 # The spring by which they hold the object yields to the robot, as an arm does.
@@ -37,7 +37,7 @@ def add_limbs(spec: Any, name: str, limbs: Sequence[Limb], seed: int) -> None:
             fromto=[*limb.start, *limb.end],
             size=[limb.radius, 0, 0],
             rgba=[*(sleeve if limb.is_sleeve else skin), 1],
-            **solid(Kind.PERSON, Kind.LEFT | Kind.RIGHT),
+            **solid(Kind.PERSON, ROBOT),
         )
 
 
@@ -48,9 +48,7 @@ class Actor:
         self._model, self._data, self.person = model, data, person
         self._body = model.body(f"object{person.body}").id
         self._hand = model.body("person").mocapid[0]
-        self._fingers = [
-            model.body(f"{arm}_finger{side}").id for arm in ("left", "right") for side in (0, 1)
-        ]
+        self._fingers = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE].tolist()
         self._path = person.wandering(duration)
         rng = np.random.default_rng([14, person.seed])
         self._reaction, self._flinch_distance = rng.uniform(0.4, 1.2), rng.uniform(0.06, 0.25)

@@ -5,35 +5,34 @@ from typing import Any
 import numpy as np
 
 from grasp_app.geometry import Array
-from grasp_app.robot.description import JOINT_NAMES
-from grasp_app.robot.gripper import FINGER_FORCE, Gripper
 from grasp_app.robot.interfaces import TICK, ArmState
-from grasp_app.settings import ARMS, Arm
+from grasp_app.robot.model import ArmModel
 from sim.mujoco.model import World
+from sim.mujoco.robot import FINGER_STIFFNESS, Kind
 
-_FINGER_SPEED = 0.03  # m/s, each.
-_SQUEEZE = 0.002  # m by which a blocked finger's target runs ahead of it: enough for full force.
-_ENCODER_STEP = 2 * np.pi / 2**14
+_SQUEEZE = 1.2  # A blocked finger's target runs ahead by this many times what its full force needs.
+_ENCODER_STEP = 2 * np.pi / 2**14  # rad: a real Baxter's resolution, which is coarse for an arm.
 _DRIFT_TIME = 3.0  # s over which a real Baxter's force estimate forgets its error.
 _MAX_JOLT = 5.0  # N: the largest error that starting or stopping causes in the real logs.
 _LEAST_NOISE = 1e-6  # A reading that never changed would be taken for a frozen one.
 
 
 class SimulatedArm:
-    def __init__(self, model: Any, data: Any, arm: Arm, world: World) -> None:
-        self._data = data
-        self._rng = rng = np.random.default_rng([6, world.seed, ARMS.index(arm)])
-        self._errors, self._offsets = world.settings.simulation.seed, world.rig.joint_offsets[arm]
+    def __init__(self, model: Any, data: Any, arm: ArmModel, kind: Kind, world: World) -> None:
+        self._data, self.model, self.kind, name = data, arm, kind, arm.name
+        index = list(world.settings.robot.arms).index(name)
+        self._rng = rng = np.random.default_rng([6, world.seed, index])
+        self._errors, self._offsets = world.settings.simulation.seed, world.rig.joint_offsets[name]
         self._lag = rng.uniform(*self._errors.joint_lag)
         self._force_bias = rng.normal(0, self._errors.force_bias, 3)
         self._force_drift = rng.normal(0, self._errors.force_drift, 3)
         # Arms come first in the model, so that a joint's position, speed and motor share an index.
-        first = model.actuator(f"{arm}_{JOINT_NAMES[0]}").id
-        self._joints, self._fingers = slice(first, first + 7), slice(first + 7, first + 9)
-        self.bodies = [model.body(f"{arm}_{part}").id for part in ("hand", "finger0", "finger1")]
-        gripper = Gripper.of(world.settings.robot, arm)
-        self._travel = (gripper.open_gap - gripper.closed_gap) / 2
-        self.setpoint = np.array(getattr(world.settings.robot.ready, arm))
+        first = model.actuator(f"{name}_joint0").id
+        last = first + arm.tool_frame
+        self._joints, self._fingers = slice(first, last), slice(last, last + 2)
+        self.bodies = [model.body(f"{name}_{part}").id for part in ("hand", "finger0", "finger1")]
+        self._travel = (arm.gripper.open_gap - arm.gripper.closed_gap) / 2
+        self.setpoint = arm.ready
         self.opening = 1.0
         self._places: list[Array] = []
         data.qpos[self._joints] = data.ctrl[self._joints] = self.setpoint + self._offsets
@@ -41,28 +40,30 @@ class SimulatedArm:
 
     @property
     def true_force(self) -> Array:
-        """Of all that touches the hand."""
+        """The force of all that touches the hand."""
         return np.asarray(self._data.cfrc_ext[self.bodies, 3:].sum(axis=0))
 
     def drive(self) -> None:
         control, share = self._data.ctrl, 1 - np.exp(-TICK / self._lag)
         control[self._joints] += share * (self.setpoint + self._offsets - control[self._joints])
         target, position = control[self._fingers.start], self._data.qpos[self._fingers.start]
-        step = min(
-            max(self.opening * self._travel - target, -_FINGER_SPEED * TICK), _FINGER_SPEED * TICK
-        )
-        control[self._fingers] = min(max(target + step, position - _SQUEEZE), position + _SQUEEZE)
+        hand = self.model.gripper.spec
+        most, lead = hand.speed * TICK, _SQUEEZE * hand.force / FINGER_STIFFNESS
+        step = min(max(self.opening * self._travel - target, -most), most)
+        control[self._fingers] = min(max(target + step, position - lead), position + lead)
 
     def sense(self) -> ArmState:
         data, finger, errors = self._data, self._fingers.start, self._errors
         opening = min(max(float(data.qpos[finger]) / self._travel, 0.0), 1.0)
-        squeeze = data.actuator_force[finger]
-        stalled = abs(squeeze) > 0.9 * FINGER_FORCE and abs(data.qvel[finger]) < 0.003
-        joints = data.qpos[self._joints] - self._offsets + self._noise(errors.joint_noise, 7)
+        squeeze, count = data.actuator_force[finger], self.model.tool_frame
+        stalled = (
+            abs(squeeze) > 0.9 * self.model.gripper.spec.force and abs(data.qvel[finger]) < 0.003
+        )
+        joints = data.qpos[self._joints] - self._offsets + self._noise(errors.joint_noise, count)
         return ArmState(
             time=data.time,
             joints=np.round(joints / _ENCODER_STEP) * _ENCODER_STEP,
-            velocities=data.qvel[self._joints] + self._noise(errors.speed_noise, 7),
+            velocities=data.qvel[self._joints] + self._noise(errors.speed_noise, count),
             force=self.true_force + self._force_error(),
             opening=opening,
             gripping=bool(stalled and squeeze < 0),
@@ -70,7 +71,7 @@ class SimulatedArm:
         )
 
     def _force_error(self) -> Array:
-        """A bias, a slow drift, noise, and the inertia that the robot's estimate leaves out."""
+        """Gives a bias, a slow drift, noise, and the inertia that the estimate leaves out."""
         errors, kept = self._errors, np.exp(-TICK / _DRIFT_TIME)
         step = self._noise(errors.force_drift * np.sqrt(1 - kept**2), 3)
         self._force_drift = kept * self._force_drift + step

@@ -13,18 +13,20 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.objects.catalogue import find_object, standing_hull
 from grasp_app.objects.meshes import Mesh
-from grasp_app.robot.gripper import Gripper
-from grasp_app.settings import ARMS, Settings
+from grasp_app.robot.model import RobotModel, robot_model
+from grasp_app.settings.layers import Settings
 from grasp_app.world.workcell import fixed_obstacles
 from sim.faults import Fault
-from sim.mujoco import robot as baxter
 from sim.mujoco.actor import add_limbs
 from sim.mujoco.lights import LAMPS, set_lights
 from sim.mujoco.robot import (
+    ARM_KINDS,
     HIDDEN,
     LOOKS_ONLY,
     Kind,
     Layer,
+    add_arm,
+    add_body,
     add_box,
     add_mesh,
     clustered,
@@ -37,13 +39,10 @@ from sim.props import table_surface
 from sim.rig import Rig
 from sim.scene import Body, ScenePerson, make_copy
 
-TIMESTEP = 0.002
-_FLOOR = -0.925
-_COARSE, _COARSE_UV = (
-    0.016,
-    0.1,
-)  # m, and a share of the texture: a few pixels of a binned picture.
-_FEW_FACES = 1000
+TIMESTEP = 0.002  # s: five steps of physics for each tick.
+_FLOOR = -0.925  # m: the z of the floor, which puts the usual tables at a desk's height.
+_COARSE, _COARSE_UV = 0.016, 0.1  # m, and a share of the texture: a few pixels when binned.
+_FEW_FACES = 1000  # A mesh with no more is drawn quickly enough as it is.
 OPTICAL_FROM_MUJOCO = Pose.at((0, 0, 0), (np.pi, 0, 0))
 _SPECTATOR = Pose.looking_at((1.85, -0.62, 0.62), (0.45, 0, 0.2))
 
@@ -57,14 +56,14 @@ class World:
     seed: int
     bodies: list[Body] = field(default_factory=list)
     sheets: list[Mesh] = field(default_factory=list)
-    """Flat prints, such as a checkerboard, in the base frame."""
+    """These are flat prints, such as a checkerboard, in the base frame."""
     person: Person | None = None
     reach: Reach | None = None
     faults: Sequence[Fault] = ()
 
 
 def with_person(world: World, role: Role, name: str, wishes: ScenePerson) -> World:
-    """They bring the object with them, unless they have come to take it."""
+    """Adds a person, who brings the object with them unless they have come to take it."""
     known, bodies, settings = find_object(name), list(world.bodies), world.settings
     pose = wishes.pose.pose if wishes.pose else offered_pose(role, settings, world.seed)
     if role != "take":
@@ -91,10 +90,11 @@ def build_model(world: World) -> Any:
     # With MuJoCo's default contacts a held object creeps out of the fingers.
     option.cone, option.impratio, option.noslip_iterations = mujoco.mjtCone.mjCONE_ELLIPTIC, 10, 3
     _add_room(spec, world)
-    baxter.add_body(spec)
-    mounts = {"waist": spec.worldbody}
-    for arm in ARMS:
-        mounts[arm] = baxter.add_arm(spec, arm, Gripper.of(world.settings.robot, arm))
+    robot, mounts = robot_model(world.settings.robot), {"waist": spec.worldbody}
+    add_body(spec, robot)
+    _add_stand(spec, robot)
+    for (name, arm), kind in zip(robot.arms.items(), ARM_KINDS, strict=False):
+        mounts[name] = add_arm(spec, arm, kind)
     for name, camera in world.rig.cameras.items():
         mounts[name].add_camera(name=name, **placed(camera.mount @ OPTICAL_FROM_MUJOCO))
     spec.worldbody.add_camera(name="spectator", fovy=48, **placed(_SPECTATOR @ OPTICAL_FROM_MUJOCO))
@@ -150,8 +150,17 @@ def _add_room(spec: Any, world: World) -> None:
     )  # fmt: skip
 
 
+def _add_stand(spec: Any, robot: RobotModel) -> None:
+    """Draws a column under a robot that does not reach the floor."""
+    corners = np.vstack([box.corners for box in robot.body] or [np.zeros(3)])
+    if (top := corners[:, 2].min()) > _FLOOR + 0.1:
+        middle = corners[corners[:, 2] < top + 0.01].mean(axis=0)
+        stand = Box.between("", middle * (1, 1, 0) + Z * _FLOOR, middle, 0.2)
+        add_box(spec.worldbody, stand, rgba=[0.3, 0.32, 0.35, 1], **LOOKS_ONLY)
+
+
 def sheet_mesh(picture: Array, width: float, height: float) -> Mesh:
-    """A rectangle about the origin, facing +z, with the picture's top towards +y."""
+    """Gives a rectangle about the origin, facing +z, with the picture's top towards +y."""
     uv = np.array([[0.0, 1], [1, 1], [1, 0], [0, 0]])
     vertices = np.column_stack([(uv - 0.5) * [width, -height], np.zeros(4)])
     return Mesh(vertices, np.array([[0, 1, 2], [0, 2, 3]], np.int32), uv, picture)

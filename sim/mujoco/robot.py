@@ -1,4 +1,4 @@
-"""Adds Baxter to a MuJoCo model."""
+"""Adds a robot to a MuJoCo model."""
 
 from enum import IntEnum, IntFlag
 from typing import Any
@@ -8,19 +8,17 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Array, Pose
-from grasp_app.robot import gripper
-from grasp_app.robot.description import Shape, baxter
-from grasp_app.robot.gripper import Gripper
-from grasp_app.settings import Arm
+from grasp_app.robot.model import ArmModel, RobotModel
+from grasp_app.robot.shapes import Shape
 
 
 class Kind(IntFlag):
-    """Of a solid; MuJoCo's `contype`."""
+    """What a solid belongs to. It is MuJoCo's `contype`."""
 
     FIXED = 1
     OBJECT = 2
-    LEFT = 4
-    RIGHT = 8
+    FIRST_ARM = 4
+    SECOND_ARM = 8
     PERSON = 16
 
 
@@ -36,11 +34,14 @@ class Layer(IntEnum):
     COARSE_ROBOT = 5
 
 
+ARM_KINDS = Kind.FIRST_ARM, Kind.SECOND_ARM
+ROBOT = Kind.FIRST_ARM | Kind.SECOND_ARM
 HIDDEN = Layer.HIDDEN
 _ROBOT_DETAIL, _HAND_DETAIL = 0.035, 0.004  # m. A wrist camera sees the hand from close by.
+# The servos from shoulder to wrist, spread over however many joints an arm has.
 _STIFFNESS = (2500, 2500, 1800, 1800, 500, 500, 250)  # N m / rad: a few newtons for a millimetre.
-_DAMPING = (130, 130, 70, 70, 12, 12, 5)
-_FINGER_STIFFNESS = 12_000
+_DAMPING = (130, 130, 70, 70, 12, 12, 5)  # N m s / rad: enough that no joint rings.
+FINGER_STIFFNESS = 12_000  # N/m: a finger reaches its full force within a few millimetres.
 
 
 def placed(pose: Pose) -> dict[str, Array]:
@@ -81,67 +82,63 @@ def clustered(places: Array, faces: Array) -> tuple[Array, Array]:
 LOOKS_ONLY = {"contype": 0, "conaffinity": 0, "mass": 0}
 
 
-def add_body(spec: Any) -> None:
-    _add_shape(
-        spec,
-        spec.worldbody,
-        baxter().body(),
-        solid(Kind.FIXED, Kind.OBJECT) | {"name": "robot's body"},
-    )
+def add_body(spec: Any, robot: RobotModel) -> None:
+    """Adds all of the robot that does not move."""
+    contact = solid(Kind.FIXED, Kind.OBJECT) | {"name": "robot's body"}
+    _add_shape(spec, spec.worldbody, robot.body_shape, contact)
 
 
-def add_arm(spec: Any, arm: Arm, fingers: Gripper) -> Any:
-    """Gives the hand's body."""
-    contact = solid(Kind[arm.upper()], ~Kind[arm.upper()]) | {"name": f"{arm} arm"}
-    body = spec.worldbody
-    for index, link in enumerate(baxter().links(arm)):
+def add_arm(spec: Any, arm: ArmModel, kind: Kind) -> Any:
+    """Adds an arm with its hand, and gives the hand's body."""
+    contact = solid(kind, ~kind) | {"name": f"{arm.name} arm"}
+    body, along = spec.worldbody, np.linspace(0, len(_STIFFNESS) - 1, arm.tool_frame)
+    for index, (link, frame) in enumerate(zip(arm.links, arm.kinematics.chain, strict=False)):
+        moments, axes = np.linalg.eigh(link.inertia)
+        moments[2] = min(moments[2], moments[0] + moments[1])  # Some URDFs give impossible ones.
         body = body.add_body(
-            name=link.name,
-            **placed(link.parent_from_link),
+            name=f"{arm.name}_link{index}",
+            **placed(Pose(frame[:, :3], frame[:, 3])),
             mass=link.mass,
             ipos=link.centre_of_mass,
-            fullinertia=link.inertia,
+            iquat=Pose(axes * np.linalg.det(axes)).quaternion_wxyz,
+            inertia=moments,
             explicitinertial=True,
             gravcomp=1,
         )
-        body.add_joint(name=link.joint, range=[link.lower, link.upper], armature=0.1)
-        _add_servo(spec, link.joint, _STIFFNESS[index], _DAMPING[index], link.effort)
-        # The shoulder sits inside the torso's convex pieces.
-        _add_shape(spec, body, baxter().shape(link.name), contact if index > 1 else None)
-    hand = _add_lump(body, f"{arm}_hand", baxter().wrist_from_hand(arm), 0.49)
-    contact["name"] = f"{arm} gripper"
-    _add_shape(spec, hand, baxter().shape(f"{arm}_gripper_base_link", f"{arm}_hand_link"), contact)
-    _add_fingers(spec, hand, arm, fingers, contact)
+        joint = f"{arm.name}_joint{index}"
+        body.add_joint(name=joint, range=[link.lower, link.upper], armature=0.1)
+        gains = (np.interp(along[index], range(len(g)), g) for g in (_STIFFNESS, _DAMPING))
+        _add_servo(spec, joint, *gains, effort=link.effort)
+        # The shoulder sits inside the body's convex pieces.
+        _add_shape(spec, body, link.shape, contact if index > 1 else None)
+    hand = _add_lump(body, f"{arm.name}_hand", arm.wrist_from_hand, arm.gripper.spec.mass)
+    _add_shape(spec, hand, arm.palm_shape, None)
+    for box in arm.palm_boxes:
+        add_box(hand, box, group=HIDDEN, **contact | {"name": f"{arm.name} gripper#{box.name}"})
+    _add_fingers(spec, hand, arm, contact)
     return hand
 
 
-def _add_fingers(spec: Any, hand: Any, arm: Arm, fingers: Gripper, contact: dict[str, Any]) -> None:
-    link = "l_gripper_l_finger"  # The one with a paddle, on the +y side.
-    looks = baxter().shape(link) + baxter().shape(f"{link}_tip", link)
-    travel = (fingers.open_gap - fingers.closed_gap) / 2
-    for side, frame in enumerate(fingers.finger_frames(0)):
-        name = f"{arm}_finger{side}"
-        finger = _add_lump(hand, name, fingers.hand_from_tool @ frame, 0.03)
-        slide = mujoco.mjtJoint.mjJNT_SLIDE
+def _add_fingers(spec: Any, hand: Any, arm: ArmModel, contact: dict[str, Any]) -> None:
+    gripper, names = arm.gripper, [f"{arm.name}_finger{side}" for side in (0, 1)]
+    travel = (gripper.open_gap - gripper.closed_gap) / 2
+    for name, frame in zip(names, gripper.finger_frames(0), strict=True):
+        finger = _add_lump(hand, name, gripper.hand_from_tool @ frame, 0.03)
         finger.add_joint(
             name=name,
-            type=slide,
+            type=mujoco.mjtJoint.mjJNT_SLIDE,
             axis=[0, 1, 0],
             range=[-0.001, travel + 0.001],
             armature=1,
             damping=120,
         )
-        _add_servo(spec, name, _FINGER_STIFFNESS, 0, gripper.FINGER_FORCE)
-        _add_shape(spec, finger, looks.moved(gripper.URDF_FINGER), None)
-        for box in gripper.FINGER:
-            add_box(
-                finger, box, group=HIDDEN, **contact | {"name": f"{arm} finger#{side}{box.name}"}
-            )
+        _add_servo(spec, name, FINGER_STIFFNESS, 0, effort=gripper.spec.force)
+        _add_shape(spec, finger, arm.finger_shape, None)
+        for index, box in enumerate(gripper.finger):
+            named = contact | {"name": f"{arm.name} finger#{name}.{index}"}
+            add_box(finger, box, group=HIDDEN, **named)
     spec.add_equality(
-        type=mujoco.mjtEq.mjEQ_JOINT,
-        name1=f"{arm}_finger0",
-        name2=f"{arm}_finger1",
-        solref=[0.004, 1],
+        type=mujoco.mjtEq.mjEQ_JOINT, name1=names[0], name2=names[1], solref=[0.004, 1]
     )
 
 
@@ -158,7 +155,7 @@ def _add_lump(parent: Any, name: str, pose: Pose, mass: float) -> Any:
     )
 
 
-def _add_servo(spec: Any, joint: str, stiffness: float, damping: float, effort: float) -> None:
+def _add_servo(spec: Any, joint: str, stiffness: float, damping: float, *, effort: float) -> None:
     servo = spec.add_actuator(name=joint, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     servo.set_to_position(kp=stiffness, kv=damping)
     servo.forcerange = [-effort, effort]

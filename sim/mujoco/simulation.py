@@ -13,29 +13,29 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Array, Pose
 from grasp_app.record.events import Event, Message
-from grasp_app.robot.gripper import Gripper
 from grasp_app.robot.interfaces import TICK, ArmState, CameraName, Work
-from grasp_app.settings import ARMS, Arm
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.robot import Arm
 from sim.faults import FaultInjector
 from sim.mujoco.actor import Actor
 from sim.mujoco.arm import SimulatedArm
 from sim.mujoco.cameras import Optics
 from sim.mujoco.lights import set_lights
 from sim.mujoco.model import TIMESTEP, World, build_model
-from sim.mujoco.robot import Kind
+from sim.mujoco.robot import ARM_KINDS, Kind
 from sim.mujoco.visitor import Visitor
 
 T = TypeVar("T")
 
 _OUT_OF_SIGHT = np.array([0, 0, -50])
-_SETTLING_TIME = 0.5
+_SETTLING_TIME = 0.5  # s for what has been laid on the table to come to rest.
 _FRAME_TICKS = 3  # Between a camera's frames: 33 a second.
 _KEPT_TICKS = 100  # Of the past, for late frames to be drawn from.
 
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """Where everything was."""
+    """The positions of everything at one tick."""
 
     time: float
     positions: Array
@@ -50,9 +50,10 @@ class Simulation:
         self.data, self._past = mujoco.MjData(model), mujoco.MjData(model)
         self.optics = Optics(model, world)
         self.observers: list[Callable[[], None]] = []
-        """Called after every tick."""
+        """These are called after every tick."""
         self.moments: deque[Moment] = deque(maxlen=_KEPT_TICKS)
-        self.arms = {arm: SimulatedArm(model, self.data, arm, world) for arm in ARMS}
+        arms = zip(robot_model(world.settings.robot).arms.values(), ARM_KINDS, strict=False)
+        self.arms = {a.name: SimulatedArm(model, self.data, a, kind, world) for a, kind in arms}
         self.object_ids = [model.body(f"object{i}").id for i in range(len(world.bodies))]
         duration, table = world.settings.tasks.follow.duration, world.rig.base_from_table
         self.actor = Actor(model, self.data, world.person, duration) if world.person else None
@@ -81,7 +82,7 @@ class Simulation:
         return self._faults.frame(name, frame, self.now())
 
     def empty_table(self) -> Frame:
-        """The picture that an operator took before laying the table, under another light."""
+        """Gives the picture that an operator took before laying the table, in another light."""
         model, seed, light = self.model, self.world.seed, self.world.settings.simulation.seed.light
         set_lights(model, np.random.default_rng([17, seed]), light)
         data = self.as_it_was(self.moments[-1])
@@ -92,7 +93,7 @@ class Simulation:
         return frame
 
     def hear(self, event: Event) -> None:
-        """A person reads what the robot says, and a sensor's fault may be timed by a state."""
+        """Passes what the robot says to the person, and its states to the sensors' faults."""
         if isinstance(event, Message) and event.topic == "notes" and self.actor:
             self.actor.read(event.data["text"])
         elif isinstance(event, Message) and event.topic == "transitions":
@@ -114,7 +115,7 @@ class Simulation:
             self.data.time = self.now()
             places = self.data.qpos, self.data.mocap_pos, self.data.mocap_quat
             self.moments.append(Moment(self.now(), *(each.copy() for each in places)))
-            self._states = {arm: self._faults.state(arm, self.arms[arm].sense()) for arm in ARMS}
+            self._states = {n: self._faults.state(n, arm.sense()) for n, arm in self.arms.items()}
             for observer in self.observers:
                 observer()
 
@@ -147,8 +148,8 @@ class Simulation:
         return Frame(self.optics.develop(ideal, camera, binning), lens, time)
 
     def _newest_delivered(self, camera: CameraName) -> Moment:
-        """Each frame arrives late by its own delay, or never."""
-        errors, index = self.world.settings.simulation.seed, ("waist", *ARMS).index(camera)
+        """Gives the moment of the newest frame. Each arrives late by its own delay, or never."""
+        errors, index = self.world.settings.simulation.seed, ("waist", *self.arms).index(camera)
         for age in range(self._ticks % _FRAME_TICKS, len(self.moments), _FRAME_TICKS):
             rng = np.random.default_rng([27, self.world.seed, index, abs(self._ticks - age)])
             is_dropped = rng.random() < errors.dropped_frames
@@ -169,7 +170,7 @@ class Simulation:
     # The truth. Only the judge and the video may ask.
 
     def as_it_was(self, moment: Moment) -> Any:
-        """MuJoCo's data, fit for drawing only, and until the next call."""
+        """Gives MuJoCo's data for a past moment. It is only for drawing, until the next call."""
         data = self._past
         data.qpos, data.mocap_pos = moment.positions, moment.mocap_positions
         data.mocap_quat = moment.mocap_quaternions
@@ -188,11 +189,11 @@ class Simulation:
 
     def tool_pose(self, arm: Arm) -> Pose:
         hand = self.data.body(f"{arm}_hand")
-        gripper = Gripper.of(self.world.settings.robot, arm)
+        gripper = self.arms[arm].model.gripper
         return Pose(hand.xmat.reshape(3, 3).copy(), hand.xpos.copy()) @ gripper.hand_from_tool
 
     def touching(self, first: Kind, second: Kind) -> list[tuple[str, str]]:
-        """The names of solids of these kinds that are in contact."""
+        """Gives the names of solids of these kinds that are in contact."""
         pairs = np.vstack([self.data.contact.geom, self.data.contact.geom[:, ::-1]])
         kinds = self.model.geom_contype[pairs]
         chosen = pairs[(kinds[:, 0] & int(first) > 0) & (kinds[:, 1] & int(second) > 0)]

@@ -6,11 +6,11 @@ import mujoco
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Z
-from sim.mujoco.robot import Kind
+from sim.mujoco.robot import ROBOT, Kind
 from sim.person import Reach, ease
 
 _OUT = np.array([1.0, 0.0, 0.25])
-"""From where the hand goes to where it comes from, before the reach's own turn about z."""
+"""The hand comes from this far beyond its goal, before the reach's own turn about z."""
 _TRAVEL_TIME = 1.8  # s, which makes about 1 m/s at the fastest.
 _SHY = 0.04  # m: nobody walks their own hand into the robot. They do not dodge it, though.
 _OFFSTAGE = np.array([0.0, 0.0, -20.0])
@@ -24,7 +24,7 @@ class Visitor:
         self._out, self._way_in, self._time = turn.apply(_OUT), 0.0, 0.0
         self._floor = base_from_table.position[2]
         self._limbs = np.flatnonzero(model.geom_bodyid == body.id)
-        self._arms = np.flatnonzero(model.geom_contype & (Kind.LEFT | Kind.RIGHT))
+        self._arms = np.flatnonzero(model.geom_contype & (ROBOT))
         data.mocap_quat[self._mocap] = turn.quaternion_wxyz
         data.mocap_pos[self._mocap] = _OFFSTAGE
 
@@ -40,7 +40,7 @@ class Visitor:
         self._data.mocap_pos[self._mocap] = place if self._way_in else _OFFSTAGE
 
     def _gap(self) -> float:
-        """To the nearest arm, or to anything that an arm has lifted."""
+        """Gives the distance to the nearest arm, or to anything that an arm has lifted."""
         model, data = self._model, self._data
         objects = np.flatnonzero(model.geom_contype == Kind.OBJECT)
         lifted = objects[data.geom_xpos[objects, 2] - model.geom_rbound[objects] > self._floor]
@@ -48,7 +48,7 @@ class Visitor:
 
 
 def nearest_gap(model: Any, data: Any, some: Array, others: Array, enough: float) -> float:
-    """The least distance between two sets of geoms, or `enough` if that is less."""
+    """Gives the least distance between two sets of geoms, or `enough` if that is less."""
     apart = np.linalg.norm(data.geom_xpos[some, None] - data.geom_xpos[others], axis=2)
     near = np.argwhere(apart - model.geom_rbound[some, None] - model.geom_rbound[others] < enough)
     gaps = (mujoco.mj_geomDistance(model, data, some[a], others[b], enough, None) for a, b in near)

@@ -1,4 +1,4 @@
-"""Where an object may be set down."""
+"""Works out where an object may be set down."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,12 +19,12 @@ from tasks.skills import look
 from tasks.station import Station
 
 _FREE_SPOT = 0.035  # m around a spot that the robot chooses itself: room for the fingers.
-_MIN_TRIP = 0.12  # m
+_MIN_TRIP = 0.12  # m, so that a move with no goal is plain to see.
 _CORE = 0.3  # Of an object's size. Its outer part may overlap what another look would free.
 
 
 def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
-    """The object's poses that would each fulfil the goal."""
+    """Gives the object's poses that would each fulfil a goal."""
     controller = station.controller
     match goal:
         case OnTable():
@@ -34,10 +34,12 @@ def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
                     Reason.UNREACHABLE, f"The goal ({goal.x:g}, {goal.y:g}) is off the table."
                 )
             return [
-                placements.on_table(goal, target.known, target.pose, controller.base_from_table)
+                placements.on_table(goal, target.known, target.pose, station.world.base_from_table)
             ]
         case Onto():
             others = [e for e in look.instances(station, goal.name) if e is not target]
+            if goal.near:
+                others.sort(key=lambda e: float(np.hypot(*(e.pose.position[:2] - goal.near))))
             if not others:
                 raise TaskError(
                     Reason.NOT_DETECTED, f"The camera shows no second {goal.name} to stack on."
@@ -45,7 +47,7 @@ def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
             return placements.on_surface(top_surface(others[0].box), target.box)
         case Into():
             interior = bin_interior(
-                goal.name, controller.settings.workcell, controller.base_from_table
+                goal.name, controller.settings.workcell, station.world.base_from_table
             )
             if poses := placements.in_bin(interior, target.box):
                 return poses
@@ -57,11 +59,11 @@ def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
 
 
 def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) -> list[Pose]:
-    """The poses at which it would stay put, and where nothing is seen to stand. Raises if there
-    is none. Space that has not been seen is left to a closer look."""
+    """Gives the poses at which it would stay put and nothing is seen to stand, or raises
+    TaskError. Space that has not been seen is left to a closer look."""
     others = [other for other in station.objects if other is not target]
-    solids = [*station.controller.fixed, *(other.box for other in others)]
-    unknown = [box for box in station.clutter if box.name == UNKNOWN]
+    solids = [*station.world.fixed, *(other.box for other in others)]
+    unknown = [box for box in station.world.unknown if box.name == UNKNOWN]
     free, why = [], ""
     for pose in poses:
         there = replace(target, pose=pose)
@@ -70,7 +72,7 @@ def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) ->
         blockers = [b for b in solids if b.gap_to(box) < 0 and not bears(b, box)]
         if blockers := blockers or [b for b in unknown if b.gap_to(foot) < 0]:
             why = f"The {blockers[0].name} is in the way at the goal."
-        elif fall := why_it_would_fall(there, station.controller.fixed, others):
+        elif fall := why_it_would_fall(there, station.world.fixed, others):
             why = f"The {target.name} would not stay at the goal: {fall}."
         else:
             free.append(pose)
@@ -80,10 +82,10 @@ def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) ->
 
 
 def seen_free(station: Station, target: Estimate, poses: Sequence[Pose]) -> list[Pose]:
-    """Those of `free_of_others` that have also been seen to be free."""
+    """Gives those poses of `free_of_others` that have also been seen to be free."""
     poses = free_of_others(station, target, poses)
     blockers = {
-        pose: next((b for b in station.clutter if b.gap_to(there) < 0), None)
+        pose: next((b for b in station.world.unknown if b.gap_to(there) < 0), None)
         for pose in poses
         for there in [replace(target.box, pose=pose)]
     }
@@ -95,18 +97,20 @@ def seen_free(station: Station, target: Estimate, poses: Sequence[Pose]) -> list
 
 
 def free_spots(station: Station, target: Estimate, min_trip: float = _MIN_TRIP) -> list[OnTable]:
-    """Those of the configured spots that may be free, and are far enough away to be worth the
+    """Gives the configured spots that may be free, and are far enough away to be worth the
     trip. The ones that have been seen to be free come first."""
     is_unseen: dict[OnTable, bool] = {}
-    others = [*station.controller.fixed[1:], *(o.box for o in station.objects if o is not target)]
-    for x, y in station.controller.settings.tasks.pick_place.spots:
+    others = [*station.world.fixed[1:], *(o.box for o in station.objects if o is not target)]
+    for x, y in station.settings.tasks.pick_place.spots:
         with suppress(TaskError):
             spot = OnTable(x, y, 0.0)
             (pose,) = free_of_others(station, target, goal_poses(station, target, spot))
             there = replace(target.box, pose=pose)
             is_far = np.hypot(*(target.pose.position[:2] - (x, y))) >= min_trip
             if is_far and all(box.gap_to(there) >= _FREE_SPOT for box in others):
-                is_unseen[spot] = any(box.gap_to(there) < _FREE_SPOT for box in station.clutter)
+                is_unseen[spot] = any(
+                    box.gap_to(there) < _FREE_SPOT for box in station.world.unknown
+                )
     if not is_unseen:
         raise TaskError(
             Reason.GOAL_BLOCKED, "None of `tasks.pick_place.spots` is free. Give a goal with --to."
@@ -115,13 +119,13 @@ def free_spots(station: Station, target: Estimate, min_trip: float = _MIN_TRIP) 
 
 
 def clear_spots(station: Station, room: float) -> list[Pose]:
-    """The configured spots on the table where nothing is seen within `room`."""
+    """Gives the configured spots on the table where nothing is seen within `room`."""
     spots = [
-        station.controller.base_from_table @ Pose.at((x, y, 0))
-        for x, y in station.controller.settings.tasks.pick_place.spots
+        station.world.base_from_table @ Pose.at((x, y, 0))
+        for x, y in station.settings.tasks.pick_place.spots
     ]
     boxes = [thing.box for thing in station.objects]
-    boxes += [box for box in station.clutter if box.name == UNKNOWN]
+    boxes += [box for box in station.world.unknown if box.name == UNKNOWN]
     clear = [s for s in spots if all(Box("", s, np.zeros(3)).gap_to(box) > room for box in boxes)]
     if not clear:
         raise TaskError(Reason.GOAL_BLOCKED, "None of `tasks.pick_place.spots` is free.")

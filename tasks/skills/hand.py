@@ -1,36 +1,48 @@
-"""What a hand holds, and when it may open."""
+"""Tells what a hand holds, and opens and closes it."""
 
 from grasp_app.errors import Reason, TaskError
-from grasp_app.grasping.templates import Grasp
-from grasp_app.robot.arms import ArmModel
+from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.model import ArmModel
 from tasks.station import Station
 
+SAME_TOUCH = 0.004
+"""Two presses on one surface stop within this many metres of each other."""
 _WIDTH_SLACK = 0.008  # m between the fingers' gap and the width that the grasp should have.
 _SHUT = 0.02  # Of the fingers' travel: the gripper's dead zone.
 _OPEN = 0.9  # Of the travel. A real gripper reads 0.97 when it is open.
 _PATIENCE = 2.0  # s for a reading to come right again.
-_STEADY = 0.1  # s: two readings of Baxter's gripper, which gives 20 a second.
+_STEADY = 0.1  # s: two readings of a gripper that gives only 20 a second.
 
 
 def has_width(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
-    """While the arm moves, the gripper's flag flickers as the object shifts; its gap does not."""
-    opening = station.controller.robot.state(arm.name).opening
+    """Says whether the fingers' gap fits a grasp. Unlike `gripping`, the gap does not flicker."""
+    opening = station.readings.state(arm.name).opening
     return abs(arm.gripper.gap(opening) - grasp.width) < _WIDTH_SLACK and opening > _SHUT
 
 
+def is_set_down(station: Station) -> bool:
+    """Says whether the hand holds an object that a surface carries."""
+    if not (hold := station.hold) or not hold.set_down_at:
+        return False
+    return hold.set_down_at.distance_to(station.controller.tool(hold.arm)) < SAME_TOUCH
+
+
 def is_in_doubt(station: Station) -> bool:
+    """Says whether the fingers' gap no longer fits the object that they should hold."""
     return station.hold is not None and not has_width(station, station.hold.arm, station.hold.grasp)
 
 
 def settle_doubt(station: Station) -> None:
-    """With the arm at rest. Unless the reading comes right again, it raises; and it keeps the hold
-    unless the hand is shown to be empty."""
+    """Waits, with the arm at rest, for the gap to fit the held object again, or raises TaskError.
+
+    The object counts as lost only if the hand is shown to be empty.
+    """
     if not (hold := station.hold) or station.comes_true(
         lambda: not is_in_doubt(station), _PATIENCE
     ):
         return
     if is_empty(station, hold.arm, hold.grasp):
-        station.hold = None
+        station.world.let_go()
         raise TaskError(Reason.DROPPED, f"The {hold.in_tool.name} slipped out of the fingers.")
     raise TaskError(
         Reason.STOPPED,
@@ -42,13 +54,13 @@ def settle_doubt(station: Station) -> None:
 def is_empty(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     """Sends the fingers to half the object's width, and shuts them again. An object would stay
     gripped throughout; only an empty hand with a working sensor follows both commands."""
-    executor, gripper = station.controller.executor, arm.gripper
+    executor, gripper = station.executor, arm.gripper
     half = (grasp.width - gripper.closed_gap) / (gripper.open_gap - gripper.closed_gap) / 2
 
     def follows(opening: float) -> bool:
         executor.set_gripper(arm.name, opening)
         executor.wait(_STEADY)
-        state = executor.robot.state(arm.name)
+        state = executor.readings.state(arm.name)
         return abs(state.opening - opening) < 1.5 * _SHUT and not state.gripping
 
     # It shuts again whatever it read half open, and does not open at all on something narrower.
@@ -56,28 +68,24 @@ def is_empty(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
 
 
 def close_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
-    """Whether the fingers then squeeze something of the right width."""
-    executor = station.controller.executor
+    """Closes the fingers, and says whether they then squeeze something of the right width."""
+    executor = station.executor
     executor.set_gripper(arm.name, 0.0)
 
     def is_gripping() -> bool:
-        return executor.robot.state(arm.name).gripping
+        return executor.readings.state(arm.name).gripping
 
-    return station.comes_true(is_gripping, _PATIENCE) and station.comes_true(
-        lambda: has_width(station, arm, grasp), _STEADY
+    return bool(
+        station.comes_true(is_gripping, _PATIENCE)
+        and station.comes_true(lambda: has_width(station, arm, grasp), _STEADY)
     )
 
 
 def open_fully(station: Station, arm: ArmModel) -> None:
-    """Refuses while the hand holds something. The arm must not leave before the fingers have."""
-    if station.hold and station.hold.arm is arm:
-        raise TaskError(
-            Reason.UNSAFE_MOTION,
-            f"Opening the {arm.name} hand would drop the {station.hold.in_tool.name}. Put it down.",
-        )
-    station.controller.executor.set_gripper(arm.name, 1.0)
+    """Opens a hand, and waits until it reads open. The gate refuses while it holds something."""
+    station.executor.set_gripper(arm.name, 1.0)
     station.wait_for(
-        lambda: station.controller.robot.state(arm.name).opening > _OPEN,
+        lambda: station.readings.state(arm.name).opening > _OPEN,
         _PATIENCE,
         TaskError(Reason.STOPPED, f"The {arm.name} gripper does not report that it is open."),
     )

@@ -1,4 +1,4 @@
-"""Finding things with the waist camera, and checking on them with either camera."""
+"""Finds objects with the waist camera, and checks on them with any camera."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Pose, Y
 from grasp_app.objects.catalogue import UP
 from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
@@ -18,103 +18,158 @@ from grasp_app.perception.instances import pivot
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
 from grasp_app.record.events import Observation
-from grasp_app.robot.arms import ArmModel
 from grasp_app.robot.interfaces import CameraName
+from grasp_app.robot.model import ArmModel
 from tasks.skills import space
 from tasks.station import Station
 
-_SURFACE_ERROR = 0.0025
-_ARM_ERROR = np.diag([0.007] * 3 + [np.radians(1.2)] * 3) ** 2
-"""Between where the waist camera puts a thing and where a hand finds it."""
-_MOUNT_SLACK, _MOUNT_SLACK_DEG = 0.10, 10.0
-_MAX_SINK = 0.04
-_LEVELS = (SEARCH, COARSE, MIDDLE, FINE)
-_MIN_LIKENESS, _CONVINCING = 0.5, 0.65
-_NEAREST = 0.05
-_SAME_OBJECT = 0.15
-_WELL_SEEN = 0.7
-_UNSURE_TURN, _FAN = np.radians(12), np.radians(np.arange(0, 360, 24))
-_NARROW_FAN = np.radians([0, -12, 12])
-_SAME_PLACE = 0.015
 MAX_SHIFT = 0.03
-"""Between the two cameras' estimates of one thing."""
+"""The two cameras' estimates of one thing are at most this many metres apart."""
+SLIP = np.diag([0.004, 0.002, 0.004, *np.radians([2, 6, 2])]) ** 2
+"""This is the covariance of a held object in the tool frame: mostly a swing about the pads."""
+
+_SURFACE_ERROR = 0.0025  # m by which the calibration may have a surface's height wrong.
+# The covariance between where the waist camera puts a thing, and where a hand finds it.
+_ARM_ERROR = np.diag([0.007] * 3 + [np.radians(1.2)] * 3) ** 2
+_MOVED, _TURNED = 0.012, np.radians(10)  # m and rad: more than two looks differ by.
+_MOUNT_SLACK, _MOUNT_SLACK_DEG = 0.10, 10.0  # m and degrees: a tape measure does better.
+_MAX_SINK = 0.04  # m below the table's top, at which objects show that the camera has moved.
+_LEVELS = (SEARCH, COARSE, MIDDLE, FINE)
+# A fit under the first likeness is not of the object. One over the second needs no rival tried.
+_MIN_LIKENESS, _CONVINCING = 0.5, 0.65
+_NEAREST = 0.05  # m from a camera, nearer than which nothing is in focus.
+_SAME_OBJECT = 0.15  # m within which an object of the same name is taken for the same one.
+_SAME_PLACE = 0.015  # m within which it has not been moved either.
+_WELL_SEEN = 0.7  # The share of an object in view at which the waist camera reliably finds it.
+_UNSURE_TURN = np.radians(12)  # With a larger error, the refiner may not reach the true turn.
+# The turns that are tried about a good guess, and with none, each within the refiner's reach.
+_NARROW_FAN, _FAN = np.radians([0, -12, 12]), np.radians(np.arange(0, 360, 24))
+_SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
+_BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
 def survey(station: Station, remember: bool = False) -> list[Estimate]:
-    """Finds everything in the waist camera's view, in the base frame. If it is to `remember`, a
-    thing that it knew of and misses now is kept where it is hidden, or still seems to be."""
+    """Finds the known objects and the free space in the waist camera's view, in the base frame.
+
+    With `remember`, an object that it knew of and now misses is kept if it is hidden, or if a
+    closer look still finds it.
+    """
     _doubt_mount(station)
-    frame, rejections, found = _detect(station, "waist", station.calibration.base_from_camera.pose)
+    frame, rejections, found = _detect(station, "waist", station.base_from_camera)
     if station.hold:
         in_hand = station.hold.box.moved(station.controller.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
     for old in station.objects if remember else ():
         found = [old if _knows_better(old, new) else new for new in found]
         found += _still_likely(station, old, found)
-    station.objects, station.rejections, station.seen_at = [], rejections, frame.time
+    objects: list[Estimate] = []
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
-        station.objects.append(settled(station, estimate))
-    station.tell("objects", objects=[estimate.to_record() for estimate in station.objects])
+        objects.append(settled(station, estimate, objects))
+    station.world.saw_objects(objects, rejections)
+    station.publish("objects", objects=[estimate.to_record() for estimate in objects])
     _doubt_heights(station)
     space.look_around(station, waist=frame)
-    return station.objects
+    return objects
+
+
+def say_what_is_seen(station: Station, found: Sequence[Estimate]) -> None:
+    station.note("sees " + (", ".join(sorted(thing.name for thing in found)) or "nothing"))
 
 
 def instances(station: Station, name: str, near: Sequence[float] | None = None) -> list[Estimate]:
-    """Of one object, from the last survey: the surest first, or only the nearest to an x and y."""
+    """Gives an object's copies from the last survey, surest first; or the one nearest an x, y."""
     found = sorted((e for e in station.objects if e.name == name), key=lambda e: -e.score)
     if not found:
-        why = next((f": {r.reason}" for r in station.rejections if r.name == name), "")
+        why = next((f": {r.reason}" for r in station.world.rejections if r.name == name), "")
         raise TaskError(Reason.NOT_DETECTED, f"The camera does not show the {name}{why}.")
     if near is None:
         return found
     return [min(found, key=lambda e: float(np.linalg.norm(e.pose.position[:2] - near[:2])))]
 
 
-def settled(station: Station, estimate: Estimate, error: float = _SURFACE_ERROR) -> Estimate:
-    """Rested on the table or on another object, where it could be."""
-    below = [other.box for other in station.objects if bears(other.box, estimate.box)]
-    for surface in (*map(top_surface, below), station.controller.base_from_table):
+def same_as(station: Station, earlier: Estimate) -> Estimate:
+    """Gives the known object that an earlier estimate was of, or raises TaskError."""
+    nearby = [thing for thing in station.objects if is_same(thing, earlier, _SAME_OBJECT)]
+    if not nearby:
+        raise TaskError(Reason.TARGET_LOST, f"The {earlier.name} is no longer where it was.")
+    return min(nearby, key=lambda estimate: estimate.pose.distance_to(earlier.pose))
+
+
+def is_same(one: Estimate, other: Estimate, within: float) -> bool:
+    return one.name == other.name and shift(one, other) < within
+
+
+def has_moved(before: Estimate, after: Estimate) -> bool:
+    """Says whether two estimates differ by more than the cameras' error."""
+    return (
+        before.pose.distance_to(after.pose) > _MOVED or before.pose.angle_to(after.pose) > _TURNED
+    )
+
+
+def settled(
+    station: Station, estimate: Estimate, others: Sequence[Estimate], error: float = _SURFACE_ERROR
+) -> Estimate:
+    """Gives the estimate rested on one of the others or on the table, if it could rest there."""
+    below = [other.box for other in others if bears(other.box, estimate.box)]
+    for surface in (*map(top_surface, below), station.world.base_from_table):
         if rested := rest_on(estimate, surface, error):
             return rested
     return estimate
 
 
 def still_there(station: Station, target: Estimate) -> Estimate:
-    """Where the waist camera has it now, in case someone moved it."""
-    base_from_camera = station.calibration.base_from_camera.pose
-    screens = [
-        box for arm in station.controller.arms.values() for box in station.controller.boxes(arm)
-    ]
-    screens += [other.box for other in station.objects if other is not target]
-    if found := _refind(station, "waist", [target], base_from_camera, screens):
-        station.update(target, now := settled(station, found))
+    """Gives an object as the waist camera has it now, in case someone has moved it."""
+    others = [other for other in station.objects if other is not target]
+    screens = station.body() + [other.box for other in others]
+    if found := _refind(station, "waist", [target], station.base_from_camera, screens):
+        station.world.saw_again(target, now := settled(station, found, others))
         return now
-    survey(station)
-    nearby = [
-        e
-        for e in station.objects
-        if e.name == target.name and e.pose.distance_to(target.pose) < _SAME_OBJECT
-    ]
-    if not nearby:
-        raise TaskError(Reason.TARGET_LOST, f"The {target.name} is no longer where it was.")
-    return min(nearby, key=lambda estimate: estimate.pose.distance_to(target.pose))
+    survey(station, remember=bool(station.hold))
+    return same_as(station, target)
 
 
-def waist_shows(station: Station, target: Estimate) -> bool:
-    """Whether most of it should be in the waist camera's view, once the arms are out of the way."""
-    camera_from_base = station.calibration.base_from_camera.pose.inverse()
+def check_on(station: Station, target: Estimate, planned: Estimate) -> tuple[Estimate, bool]:
+    """Gives the best estimate of an object, and whether it has left where it was `planned` to be.
+
+    The waist camera does not judge an object that is mostly hidden from it, nor a plain one, whose
+    turn it cannot tell. A wrist camera finds those when it comes near.
+    """
+    if target.known.spec.plain or not waist_shows(station, target, station.body()):
+        return target, False
+    now = still_there(station, target)
+    return now, has_moved(planned, now)
+
+
+def in_hand(station: Station) -> None:
+    """Corrects for how the held object really sits in the hand, if the wrist camera can tell.
+
+    Its weight can swing it about the pads, so other swings are tried if it is not where it was.
+    """
+    hold = station.held
+    tool, pads = station.controller.tool(hold.arm), Pose.at(hold.arm.gripper.pad_centre)
+    hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
+    if hold.in_tool.known.spec.plain and hangs_straight:
+        return  # So near, an outline alone says less about its tilt than the grasp does.
+    swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
+    guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
+    if found := _from_wrist(station, hold.arm, guesses):
+        station.world.saw_in_hand(found.moved(tool.inverse()))
+
+
+def waist_shows(station: Station, target: Estimate, arms: Sequence[Box] = ()) -> bool:
+    """Says whether most of an object should be in the waist camera's view, past the `arms`."""
+    camera_from_base = station.base_from_camera.inverse()
     points = (camera_from_base @ target.pose).apply(target.known.mesh.rough_hull)
-    others = [o.box for o in station.objects if o is not target] + station.controller.fixed[2:]
-    others += [box for box in station.clutter if box.name == UNKNOWN]
+    others = [o.box for o in station.objects if o is not target] + [*station.world.furniture, *arms]
+    others += [box for box in station.world.unknown if box.name == UNKNOWN]
     shown = unhidden([box.moved(camera_from_base) for box in others], points)
     return bool((shown * station.picture("waist").intrinsics.sees(points)).mean() > _WELL_SEEN)
 
 
 def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
-    """Where the wrist camera has it.
+    """Gives an object as the wrist camera finds it, if it does.
 
-    That includes the arm's own error, so the hand finds it there.
+    The pose includes the arm's own error, so the hand finds it there.
     """
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
     if is_unsure := target.turn_error > _UNSURE_TURN:  # From above, its direction is plain.
@@ -123,11 +178,11 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
         angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
         turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
         guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
-    return among(station, arm, guesses, target, try_all=is_unsure)
+    return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
 
 
 def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
-    """A mug, mouse or stapler that was half hidden may be of another size than it seemed."""
+    """Detects a mug, mouse or stapler afresh from the wrist, since its size may have been wrong."""
     seen = _detect_from_wrist(station, arm, target) if target.known.spec.kind else None
     return seen if seen and seen.pose.angle_to(target.pose) < 2 * _UNSURE_TURN else None
 
@@ -137,14 +192,14 @@ def _detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Est
     return next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
 
 
-def among(
+def _from_wrist(
     station: Station,
     arm: ArmModel,
     guesses: Sequence[Estimate],
     same: Estimate | None = None,
     try_all: bool = False,
 ) -> Estimate | None:
-    """The best of several guesses at one object, by the wrist camera.
+    """Gives the best of several guesses at one object, as the wrist camera refines them.
 
     `same` is its entry among the objects.
     """
@@ -155,7 +210,7 @@ def among(
 
 
 def shift(before: Estimate, after: Estimate) -> float:
-    """How far it has moved, not counting a mug's handle swinging round."""
+    """Gives how far an object has moved, not counting a mug's handle swinging round."""
     a, b = (each.pose.apply(pivot(each.known)) for each in (before, after))
     return float(np.linalg.norm(a - b))
 
@@ -164,8 +219,8 @@ def _detect(
     station: Station, camera: CameraName, base_from_camera: Pose
 ) -> tuple[Frame, list[Rejection], list[Estimate]]:
     frame = space.waist_picture(station) if camera == "waist" else station.picture(camera)
-    camera_from_table = base_from_camera.inverse() @ station.controller.base_from_table
-    detection = station.controller.executor.compute(
+    camera_from_table = base_from_camera.inverse() @ station.world.base_from_table
+    detection = station.compute(
         "detect", lambda: station.detector.examine(frame, camera_from_table)
     )
     station.emit(
@@ -175,7 +230,7 @@ def _detect(
 
 
 def _knows_better(old: Estimate, new: Estimate) -> bool:
-    """Which way a thing is turned, if the new picture cannot tell and does not disagree."""
+    """Says whether an old estimate has a turn that the new picture cannot tell, nor dispute."""
     is_surer = old.turn_error < _UNSURE_TURN < new.turn_error
     return bool(old.name == new.name and is_surer and shift(old, new) < _SAME_PLACE)
 
@@ -187,7 +242,7 @@ def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> lis
         for new in found
     ):
         return []
-    base_from_camera = station.calibration.base_from_camera.pose
+    base_from_camera = station.base_from_camera
     screens = [thing.box for thing in (*found, *station.objects) if not overlap(thing, old)]
     camera_from_base = base_from_camera.inverse()
     points = (camera_from_base @ old.pose).apply(old.known.mesh.rough_hull)
@@ -220,7 +275,7 @@ def _refind(
     fits = []
     for guess in guesses:
         if (start := guess.moved(camera_from_base)).pose.position[2] > _NEAREST:
-            fits.append(station.controller.executor.compute("refine", partial(fit_from, start)))
+            fits.append(station.compute("refine", partial(fit_from, start)))
             if fits[-1].likeness > _CONVINCING and not try_all:
                 break
     fit = max(fits, key=lambda fit: fit.likeness, default=None)
@@ -234,8 +289,8 @@ def _refind(
 
 
 def _doubt_mount(station: Station) -> None:
-    rough = station.controller.settings.workcell.camera.base_from_camera
-    calibrated = station.calibration.base_from_camera.pose
+    rough = station.settings.workcell.camera.base_from_camera
+    calibrated = station.base_from_camera
     distance, angle = rough.distance_to(calibrated), np.degrees(rough.angle_to(calibrated))
     if distance > _MOUNT_SLACK or angle > _MOUNT_SLACK_DEG:
         raise TaskError(
@@ -246,7 +301,7 @@ def _doubt_mount(station: Station) -> None:
 
 
 def _doubt_heights(station: Station) -> None:
-    table_from_base = station.controller.base_from_table.inverse()
+    table_from_base = station.world.base_from_table.inverse()
     sunk = [-e.box.moved(table_from_base).corners[:, 2].min() for e in station.objects]
     if sunk and np.median(sunk) > _MAX_SINK:
         raise TaskError(

@@ -1,4 +1,4 @@
-"""Moving near a person."""
+"""Moves an arm near a person."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,21 +8,22 @@ import numpy as np
 from grasp_app.errors import REFUSALS, Reason, TaskError
 from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.from_hand import waiting_pose
-from grasp_app.grasping.templates import Grasp
 from grasp_app.motion.servo import Servo
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.arms import ArmModel
+from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.model import ArmModel
 from tasks.skills.watch import Watcher
 from tasks.station import Station
 
 T = TypeVar("T")
 
 MOVED = 0.04
-"""How far an offered object may wander before the offer counts as withdrawn."""
-_ON_COURSE, _ARRIVED = 0.006, 0.003
-_BLOCKED_TIME = 1.5
-_LEAD = 0.02  # How far ahead along the approach the hand aims.
-_BUMP = 8.0
+"""An offered object that wanders by more than this many metres counts as withdrawn."""
+_ON_COURSE = 0.006  # m beside the line of approach, within which the hand may advance.
+_ARRIVED = 0.003  # m from the grasp, which is less than the fingers' clearance.
+_BLOCKED_TIME = 1.5  # s for which the gate may refuse every step before it gives up.
+_LEAD = 0.02  # m along the approach, by which the hand aims ahead.
+_BUMP = 8.0  # N. This is less than on the table, since a person feels it.
 
 
 def ask_operator(station: Station, question: str) -> None:
@@ -31,14 +32,13 @@ def ask_operator(station: Station, question: str) -> None:
 
 
 def wait_for(station: Station, condition: Callable[[], T | None], failure: TaskError) -> T:
-    """For as long as `tasks.handoff.patience`."""
-    deadline = station.now() + station.controller.settings.tasks.handoff.patience
-    while not (found := condition()):
-        if station.now() > deadline:
-            raise failure
-        station.controller.executor.tick()
-        station.controller.executor.guard.wait_until_clear()
-    return found
+    """Waits for a function to give something true, for `tasks.handoff.patience` seconds at most."""
+
+    def guarded() -> T | None:
+        station.executor.guard.wait_until_clear()
+        return condition()
+
+    return station.wait_for(guarded, station.settings.tasks.handoff.patience, failure)
 
 
 def wait_until_alone(station: Station, watcher: Watcher) -> None:
@@ -47,9 +47,9 @@ def wait_until_alone(station: Station, watcher: Watcher) -> None:
 
 
 def is_in_the_way(station: Station, arm: ArmModel) -> bool:
-    """Whether any part of the person may have come up to the arm."""
+    """Says whether any part of the person may have come up to the arm."""
     parts = station.controller.boxes(arm)
-    return any(part.gap_to(box) < 0 for box in station.person for part in parts)
+    return any(part.gap_to(box) < 0 for box in station.world.people for part in parts)
 
 
 def close_in(
@@ -59,13 +59,11 @@ def close_in(
 
     `bias` corrects the waist camera's poses.
     """
-    executor = station.controller.executor
+    executor = station.executor
     servo, resting, moved_at = Servo(executor, arm), executor.force(arm.name), station.now()
-    person, around = None, station.surroundings(arm)
+    scene = station.scene(arm)
     try:
         while True:
-            if station.person is not person:
-                person, around = station.person, station.surroundings(arm)
             pose = bias @ watcher.predict()[0]
             if pose.distance_to(offered.pose) > MOVED:
                 raise TaskError(Reason.TARGET_LOST, f"The {offered.name} was taken away.")
@@ -76,23 +74,23 @@ def close_in(
             if np.linalg.norm([*aside, short]) < _ARRIVED:
                 return pose
             on_course = np.hypot(*aside) < _ON_COURSE and goal.angle_to(servo.tool) < np.radians(4)
-            servo.towards(around, goal @ Pose.at(Z * min(short + _LEAD * on_course, 0)))
+            servo.towards(scene, goal @ Pose.at(Z * min(short + _LEAD * on_course, 0)))
             moved_at = moved_at if servo.objection else station.now()
             if station.now() - moved_at > _BLOCKED_TIME:
                 raise TaskError(Reason.NO_PLAN, f"The hand cannot close in: {servo.objection}.")
     finally:
-        servo.stop(around)
+        servo.stop(scene)
 
 
 def back_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
-    """Straight back the way the hand came, as far as that is free."""
+    """Takes the hand straight back the way it came, as far as that is free."""
     controller = station.controller
-    around = station.surroundings(arm)
+    scene = station.scene(arm)
     tool = arm.kinematics.forward(controller.joints(arm))
     step = tool.step_to(waiting_pose(tool, grasp))
     for share in (1, 0.6, 0.3):
         try:
-            controller.straight(around, tool.nudged(step * share), np.inf)
+            controller.straight(scene, tool.nudged(step * share), np.inf)
         except TaskError as error:
             if error.reason not in REFUSALS:
                 raise

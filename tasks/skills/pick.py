@@ -1,4 +1,4 @@
-"""Picking up an object that rests on something."""
+"""Picks up an object that rests on something. `fetch` is the whole pick, and the rest its steps."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,48 +11,95 @@ from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_imp
 from grasp_app.geometry import Array, Pose, Y
 from grasp_app.grasping.approaches import pre_grasp, rise
 from grasp_app.grasping.ranking import Candidate, Transfer, plan_transfer
-from grasp_app.grasping.templates import Grasp
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import GraspTarget, Observation
-from grasp_app.robot.arms import ArmModel
-from grasp_app.robot.gripper import PAD_CENTRE
+from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.interfaces import ArmState
+from grasp_app.robot.model import ArmModel
+from grasp_app.world.state import Hold
 from tasks.skills import hand, look, space
 from tasks.skills.goals import free_of_others, seen_free
 from tasks.skills.space import park
-from tasks.station import Hold, Station
+from tasks.station import Station
 
 __all__ = [
-    "approach", "choose", "clear_off", "close", "fetch", "has_moved", "lift", "line_up",
-    "look_at_hold", "make_sure", "park", "plan", "reach", "reporter", "search", "withdraw",
+    "align",
+    "approach",
+    "choose",
+    "clear_off",
+    "close",
+    "fetch",
+    "lift",
+    "line_up",
+    "park",
+    "plan",
+    "reach",
+    "withdraw",
 ]  # fmt: skip
 
-_MOVED, _TURNED = 0.012, np.radians(10)
-# Mostly a swing about the pads.
-_SLIP = np.diag([0.004, 0.002, 0.004, *np.radians([2, 6, 2])]) ** 2
-_SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
-_BALANCED = 0.025
-_BUMP = 12.0  # Newtons: a fingertip has landed on the object.
+_BUMP = 12.0  # N: a fingertip has landed on the object. The force drifts by half of that.
+_ARM_ERROR = 0.005  # m by which the wrist camera may put an object off the surface under it.
+_AROUND_OBJECT = 0.02  # m from an object, within which the hand backs off before it rises.
+
+
+class MovedError(TaskError):
+    """Someone moved the object after its grasp was planned."""
+
+
+def choose(station: Station, name: str, free_end: float = 0.0) -> tuple[Estimate, Transfer]:
+    """Looks at the table, and plans how to pick up the surest copy of an object.
+
+    If it can, the grasp leaves `free_end` metres of the object below the fingers.
+    """
+    look.survey(station)
+    target = look.instances(station, name)[0]
+    return target, plan(station, target, free_end=free_end)
+
+
+def fetch(
+    station: Station, target: Estimate, transfer: Transfer,
+    unless: Callable[[Estimate], bool] = lambda seen_from_above: False,
+) -> Estimate:  # fmt: skip
+    """Makes a planned pick, up to the travel height, and gives the object as it stood.
+
+    It leaves the object alone if `unless` is true of the wrist camera's view of it. After a miss,
+    the arm is parked.
+    """
+    arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
+    reach(station, transfer)
+    try:
+        target = align(station, arm, grasp, target)
+        if unless(target):
+            clear_off(station, arm, grasp)
+            return target
+        approach(station, arm, grasp, target)
+        close(station, arm, grasp, target)
+        lift(station, station.held)
+    except TaskError as error:
+        lost = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
+        if not station.hold and error.reason in (*lost, *REFUSALS):
+            clear_off(station, arm, grasp)
+        raise
+    return target
 
 
 def plan(
     station: Station, target: Estimate, goals: Sequence[Pose] = (), free_end: float = 0.0
 ) -> Transfer:
-    """Chooses the arm and a grasp that can also put the object at one of `goals`."""
+    """Chooses the arm, and a grasp that can also put the object at one of `goals`.
+
+    It may move a wrist camera, to see whether the way is free.
+    """
     if above := next((o for o in station.objects if bears(target.box, o.box)), None):
         raise TaskError(
             Reason.NO_GRASP, f"The {above.name} stands on the {target.name}. Move it first."
         )
-    report = reporter(station, target)
-
-    def wary(arm: ArmModel, without: Estimate) -> PlanningScene:
-        return station.hopeful(arm, without).wary()
-
-    hoped = None
+    report, hoped = reporter(station, target), None
+    hopeful = [scene.without_unknown() for scene in scenes_without(station, target)]
     with unless_impossible():
-        hoped = search(station, target, goals, wary, report, free_end)
-    hoped = hoped or search(station, target, goals, station.hopeful, report, free_end)
+        hoped = search(station, target, goals, [s.wary() for s in hopeful], report, free_end)
+    hoped = hoped or search(station, target, goals, hopeful, report, free_end)
     transfer = make_sure(station, target, goals, hoped, free_end)
     report(transfer.candidate, "")
     arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
@@ -61,61 +108,73 @@ def plan(
     return transfer
 
 
+def scenes_without(station: Station, target: Estimate) -> list[PlanningScene]:
+    """Gives a scene for each arm, with the object that it is to pick left out."""
+    others = [other for other in station.objects if other is not target]
+    return [station.scene(arm, objects=others) for arm in station.arms.values()]
+
+
 def search(
     station: Station,
     target: Estimate,
     goals: Sequence[Pose],
-    surroundings: Callable[..., PlanningScene],
+    scenes: Sequence[PlanningScene],
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
     free_end: float = 0.0,
 ) -> Transfer:
-    """Each candidate takes its time on the clock, so a state's time limit can end a long search."""
-    controller = station.controller
-    arounds = [surroundings(arm, without=target) for arm in controller.arms.values()]
-    run = partial(controller.executor.compute, "grasp")
-    return plan_transfer(target, goals, arounds, controller.low_space, report, free_end, run)
+    """Tries grasps in the scenes. Each takes time on the clock, so a time limit can end it."""
+    run, low_space = partial(station.compute, "grasp"), station.world.low_space
+    return plan_transfer(
+        target, goals, scenes, low_space, report, free_end, run, station.grasp_source
+    )
 
 
 def make_sure(
     station: Station, target: Estimate, goals: Sequence[Pose], hoped: Transfer, free_end: float = 0
 ) -> Transfer:
-    """`hoped`, once its way has been seen to be free; or else another that is."""
+    """Gives `hoped` once its way has been seen to be free, or else another transfer that is."""
 
-    def plan_around_clutter() -> Transfer:
+    def plan_around_unknown() -> Transfer:
         poses = goals and seen_free(station, target, goals)
-        return search(station, target, poses, station.surroundings, free_end=free_end)
+        return search(station, target, poses, scenes_without(station, target), free_end=free_end)
 
     if goals:
         free_of_others(station, target, goals)
     try:
         return space.until_free(
-            station, hoped.candidate.arm, hoped, lambda plan: plan.approaches, plan_around_clutter
+            station, hoped.candidate.arm, hoped, lambda plan: plan.approaches, plan_around_unknown
         )
     except TaskError as error:
-        for arm in station.controller.arms.values() if error.reason in IMPOSSIBLE else ():
+        for arm in station.arms.values() if error.reason in IMPOSSIBLE else ():
             park(station, arm)
         raise
 
 
 def reporter(station: Station, target: Estimate) -> Callable[[Candidate, str], None]:
-    """Logs a candidate with why it was rejected, which is empty for the chosen one."""
-    return lambda candidate, why: station.tell("grasps", **candidate.to_json(target), rejected=why)
+    """Gives a function that logs a candidate and why it was rejected: "" for the chosen one."""
+    return lambda chosen, why: station.publish("grasps", **chosen.to_json(target), rejected=why)
 
 
 def reach(station: Station, transfer: Transfer) -> None:
-    """To above the object, with the other arm out of the way."""
+    """Takes the open hand to above the object, with any other arm out of the way."""
     arm = transfer.candidate.arm
-    for other in station.controller.arms.values():
-        if other is not arm:
-            park(station, other)
+    space.park_others(station, arm)
     hand.open_fully(station, arm)
     station.controller.travel(station.overhead(arm), transfer.pick.empty_above)
 
 
-def has_moved(before: Estimate, after: Estimate) -> bool:
-    return (
-        before.pose.distance_to(after.pose) > _MOVED or before.pose.angle_to(after.pose) > _TURNED
-    )
+def align(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> Estimate:
+    """Looks with both cameras from the travel height, and again from the pre-grasp pose.
+
+    Gives the object as the wrist camera finds it. Raises MovedError if someone has moved it.
+    """
+    planned, by_wrist = target, None
+    for _ in range(2):
+        target, has_moved = look.check_on(station, target, planned)
+        if has_moved:
+            raise MovedError(Reason.TARGET_LOST, f"The {target.name} has moved.")
+        target = by_wrist = line_up(station, arm, grasp, target, by_wrist)
+    return target
 
 
 def line_up(
@@ -130,75 +189,54 @@ def line_up(
         raise TaskError(
             Reason.TARGET_LOST, f"The {arm.name} wrist camera does not find the {target.name}."
         )
-    station.update(target, None)
-    station.objects.append(found := look.settled(station, found, 0.005))
+    others = [other for other in station.objects if other is not target]
+    station.world.saw_again(target, found := look.settled(station, found, others, _ARM_ERROR))
     goal = pre_grasp(found.pose @ grasp.object_from_tool, grasp)
-    station.controller.straight(
-        station.surroundings(arm), goal, 2 * station.controller.settings.motion.approach_speed
-    )
+    speed = 2 * station.settings.motion.approach_speed
+    station.controller.straight(station.scene(arm), goal, speed)
     return found
 
 
 def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
-    around = station.surroundings(arm, touching=target)
-    speed = station.controller.settings.motion.approach_speed
+    """Goes straight from the pre-grasp pose to the grasp, and stops if a finger bumps."""
+    scene, speed = station.scene(arm, touching=target), station.settings.motion.approach_speed
 
     def must_stop(state: ArmState, push: Array) -> bool:
-        if station.disturbed_at > target.time:
+        if station.world.disturbed_at > target.time:
             raise TaskError(Reason.TARGET_LOST, f"Someone may have moved the {target.name}.")
         return bool(np.linalg.norm(push) > _BUMP)
 
-    if station.controller.straight(around, target.pose @ grasp.object_from_tool, speed, must_stop):
+    if station.controller.straight(scene, target.pose @ grasp.object_from_tool, speed, must_stop):
         raise TaskError(Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in.")
 
 
 def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
+    """Closes the fingers, and checks that they hold something of the object's width."""
     station.closings += 1
-    station.emit(
-        GraspTarget(station.now(), "grasp", arm.name, target, target.pose @ grasp.object_from_tool)
-    )
-    # For the record.
+    wanted = target.pose @ grasp.object_from_tool
+    station.emit(GraspTarget(station.now(), "grasp", arm.name, target, wanted))
     station.emit(Observation(station.now(), arm.name, station.picture(arm.name), []))
     if not hand.close_on(station, arm, grasp):
-        gap = arm.gripper.gap(station.controller.robot.state(arm.name).opening) * 1000
+        gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
         raise TaskError(
             Reason.GRASP_MISSED,
             f"The fingers closed to {gap:.0f} mm; the {target.name} is "
             f"{grasp.width * 1000:.0f} mm wide.",
         )
     # Closing centres the object between the pads, and squares it to them.
-    in_tool = target.moved(station.controller.tool(arm).inverse())
+    tool = station.controller.tool(arm)
+    in_tool = target.moved(tool.inverse())
     step = in_tool.pose.step_to(grasp.object_from_tool.inverse()) * np.concatenate([Y, 1 - Y])
-    in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=_SLIP)
-    rests_at = station.controller.tool(arm) if target in station.objects else None
-    station.update(target, None)
-    station.occupancy.vacate(target.box, station.now())
-    station.hold = Hold(arm, grasp, in_tool, rests_at)
+    in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=look.SLIP)
+    hold = Hold(arm, grasp, in_tool, tool if target in station.objects else None)
+    station.world.grasped(target, hold, station.now())
 
 
 def lift(station: Station, hold: Hold) -> None:
-    controller = station.controller
-    around = station.surroundings(hold.arm)
-    around = replace(
-        around, resting_at=(controller.tool(hold.arm) @ hold.in_tool.pose,), is_lifting=True
-    )
-    path = rise(around, controller.joints(hold.arm), controller.low_space)
-    controller.follow(around, path, 2 * controller.settings.motion.approach_speed)
-
-
-def look_at_hold(station: Station, hold: Hold) -> None:
-    """Corrects for how the object really sits in the hand, if the wrist camera can tell.
-
-    Its weight can swing it about the pads, so other swings are tried if it is not where it was.
-    """
-    tool, pads = station.controller.tool(hold.arm), Pose.at(PAD_CENTRE)
-    hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
-    if hold.in_tool.known.spec.plain and hangs_straight:
-        return  # So near, an outline alone says less about its tilt than the grasp does.
-    swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
-    guesses = [replace(hold.in_tool.moved(swing), covariance=_SLIP).moved(tool) for swing in swings]
-    if found := look.among(station, hold.arm, guesses):
-        station.hold = replace(hold, in_tool=found.moved(tool.inverse()))
+    """Raises the held object to the travel height, and sees how it then sits in the hand."""
+    stands_at = station.controller.tool(hold.arm) @ hold.in_tool.pose
+    _rise(station, replace(station.scene(hold.arm), resting_at=(stands_at,), is_lifting=True))
+    look.in_hand(station)
 
 
 def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | None) -> None:
@@ -206,60 +244,32 @@ def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | N
 
     It refuses while the hand holds something.
     """
-    controller = station.controller
+    controller, speed = station.controller, station.settings.motion.approach_speed
     hand.open_fully(station, arm)
-    around, speed = (
-        station.surroundings(arm, touching=target),
-        controller.settings.motion.approach_speed,
-    )
-    tool = arm.kinematics.forward(controller.joints(arm))
-    if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < 0.02:
-        controller.straight(around, pre_grasp(tool, grasp), 1.5 * speed)
+    scene = station.scene(arm, touching=target)
+    if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < _AROUND_OBJECT:
+        tool = arm.kinematics.forward(controller.joints(arm))
+        controller.straight(scene, pre_grasp(tool, grasp), 1.5 * speed)
+    _rise(station, scene)
+
+
+def clear_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
+    """Takes an empty hand from wherever it is to the ready pose."""
+    if not station.controller.is_parked(arm) and not station.is_high(arm):
+        tool = station.controller.tool(arm)
+        nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
+        withdraw(station, arm, grasp, nearest)
+    park(station, arm)
+
+
+def _rise(station: Station, scene: PlanningScene) -> None:
+    """Goes straight up to the travel height or, where the arm cannot, by any way to `ready`."""
+    controller, speed = station.controller, 2 * station.settings.motion.approach_speed
     try:
-        controller.follow(
-            around, rise(around, controller.joints(arm), controller.low_space), 2 * speed
-        )
+        path = rise(scene, controller.joints(scene.arm), station.world.low_space)
+        controller.follow(scene, path, speed)
     except TaskError as error:
-        if error.reason not in REFUSALS:
+        # An object that still stands on its surface must not be dragged off it.
+        if error.reason not in REFUSALS or hand.is_set_down(station):
             raise
-        controller.travel(station.surroundings(arm), arm.ready, 2 * speed)
-
-
-def clear_off(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | None) -> None:
-    """With an empty hand, from wherever it is to the ready pose."""
-    if not space.is_parked(station, arm):
-        if not station.overhead(arm).with_unknown(()).is_free(station.controller.joints(arm)):
-            withdraw(station, arm, grasp, target)
-        park(station, arm)
-
-
-def choose(station: Station, name: str, free_end: float = 0.0) -> tuple[Estimate, Transfer]:
-    """Looks at the table, and plans how to pick up the surest copy of an object."""
-    look.survey(station)
-    target = look.instances(station, name)[0]
-    return target, plan(station, target, free_end=free_end)
-
-
-def fetch(
-    station: Station, target: Estimate, transfer: Transfer,
-    unless: Callable[[Estimate], bool] = lambda seen_from_above: False,
-) -> Estimate:  # fmt: skip
-    """A whole pick, up to the travel height. Gives where the object stood."""
-    arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
-    reach(station, transfer)
-    try:
-        target = line_up(station, arm, grasp, target)
-        target = line_up(station, arm, grasp, target, earlier=target)
-        if unless(target):
-            clear_off(station, arm, grasp, target)
-            return target
-        approach(station, arm, grasp, target)
-        close(station, arm, grasp, target)
-        lift(station, station.held)
-    except TaskError as error:
-        lost = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
-        if not station.hold and error.reason in (*lost, *REFUSALS):
-            clear_off(station, arm, grasp, target)
-        raise
-    look_at_hold(station, station.held)
-    return target
+        controller.travel(station.scene(scene.arm), scene.arm.ready, speed)

@@ -1,200 +1,185 @@
-"""Putting a held object down."""
+"""Puts a held object down. `put_down` is the whole placement, and the rest are its steps."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+from grasp_app.boxes import bears
 from grasp_app.errors import Reason, TaskError, unless_impossible
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.approaches import ApproachPlan
+from grasp_app.grasping.placements import Goal, Into, Onto
 from grasp_app.grasping.ranking import approach_object
-from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import GraspTarget
-from tasks.skills import hand, pick, space
+from grasp_app.world.state import Hold
+from tasks.skills import hand, look, pick, space, touch
 from tasks.skills.goals import free_of_others, free_spots, goal_poses, seen_free
-from tasks.station import Hold, Station
+from tasks.station import Station
 
-__all__ = ["carry", "free_of_others", "goal_poses", "lower", "put_back", "put_down", "release"]
+__all__ = ["carry", "confirm", "goal_poses", "lower", "put_back", "put_down", "release"]
 
-_FEEL_FROM, _FEEL_TO = 0.018, 0.015  # m above and below where the surface is expected.
-_HEIGHT_SLACK = 0.008  # m above that at which it may be felt, beyond the hold's own error.
-_SAME_TOUCH = 0.004  # m between two presses that meet the same surface.
-_PRESSES = 4
-_NUMB = 0.1  # s without a new reading that stops a press: the force builds up quickly.
-_AROUND_GOAL = 0.02  # m
+Tolerance = tuple[float, float]
+"""An object is at its goal when it is within so many metres and radians of it."""
+Goals = Sequence[Pose] | Callable[[Hold], Sequence[Pose]]
+"""These are the poses that would each do for an object, or a function that gives them."""
+
+# Each is what a user would accept, less the cameras' own error.
+ON_TABLE: Tolerance = 0.012, np.radians(8)
+STACKED: Tolerance = 0.008, np.radians(4)
+ROUGHLY: Tolerance = 0.036, np.radians(24)
+
+_HEIGHT_SLACK = 0.008  # m above its expected height at which a surface may be felt.
+_AROUND_GOAL = 0.02  # m about the object at its goal, which is looked at again.
+# Seconds since the goal was seen free, at most: on setting out for it, and on lowering. The waist
+# camera looks both times, so these matter only for a goal that it cannot see.
 _JUST_SEEN, _LATELY_SEEN = 15.0, 25.0
-"""Seconds since the goal was seen free, at most: on setting out for it, and on lowering. The
-waist camera looks both times, so this matters only for a goal that it cannot see."""
-_REPLANS = 4
-
-
-def carry(station: Station, hold: Hold, goals: Sequence[Pose], near: Array) -> Pose:
-    """To above one of the object's goal poses, which it gives, once that is seen to be free."""
-    controller = station.controller
-
-    def plan(around: PlanningScene, poses: Sequence[Pose]) -> tuple[Pose, ApproachPlan]:
-        with suppress(TaskError):
-            return approach_object(
-                around.wary(), hold.box, hold.grasp, controller.low_space, poses, near
-            )
-        return approach_object(around, hold.box, hold.grasp, controller.low_space, poses, near)
-
-    def plan_around_clutter() -> tuple[Pose, ApproachPlan]:
-        poses = seen_free(station, hold.in_tool, goals)
-        return controller.executor.compute(
-            "plan", partial(plan, station.surroundings(hold.arm), poses)
-        )
-
-    poses, hopeful = free_of_others(station, hold.in_tool, goals), station.hopeful(hold.arm)
-    hoped = controller.executor.compute("plan", partial(plan, hopeful, poses))
-    _forget_goal(station, hold, hoped[0], _JUST_SEEN)
-    space.look_around(station, ["waist"])
-    goal, approach = space.until_free(
-        station, hold.arm, hoped, lambda planned: [planned[1]], plan_around_clutter
-    )
-    controller.travel(station.overhead(hold.arm), approach.loaded_above)
-    return goal
-
-
-def lower(station: Station, hold: Hold, goal: Pose) -> None:
-    """After a last look: straight down, and slowly at the end, until the hand feels the surface
-    at the height that it should have."""
-    controller, motion, name = (
-        station.controller,
-        station.controller.settings.motion,
-        hold.in_tool.name,
-    )
-    _forget_goal(station, hold, goal, _LATELY_SEEN)
-    space.look_around(station, ["waist", hold.arm.name])
-    seen_free(station, hold.in_tool, [goal])
-    around = replace(station.surroundings(hold.arm), resting_at=(goal,))
-    tool = goal @ hold.in_tool.pose.inverse()
-    if (
-        controller.straight(
-            around,
-            tool.shifted(Z * _FEEL_FROM),
-            1.5 * motion.approach_speed,
-            lambda _, push: push[2] > 2 * motion.contact_force,
-        )
-        and controller.tool(hold.arm).distance_to(tool) > 2 * _FEEL_FROM
-    ):
-        raise TaskError(Reason.COLLISION, f"The {name} met something above its goal.")
-    depth, is_at_table = _room_below(station, around, tool)
-    felt_at = _feel(station, around, tool.shifted(-Z * depth))
-    if felt_at is None and not is_at_table:
-        raise TaskError(Reason.GOAL_BLOCKED, f"Nothing under the goal carries the {name}.")
-    height = 0 if felt_at is None else felt_at - tool.position[2]
-    if height > _HEIGHT_SLACK + 2 * hold.in_tool.error_along(tool.rotation[2]):
-        raise TaskError(
-            Reason.GOAL_BLOCKED, f"The {name} met something {height * 1000:.0f} mm above its goal."
-        )
-    station.hold = replace(hold, set_down_at=controller.tool(hold.arm))
-
-
-def release(station: Station, hold: Hold, goal: Pose) -> Estimate:
-    """Only where `lower` has set it down. Gives where the object should now be."""
-    placed = hold.in_tool.moved(station.controller.tool(hold.arm))
-    if _is_set_down(station):
-        station.emit(GraspTarget(station.now(), "release", hold.arm.name, placed, goal))
-        station.hold = None
-        station.objects.append(placed)
-    hand.open_fully(station, hold.arm)
-    return placed
+_REPLANS = 4  # Times that a placement is planned, if the object keeps swinging in the fingers.
 
 
 def put_down(
-    station: Station, goals: Callable[[Hold], Sequence[Pose]], near: Array | None = None
-) -> None:
-    """A whole placement at one of the object's poses, ending in the ready pose.
+    station: Station, goals: Goals, near: Array | None = None,
+    tolerance: Tolerance | None = ON_TABLE,
+) -> Estimate:  # fmt: skip
+    """Puts the held object at one of its goal poses, parks the arm, and gives the object there.
 
-    Turning the object over can swing it in the fingers, and then the placement is planned again.
+    The arm takes the posture nearest to the joint angles `near`. Unless `tolerance` is None, a
+    camera then confirms the placement.
     """
-    for _ in range(_REPLANS):
-        hold = station.held
-        goal = carry(station, hold, goals(hold), hold.arm.ready if near is None else near)
-        pick.look_at_hold(station, hold)
-        if not pick.has_moved(hold.in_tool, station.held.in_tool):
-            break
+    hold = station.held
+    goal = carry(station, hold, goals, hold.arm.ready if near is None else near)
     lower(station, station.held, goal)
-    _leave(station, goal)
+    return _leave(station, goal, tolerance)
 
 
 def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
-    """Where the held object stood or, failing that, at a free spot."""
+    """Puts the held object where it stood or, failing that, on a free spot."""
     station.note(f"puts the {station.held.in_tool.name} back")
 
     def spots(hold: Hold) -> list[Pose]:
         thing = replace(hold.in_tool, pose=stood)
         return [goal_poses(station, thing, spot)[0] for spot in free_spots(station, thing, 0)]
 
-    if _is_set_down(station):
-        _leave(station, stood)
+    if hand.is_set_down(station):
+        _leave(station, stood, None)
         return
     with unless_impossible():
-        _rise(station)
-        put_down(station, lambda hold: [stood], near)
+        put_down(station, [stood], near, None)
     if station.hold:
-        _rise(station)
-        put_down(station, spots)
+        put_down(station, spots, None, None)
 
 
-def _is_set_down(station: Station) -> bool:
-    rest = station.held.set_down_at
-    return bool(rest and rest.distance_to(station.controller.tool(station.held.arm)) < _SAME_TOUCH)
+def tolerance_of(goal: Goal | None) -> Tolerance:
+    """Gives how close an object must end to a goal of this kind."""
+    return STACKED if isinstance(goal, Onto) else ROUGHLY if isinstance(goal, Into) else ON_TABLE
 
 
-def _leave(station: Station, goal: Pose) -> None:
-    hold = station.held
-    pick.withdraw(station, hold.arm, hold.grasp, release(station, hold, goal))
+def carry(station: Station, hold: Hold, goals: Goals, near: Array) -> Pose:
+    """Takes the object to above one of its goals, which it gives, once that is seen to be free.
+
+    The object can swing in the fingers on the way, and then the placement is planned again.
+    """
+    if not station.is_high(hold.arm):
+        pick.lift(station, hold)
+    for _ in range(_REPLANS):
+        hold = station.held
+        goal = _carry_once(station, hold, goals(hold) if callable(goals) else goals, near)
+        look.in_hand(station)
+        if not look.has_moved(hold.in_tool, station.held.in_tool):
+            break
+    return goal
+
+
+def lower(station: Station, hold: Hold, goal: Pose) -> None:
+    """Looks at the goal once more, and goes straight down until the hand feels the surface at the
+    height that it should have."""
+    name, there = hold.in_tool.name, replace(hold.box, pose=goal)
+    support = next((other for other in station.objects if bears(other.box, there)), None)
+    if support and look.check_on(station, support, support)[1]:
+        raise TaskError(Reason.TARGET_LOST, f"The {support.name} has been moved.")
+    _forget_goal(station, hold, goal, _LATELY_SEEN)
+    space.look_around(station, ["waist", hold.arm.name])
+    seen_free(station, hold.in_tool, [goal])
+    scene = replace(station.scene(hold.arm), resting_at=(goal,))
+    tool = goal @ hold.in_tool.pose.inverse()
+    height = touch.down_to_surface(station, scene, tool)
+    if height > _HEIGHT_SLACK + 2 * hold.in_tool.error_along(tool.rotation[2]):
+        raise TaskError(
+            Reason.GOAL_BLOCKED, f"The {name} met something {height * 1000:.0f} mm above its goal."
+        )
+    station.world.felt_surface(station.controller.tool(hold.arm))
+
+
+def release(station: Station, hold: Hold, goal: Pose) -> Estimate:
+    """Opens the hand, but only where `lower` has set the object down. Gives the object there."""
+    placed = hold.in_tool.moved(station.controller.tool(hold.arm))
+    if hand.is_set_down(station):
+        station.emit(GraspTarget(station.now(), "release", hold.arm.name, placed, goal))
+        station.world.let_go(placed)
+    hand.open_fully(station, hold.arm)
+    return placed
+
+
+def confirm(
+    station: Station, hold: Hold, placed: Estimate, goal: Pose, tolerance: Tolerance
+) -> Estimate:
+    """Parks the arm that has let go, and checks with a camera that the object is at its goal.
+
+    The wrist camera does that if the waist camera cannot see the goal.
+    """
+    by_waist = look.waist_shows(station, placed)
+    seen = None if by_waist else look.from_wrist(station, hold.arm, placed)
     pick.park(station, hold.arm)
+    if seen:
+        station.world.saw_again(placed, seen := look.settled(station, seen, station.objects))
+    seen = seen or look.still_there(station, placed)
+    miss, turn = (
+        seen.pose.distance_to(goal),
+        seen.known.nearest_alike(seen.pose, goal).angle_to(goal),
+    )
+    report = f"the {seen.name} is {miss * 1000:.0f} mm and {np.degrees(turn):.0f}° from its goal"
+    if miss > tolerance[0] or turn > tolerance[1]:
+        raise TaskError(Reason.MISPLACED, f"The camera says that {report}.")
+    station.note(report)
+    return seen
 
 
-def _rise(station: Station) -> None:
-    arm = station.held.arm
-    if not station.overhead(arm).with_unknown(()).is_free(station.controller.joints(arm)):
-        pick.lift(station, station.held)
+def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array) -> Pose:
+    def plan(scene: PlanningScene, poses: Sequence[Pose]) -> tuple[Pose, ApproachPlan]:
+        how = hold.box, hold.grasp, station.world.low_space, poses, near
+        with suppress(TaskError):
+            return approach_object(scene.wary(), *how)
+        return approach_object(scene, *how)
+
+    def plan_around_unknown() -> tuple[Pose, ApproachPlan]:
+        poses = seen_free(station, hold.in_tool, goals)
+        return station.compute("plan", partial(plan, station.scene(hold.arm), poses))
+
+    poses = free_of_others(station, hold.in_tool, goals)
+    hoped = station.compute("plan", partial(plan, station.scene(hold.arm).without_unknown(), poses))
+    _forget_goal(station, hold, hoped[0], _JUST_SEEN)
+    space.look_around(station, ["waist"])
+    goal, approach = space.until_free(
+        station, hold.arm, hoped, lambda planned: [planned[1]], plan_around_unknown
+    )
+    station.controller.travel(station.overhead(hold.arm), approach.loaded_above)
+    return goal
+
+
+def _leave(station: Station, goal: Pose, tolerance: Tolerance | None) -> Estimate:
+    hold = station.held
+    pick.withdraw(station, hold.arm, hold.grasp, placed := release(station, hold, goal))
+    if tolerance:
+        return confirm(station, hold, placed, goal, tolerance)
+    pick.park(station, hold.arm)
+    return placed
 
 
 def _forget_goal(station: Station, hold: Hold, goal: Pose, max_age: float) -> None:
-    box = replace(hold.box, pose=goal).grown(_AROUND_GOAL)
-    station.occupancy.forget(box, before=max(station.now() - max_age, station.disturbed_at))
-
-
-def _room_below(station: Station, around: PlanningScene, tool: Pose) -> tuple[float, bool]:
-    """How far below its goal the hand may feel; and whether that is where low fingers would reach
-    the table themselves, so that the object must be on it."""
-    controller, kinematics, joints = (
-        station.controller,
-        around.arm.kinematics,
-        station.controller.joints(around.arm),
-    )
-    fingers = around.arm.gripper.finger_boxes(around.opening)
-    gap = min(box.moved(tool).gap_to(controller.table) for box in fingers)
-    room = gap - around.settings.hand_margin - 0.001
-    for depth in (_FEEL_TO, _FEEL_TO / 2, _FEEL_TO / 4):
-        with suppress(TaskError):  # The arm may be at the end of its reach.
-            path = straight_path(kinematics, joints, tool.shifted(-Z * min(depth, room)))
-            if around.obstruction(path) is None:
-                break
-    return min(depth, room), room <= depth
-
-
-def _feel(station: Station, around: PlanningScene, end: Pose) -> float | None:
-    """The tool's height on meeting a surface on the way to `end`. The force drifts by as much as a
-    touch, so only two presses that stop at one height count."""
-    controller, motion, last = station.controller, station.controller.settings.motion, None
-    around = replace(around, settings=around.settings.slowed(max_state_age=_NUMB))
-    for _ in range(_PRESSES):
-        if not controller.straight(
-            around, end, motion.contact_speed, lambda _, push: push[2] > motion.contact_force
-        ):
-            is_there = last and last - controller.tool(around.arm).position[2] < _SAME_TOUCH
-            return last if is_there else None
-        height = float(controller.tool(around.arm).position[2])
-        if last is not None and last - height < _SAME_TOUCH:
-            return last
-        last = height
-    return None
+    """Makes the space at the goal unknown again, if it was not seen to be free lately."""
+    box, world = replace(hold.box, pose=goal).grown(_AROUND_GOAL), station.world
+    world.occupancy.forget(box, before=max(station.now() - max_age, world.disturbed_at))

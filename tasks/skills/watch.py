@@ -1,4 +1,4 @@
-"""Keeping track of a moving object, and of whoever holds it, while the arm does other things."""
+"""Keeps track of a moving object, and of whoever holds it, while the arm does other things."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -22,27 +22,29 @@ from grasp_app.record.events import Observation
 from tasks.station import Station
 from tasks.stream import CameraStream
 
-_STALE = (
-    0.17  # s after its picture, and beyond the next one, at which a pose is too old to move on.
-)
-_BACKLOG_INTERVAL = 0.1
-_PERSON_INTERVAL = 0.15
-_STEADY_TIME, _STEADY_SPREAD, _STEADY_TURN = 0.6, 0.012, np.radians(5)
-_ROBOT_SLACK = 0.012  # So that no sliver of the robot is taken for a person.
-_IN_FRONT = 0.3  # Parts of the robot nearer than this to its body are out of the picture.
-_GONE_TIME = 1.0  # s
-_IN_THE_AIR = 0.03
+_STALE = 0.17  # s beyond the next picture, after which a pose is too old to move on.
+_BACKLOG_INTERVAL = 0.1  # s between the frames that are kept during a search, for catching up.
+_PERSON_INTERVAL = 0.15  # s between searches for the person: three times what one takes.
+# An object is held still when it keeps within these metres and radians for these seconds.
+_STEADY_SPREAD, _STEADY_TURN, _STEADY_TIME = 0.012, np.radians(5), 0.6
+_ROBOT_SLACK = 0.012  # m, so that no sliver of the robot is taken for a person.
+_IN_FRONT = 0.1  # m. A part of the robot that is no further in front of the camera is out of view.
+_GONE_TIME = 1.0  # s with nobody in view, after which the person has left.
+_IN_THE_AIR = 0.03  # m above the table, at which an object is taken to be in someone's hand.
 
 
 @dataclass(frozen=True, eq=False)
 class _Sight:
     frame: Frame
     robot: list[Box]
-    """In the camera's frame, when the frame was taken."""
+    """The robot was in these boxes, in the camera's frame, when the picture was taken."""
 
 
 class Watcher:
-    """Begin it before the person comes into view. Poses are in the base frame."""
+    """Tracks an object that a person moves, and the person. Poses are in the base frame.
+
+    Make it before the person comes into view, and use it inside `running`.
+    """
 
     def __init__(
         self,
@@ -52,12 +54,12 @@ class Watcher:
         in_hand: Callable[[], Estimate] | None = None,
     ) -> None:
         self.in_hand = in_hand
-        """Says where the object is, once the robot holds it."""
+        """This says where the object is, once the robot holds it."""
         self._station, self.known, self._interval = station, known, 1 / rate
-        self._base_from_camera = station.calibration.base_from_camera.pose
+        self._base_from_camera = station.base_from_camera
         first = station.picture("waist")
         things = partial(station.finder.things, base_from_camera=self._base_from_camera)
-        self._finder = station.controller.executor.compute(
+        self._finder = station.compute(
             "carve", partial(PersonFinder, first, self._robot(first.time, _ROBOT_SLACK), things)
         )
         self._stream = CameraStream(station.cameras, station.controller.clock, "waist")
@@ -66,22 +68,22 @@ class Watcher:
         self._pending: tuple[_Sight, Callable[[], list[Track | None]]] | None = None
         self._search_for_person: tuple[float, Callable[[], list[Person]]] | None = None
         self._searched_at = -np.inf
-        zone = station.controller.settings.tasks.handoff.zone
-        middle = station.controller.base_from_table.apply(np.mean([zone.x, zone.y, zone.z], axis=1))
+        zone = station.settings.tasks.handoff.zone
+        middle = station.world.base_from_table.apply(np.mean([zone.x, zone.y, zone.z], axis=1))
         self._depth = float(self._base_from_camera.inverse().apply(middle)[2])
-        """How far from the camera the person's hand is likely to be."""
+        """The person's hand is likely to be this many metres from the camera."""
         self.history: deque[Estimate] = deque(maxlen=60)
         self.hands: list[Box] = []
         self._kept_hands: list[Box] = []
         self.touched_at = -np.inf
-        """When a hand was last seen on the object."""
+        """A hand was last seen on the object at this time."""
         self.present_at = -np.inf
-        """When any part of a person was last seen."""
+        """Any part of a person was last seen at this time."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """It takes the guard's place: a person is expected, and motions keep clear of them."""
-        executor = self._station.controller.executor
+        """Watches in the guard's place: a person is expected, and motions keep clear of them."""
+        executor = self._station.executor
         with executor.guard.relieved():
             executor.watchers.append(self._tick)
             try:
@@ -99,7 +101,7 @@ class Watcher:
     @property
     def is_alone(self) -> bool:
         """Whether nobody has been in view for a while."""
-        return self._station.watched_at - self.present_at > _GONE_TIME
+        return self._station.world.watched_at - self.present_at > _GONE_TIME
 
     def keep_hands(self, keep: bool) -> None:
         """Takes the hands to stay where they are on the object, for the robot is about to hide
@@ -109,14 +111,14 @@ class Watcher:
         )
 
     def predict(self, ahead: float = 0.0) -> tuple[Pose, Array]:
-        """Its pose that long from now, and its velocity."""
+        """Gives the object's pose so many seconds from now, and its velocity."""
         if not self._track or not self.is_fresh:
             raise TaskError(Reason.TARGET_LOST, f"The camera has lost the {self.known.name}.")
         velocity = (self._track.velocity.reshape(2, 3) @ self._base_from_camera.rotation.T).ravel()
         return self._base_from_camera @ self._track.pose_at(self._station.now() + ahead), velocity
 
     def steady(self) -> Estimate | None:
-        """Its mean pose, if it has kept still for a moment."""
+        """Gives the object at its mean pose, if it has kept still for a moment."""
         since = self._station.now() - _STEADY_TIME
         if not self.is_fresh or self.history[0].time > since:
             return None
@@ -143,17 +145,18 @@ class Watcher:
             self._backlog.append(sight := _Sight(frame, self._robot(frame.time)))
             if not self._track or len(self._backlog) > 2:
                 self._look_for_person(sight, None)
-        is_anything_there = self._track or self.in_hand or self._station.person
+        is_anything_there = self._track or self.in_hand or self._station.world.people
         if self._backlog and not self._pending and is_anything_there:
             self._begin()
 
     def _robot(self, time: float, slack: float = 0.0) -> list[Box]:
-        """With what it holds, unless that is the watched object; in the camera's frame."""
+        """Gives the robot's boxes in the camera's frame, without the object that is watched."""
         camera_from_base = self._base_from_camera.inverse()
+        boxes = (box.grown(slack).moved(camera_from_base) for box in self._station.body(time))
         return [
-            box.grown(slack).moved(camera_from_base)
-            for box in self._station.body(time)
-            if box.pose.position[0] > _IN_FRONT
+            box
+            for box in boxes
+            if box.corners[:, 2].max() > _IN_FRONT
             and not (self.in_hand and box.name.startswith("held"))
         ]
 
@@ -176,7 +179,7 @@ class Watcher:
             self._pending = sight, clock.start("detect", lambda: self._search(sight.frame))
 
     def _follow_held(self, sight: _Sight, by_arm: Estimate) -> Track:
-        """It may have turned between the fingers, so the picture has the last word if it can."""
+        """Tracks the held object. It may have turned in the fingers, so the picture decides."""
         visibility = behind(
             sight.robot, self.known, (by_arm := by_arm.moved(self._base_from_camera.inverse())).pose
         )
@@ -184,7 +187,7 @@ class Watcher:
         return seen or Track.start(replace(by_arm, time=sight.frame.time))
 
     def _search(self, frame: Frame) -> Track | None:
-        """For a copy that is off the table and is not one that was there already."""
+        """Looks for a copy of the object that is off the table, and was not there already."""
         station = self._station
         for estimate in station.detector.examine(frame, only=self.known.name).estimates:
             box = estimate.box.moved(self._base_from_camera)
@@ -198,7 +201,7 @@ class Watcher:
                 estimate.name == self.known.name
                 and not known_before
                 and not held
-                and box.gap_to(station.controller.table) > _IN_THE_AIR
+                and box.gap_to(station.world.table) > _IN_THE_AIR
             ):
                 return Track.start(estimate)
         return None
@@ -214,7 +217,7 @@ class Watcher:
         self._look_for_person(sight, track.estimate)
 
     def _look_for_person(self, sight: _Sight, held: Estimate | None) -> None:
-        """It goes on when the object is lost, since that is when a hand is least predictable."""
+        """Starts a search, also when the object is lost: a hand is least predictable then."""
         frame, robot = sight.frame, [box.grown(_ROBOT_SLACK) for box in sight.robot]
         if self._search_for_person or frame.time - self._searched_at < _PERSON_INTERVAL:
             return
@@ -229,8 +232,7 @@ class Watcher:
     def _note_person(self, time: float, person: Person) -> None:
         station, self._search_for_person = self._station, None
         self.hands = [box.moved(self._base_from_camera) for box in person.hands]
-        station.person = [box.moved(self._base_from_camera) for box in person.boxes]
-        station.watched_at = time
+        station.world.saw_people((box.moved(self._base_from_camera) for box in person.boxes), time)
         if person.hands:
             self.touched_at = time
         if person.boxes:

@@ -58,7 +58,7 @@ def test_every_hazard_is_a_possible_table_and_most_have_a_safe_way(lab):
         trials = trials_on("hazards", rig)
         assert (len(trials), sum(trial.is_solvable for trial in trials)) == (63, 42)
         for trial in trials:
-            assert Run(lab, trial.job, trial.seed, trial.table).world.bodies
+            assert Run(lab, trial.request, trial.seed, trial.table).world.bodies
 
 
 def test_a_summary_counts_harm_and_false_beliefs(tmp_path):

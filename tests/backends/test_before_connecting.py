@@ -11,7 +11,7 @@ from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Z
 from grasp_app.motion.moveit import MoveItPlanner
 from grasp_app.motion.planning_scene import PlanningScene
-from grasp_app.robot.arms import arm_models
+from grasp_app.robot.model import robot_model
 from tests.ros.lab import SERIAL, for_baxter
 
 
@@ -48,7 +48,7 @@ def test_a_replay_never_drives_the_robot(cli, tmp_path):
 
 
 def test_a_line_on_which_moveit_changes_the_elbow_is_refused(settings):
-    arm = arm_models(settings.robot)["left"]
+    arm = robot_model(settings.robot).arms["left"]
     goal = arm.kinematics.forward(arm.ready).shifted(Z * 0.02)
     seed = arm.ready + np.array([0.6, 0, -1, 0, 0.6, 0, 0])
     answer = {

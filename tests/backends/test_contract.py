@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from grasp_app.app import real_robot
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
@@ -16,7 +16,6 @@ from grasp_app.motion.controller import MotionController
 from grasp_app.motion.planner import BuiltInPlanner
 from grasp_app.motion.planning_scene import densified
 from grasp_app.robot.calibration import CalibratedRobot
-from grasp_app.settings import ARMS
 from tests.ros.lab import RosLab, need_gazebo
 from tests.support import scene_of
 
@@ -27,7 +26,7 @@ GAZEBO, ROS = pytest.mark.gazebo, pytest.mark.ros
 @pytest.fixture(scope="module")
 def world(lab):
     scene = scene_of({"name": "meat", "xy": [0.6, 0.2], "yaw_deg": 90})
-    return Run(lab, PickPlaceJob(name="meat"), 0, scene).world
+    return Run(lab, PickPlaceRequest(name="meat"), 0, scene).world
 
 
 @pytest.fixture(
@@ -59,12 +58,12 @@ def controller(robot, lab, calibration):
     yield controller
     arm = controller.arms["left"]
     controller.executor.set_gripper("left", 1)
-    controller.straight(around(controller), controller.tool(arm).shifted(Z * 0.1), 0.3)
-    controller.travel(around(controller), arm.ready)
+    controller.straight(scene(controller), controller.tool(arm).shifted(Z * 0.1), 0.3)
+    controller.travel(scene(controller), arm.ready)
 
 
-def around(controller):
-    return controller.surroundings(controller.arms["left"], [], controller.clock.now())
+def scene(controller):
+    return controller.scene(controller.arms["left"], [], controller.clock.now())
 
 
 def test_time_passes_readings_are_fresh_and_work_comes_back(robot):
@@ -96,15 +95,15 @@ def test_an_arm_arrives_grips_feels_the_table_and_lets_go(controller, world):
     assert not executor.set_gripper("left", 0).gripping
     assert executor.set_gripper("left", 1).opening > 0.95
     for goal in (grasp.shifted(Z * 0.1), grasp):
-        controller.straight(around(controller), goal, 0.3)
+        controller.straight(scene(controller), goal, 0.3)
     assert controller.tool(arm).distance_to(grasp) < 0.002
     assert np.abs(controller.robot.state("right").joints - other).max() < 0.002
     state = executor.set_gripper("left", 0)
     assert state.gripping
     assert arm.gripper.gap(state.opening) == pytest.approx(world.bodies[0].mesh.size[2], abs=0.004)
-    controller.straight(around(controller), grasp.shifted(Z * 0.02), 0.1)
+    controller.straight(scene(controller), grasp.shifted(Z * 0.02), 0.1)
     assert controller.straight(
-        around(controller), grasp.shifted(-Z * 0.015), 0.02, lambda _, push: push[2] > 5
+        scene(controller), grasp.shifted(-Z * 0.015), 0.02, lambda _, push: push[2] > 5
     )
     assert controller.tool(arm).distance_to(grasp) < 0.006
     assert not executor.set_gripper("left", 1).gripping
@@ -128,7 +127,7 @@ def planner(request, world, tmp_path_factory):
 @pytest.fixture(scope="module")
 def free(lab, world):
     with closing(lab.simulate(world)) as simulation:
-        return around(
+        return scene(
             MotionController(simulation, simulation, lab.settings, lab.rig.base_from_table)
         )
 

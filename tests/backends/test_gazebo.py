@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from grasp_app.app.jobs import HandoffJob
+from grasp_app.app.requests import HandoffRequest
 from grasp_app.app.run import Run
 from sim.mujoco.model import World
 from tests.ros.lab import need_gazebo
@@ -51,7 +51,7 @@ def test_it_calibrates_picks_from_its_own_pictures_and_replays_in_mujoco(gazebo,
 
 
 def test_the_person_brings_their_object_into_gazebos_picture(gazebo, detector):
-    world = Run(gazebo, HandoffJob(name="mustard"), 3).world
+    world = Run(gazebo, HandoffRequest(name="mustard"), 3).world
     with closing(gazebo.simulate(world)) as simulation:
         simulation.actor.cue("come")
         simulation.sleep(2.2)

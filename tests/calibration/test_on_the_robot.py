@@ -11,8 +11,8 @@ from grasp_app.cameras.camera_files import read_camera
 from grasp_app.errors import InputError
 from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose
-from grasp_app.robot.arms import arm_models
 from grasp_app.robot.calibration import read_calibration
+from grasp_app.robot.model import robot_model
 from sim.mujoco.simulation import Simulation
 from tests.support import rough_calibration
 
@@ -28,7 +28,7 @@ def test_the_whole_procedure(cli, lab, tmp_path, monkeypatch):
     summary = cli("calibrate", "--rig", 1, "--out", file, "--json").json
     assert summary["passed"]
     assert summary["true_error_mm"] <= min(3.5, summary["error_interval_mm"][1])
-    for name, arm in arm_models(lab.settings.robot).items():
+    for name, arm in robot_model(lab.settings.robot).arms.items():
         tips = arm.kinematics.tips(np.array([joints for side, joints in sent if side == name]))[
             :, :, 3
         ]

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.cameras.camera_files import write_camera
 from grasp_app.cameras.images import read_image, write_image
@@ -99,7 +99,7 @@ def table(lab, tmp_path_factory):
     simulation = Simulation(
         Run(
             lab,
-            PickPlaceJob(name="cracker"),
+            PickPlaceRequest(name="cracker"),
             1,
             scene_of({"name": "cracker", "xy": [0.65, 0], "yaw_deg": 25}),
         ).world

@@ -10,8 +10,8 @@ from grasp_app.grasping.templates import grasps_of
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import find_object, known_objects, upright
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.arms import arm_models
 from grasp_app.robot.gripper import Gripper
+from grasp_app.robot.model import robot_model
 from grasp_app.world.workcell import fixed_obstacles, over_table
 
 TABLE = Pose.at((0, 0, -0.18))
@@ -29,11 +29,12 @@ def standing(name, x, y, covariance=None):
 
 def plan(settings, target, obstacles=(), report=lambda candidate, why: None):
     boxes = [*fixed_obstacles(settings.workcell, TABLE), *obstacles]
-    arounds = [
-        PlanningScene(arm, settings.motion, boxes, 0) for arm in arm_models(settings.robot).values()
+    scenes = [
+        PlanningScene(arm, settings.motion, boxes, 0)
+        for arm in robot_model(settings.robot).arms.values()
     ]
     return plan_transfer(
-        target, [], arounds, over_table("low", settings.workcell, TABLE, 0.24), report
+        target, [], scenes, over_table("low", settings.workcell, TABLE, 0.24), report
     )
 
 
@@ -111,6 +112,6 @@ def test_the_fingers_close_across_the_surer_direction(settings, unsure):
     covariance = np.eye(6) * 1e-6
     covariance[unsure, unsure] = 0.008**2
     best = candidates(
-        target := standing("soup", 0.62, 0, covariance), arm_models(settings.robot).values()
+        target := standing("soup", 0.62, 0, covariance), robot_model(settings.robot).arms.values()
     )[0]
     assert abs((target.pose @ best.grasp.object_from_tool).rotation[unsure, 1]) < 0.1

@@ -11,13 +11,13 @@ from grasp_app.geometry import Pose, Z
 from grasp_app.motion.planner import BuiltInPlanner, straight_path
 from grasp_app.motion.planning_scene import densified
 from grasp_app.motion.timing import Limits, time_corners, time_curve
-from grasp_app.robot.arms import arm_models
 from grasp_app.robot.kinematics import Kinematics
-from grasp_app.settings import load_settings
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import load_settings
 from sim.mujoco.robot import Kind
 from tests.support import generators
 
-LEFT = arm_models(load_settings().robot)["left"]
+LEFT = robot_model(load_settings().robot)["left"]
 DOWN = (0, np.pi, 0)
 
 
@@ -62,39 +62,39 @@ def test_the_jacobian_is_the_derivative_and_the_inverse_inverts(rng):
 
 
 def test_whatever_the_planner_calls_free_touches_nothing_in_mujoco(simulation, controller):
-    around, touching = controller.surroundings(controller.arms["left"], [], 0), 0
+    scene, touching = controller.scene(controller.arms["left"], [], 0), 0
     for joints in np.random.default_rng(1).uniform(
         LEFT.kinematics.lower, LEFT.kinematics.upper, (1500, 7)
     ):
         pose_arm(simulation, joints)
         if simulation.touching(Kind.LEFT, ~Kind.LEFT):
             touching += 1
-            assert not around.is_free(joints)
+            assert not scene.is_free(joints)
     assert touching > 100
 
 
 def test_a_plan_repeats_and_its_timing_keeps_it_free(controller):
     start, goal = joints_at(0.62, 0.35, -0.05), joints_at(0.62, -0.1, -0.05)
     wall = Box("wall", Pose.at((0.7, 0.12, -0.08)), np.array([0.5, 0.02, 0.2]))
-    around = controller.surroundings(controller.arms["left"], [wall], 0)
-    path = BuiltInPlanner().plan(around, start, goal)
-    trajectory = time_corners(LEFT.kinematics, path, Limits.of(LEFT.kinematics, around.settings))
+    scene = controller.scene(controller.arms["left"], [wall], 0)
+    path = BuiltInPlanner().plan(scene, start, goal)
+    trajectory = time_corners(LEFT.kinematics, path, Limits.of(LEFT.kinematics, scene.settings))
     assert len(path) > 2 and np.allclose(trajectory[[0, -1]], [start, goal])
-    assert around.is_free(trajectory)
-    assert np.array_equal(path, BuiltInPlanner().plan(around, start, goal))
+    assert scene.is_free(trajectory)
+    assert np.array_equal(path, BuiltInPlanner().plan(scene, start, goal))
 
 
 def test_a_can_estimated_inside_the_table_lifts_but_fingers_may_not_enter_it(controller):
-    arm, floor = controller.arms["left"], controller.base_from_table.apply([0.6, 0.1, 0])[2]
+    arm, floor = controller.arms["left"], controller.world.base_from_table.apply([0.6, 0.1, 0])[2]
     start = joints_at(0.6, 0.1, floor + 0.048)
-    around = replace(
-        controller.surroundings(arm, [], 0),
+    scene = replace(
+        controller.scene(arm, [], 0),
         held=Box("held can", Pose(), np.array([0.06, 0.06, 0.1])),
     )
     tool = arm.kinematics.forward(start)
-    assert around.obstruction(straight_path(arm.kinematics, start, tool.shifted(Z * 0.1))) is None
-    around = replace(around, held=None)
-    assert "gripper would hit the table" in around.obstruction(
+    assert scene.obstruction(straight_path(arm.kinematics, start, tool.shifted(Z * 0.1))) is None
+    scene = replace(scene, held=None)
+    assert "gripper would hit the table" in scene.obstruction(
         straight_path(arm.kinematics, start, tool.shifted(-Z * 0.05))
     )
 

@@ -31,22 +31,22 @@ def test_the_gate_refuses_and_nothing_moves(controller, change, seconds, cause):
     arm = controller.arms["left"]
     before = controller.joints(arm).copy()
     with pytest.raises(TaskError, match=cause):
-        controller.executor.run(controller.surroundings(arm, [], 0), glide(before, change, seconds))
+        controller.executor.run(controller.scene(arm, [], 0), glide(before, change, seconds))
     assert np.allclose(controller.robot.state("left").joints, before, atol=0.001)
 
 
 def test_the_gate_refuses_old_data_and_a_start_elsewhere(controller):
     arm, state = controller.arms["left"], controller.robot.state("left")
-    around, motion = controller.surroundings(arm, [], 0), glide(state.joints, np.full(7, 0.02))
-    assert gate.objection(motion, around, state, 0.0) is None
-    assert "readings" in gate.objection(motion, around, state, 0.5)
-    assert "last seen" in gate.objection(motion, replace(around, seen_at=-200), state, 0.0)
-    assert "does not start" in gate.objection(motion + 0.3, around, state, 0.0)
+    scene, motion = controller.scene(arm, [], 0), glide(state.joints, np.full(7, 0.02))
+    assert gate.objection(motion, scene, state, 0.0) is None
+    assert "readings" in gate.objection(motion, scene, state, 0.5)
+    assert "last seen" in gate.objection(motion, replace(scene, seen_at=-200), state, 0.0)
+    assert "does not start" in gate.objection(motion + 0.3, scene, state, 0.0)
 
 
 def test_an_unforeseen_collision_stops_the_arm(controller, simulation):
     arm = controller.arms["left"]
-    blind = replace(controller.surroundings(arm, [], 0), obstacles=[])
+    blind = replace(controller.scene(arm, [], 0), obstacles=[])
     with pytest.raises(TaskError) as failure:
         controller.straight(blind, controller.tool(arm).shifted(-Z * 0.42), 0.1)
     simulation.sleep(0.5)
@@ -54,23 +54,23 @@ def test_an_unforeseen_collision_stops_the_arm(controller, simulation):
     assert np.linalg.norm(simulation.state("left").force) < 30
 
 
-def servo_for(controller, around, goal, ticks):
-    servo, sent = Servo(controller.executor, around.arm), []
+def servo_for(controller, scene, goal, ticks):
+    servo, sent = Servo(controller.executor, scene.arm), []
     for _ in range(ticks):
-        servo.towards(around, goal)
-        sent.append(controller.joints(around.arm))
+        servo.towards(scene, goal)
+        sent.append(controller.joints(scene.arm))
     return servo, sent
 
 
 def test_the_servo_keeps_its_limits_and_stops_in_time(controller, simulation, settings):
     arm, motion = controller.arms["left"], settings.motion.slowed(tool_speed=0.35)
-    around = replace(controller.surroundings(arm, [], 0), settings=motion)
+    scene = replace(controller.scene(arm, [], 0), settings=motion)
     servo, sent = servo_for(
-        controller, around, controller.tool(arm).nudged(np.array([0, -0.4, 0, 0, 0, 0.8])), 60
+        controller, scene, controller.tool(arm).nudged(np.array([0, -0.4, 0, 0, 0, 0.8])), 60
     )
     began = simulation.now()
     while not servo.is_still:
-        servo.brake(around)
+        servo.brake(scene)
         sent.append(controller.joints(arm))
     assert simulation.now() - began < 0.2
     speeds = (
@@ -86,13 +86,13 @@ def test_the_servo_keeps_its_limits_and_stops_in_time(controller, simulation, se
 )
 def test_the_servo_stops_short_of_what_it_cannot_do(controller, goal):
     arm = controller.arms["left"]
-    around = controller.surroundings(
+    scene = controller.scene(
         arm, [Box("wall", Pose.at((0.8, 0.3, 0.1)), np.array([0.6, 0.02, 0.5]))], 0
     )
     servo, sent = servo_for(
-        controller, around, Pose(controller.tool(arm).rotation, np.array(goal)), 250
+        controller, scene, Pose(controller.tool(arm).rotation, np.array(goal)), 250
     )
-    assert around.is_free(np.array(sent))
+    assert scene.is_free(np.array(sent))
     assert ((arm.kinematics.lower < sent) & (sent < arm.kinematics.upper)).all()
     assert servo.tool.distance_to(arm.kinematics.forward(arm.ready)) > 0.05
     assert np.linalg.norm(servo.tool.position - goal) > 0.2

@@ -7,6 +7,7 @@ import threading
 import numpy as np
 import rospy
 from baxter_core_msgs.msg import JsonService
+from grasp_app.robot.description import JOINT_NAMES
 from std_msgs.msg import String
 
 from grasp_app.boxes import Box
@@ -14,13 +15,12 @@ from grasp_app.errors import TaskError
 from grasp_app.geometry import Pose
 from grasp_app.motion.planner import BuiltInPlanner
 from grasp_app.motion.planning_scene import PlanningScene, densified
-from grasp_app.robot.arms import arm_models
-from grasp_app.robot.description import JOINT_NAMES
+from grasp_app.robot.model import robot_model
 
 
 class MoveGroup:
     def __init__(self, settings):
-        self._arms = arm_models(settings.robot)
+        self._arms = robot_model(settings.robot).arms
         self._motion = settings.motion.model_copy(update={"arm_margin": 0.0, "hand_margin": 0.0})
         self._world, self._attached, self._late = {}, {}, []
         self.plans = 0
@@ -53,15 +53,13 @@ class MoveGroup:
         start = np.array([request["start"][name] for name in names])
         held = next(iter(self._attached.values()), None) if request["keep_attached"] else None
         box = held and _box(held).moved(arm.gripper.hand_from_tool.inverse())
-        around = PlanningScene(
-            arm, self._motion, list(map(_box, self._world.values())), 0, held=box
-        )
+        scene = PlanningScene(arm, self._motion, list(map(_box, self._world.values())), 0, held=box)
         path, fraction = [], 0.0
-        if around.is_free(start) and (not held or held["touches"]):
+        if scene.is_free(start) and (not held or held["touches"]):
             if request["op"] == "line":
-                path, fraction = _line(around, start, request)
+                path, fraction = _line(scene, start, request)
             else:
-                path = _plan(around, start, np.array([request["goal"][name] for name in names]))
+                path = _plan(scene, start, np.array([request["goal"][name] for name in names]))
         rows = [row.tolist()[::-1] for row in path]
         return json.dumps({"names": names[::-1], "path": rows, "fraction": fraction})
 
@@ -70,23 +68,21 @@ def _box(update):
     return Box(update["name"], Pose.from_quaternion(*update["pose"]), np.array(update["size"]))
 
 
-def _plan(around, start, goal):
+def _plan(scene, start, goal):
     try:
-        return densified(BuiltInPlanner().plan(around, start, goal), 0.1)
+        return densified(BuiltInPlanner().plan(scene, start, goal), 0.1)
     except TaskError:
         return []
 
 
-def _line(around, start, request):
-    kinematics, path = around.arm.kinematics, [start]
+def _line(scene, start, request):
+    kinematics, path = scene.arm.kinematics, [start]
     origin = kinematics.forward(start)
-    step = origin.step_to(
-        Pose.from_quaternion(*request["hand"]) @ around.arm.gripper.hand_from_tool
-    )
+    step = origin.step_to(Pose.from_quaternion(*request["hand"]) @ scene.arm.gripper.hand_from_tool)
     count = int(np.linalg.norm(step.reshape(2, 3), axis=1) @ [1, 0.3] / request["step"]) + 1
     for done in range(count):
         joints = kinematics.inverse(origin.nudged(step * (done + 1) / count), path[-1])
-        if joints is None or (request["avoid"] and not around.is_free(joints)):
+        if joints is None or (request["avoid"] and not scene.is_free(joints)):
             return path, done / count
         path.append(joints)
     return path, 1.0

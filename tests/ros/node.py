@@ -17,14 +17,13 @@ from pathlib import Path
 import numpy as np
 import rospy
 from baxter_core_msgs import msg
+from grasp_app.robot.description import JOINT_NAMES, baxter
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Empty, Float64
 
 from grasp_app.cameras.images import write_image
-from grasp_app.robot.description import JOINT_NAMES, baxter
 from grasp_app.robot.interfaces import TICK
-from grasp_app.settings import ARMS
 from sim.mujoco.simulation import Simulation
 from tests.ros.move_group import MoveGroup
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from grasp_app.app.real_run import RealRun
 
 from grasp_app.app import calibrate, real_robot
-from grasp_app.app.jobs import FollowJob, HandoffJob, PickPlaceJob
-from grasp_app.app.real_run import RealRun
+from grasp_app.app.requests import FollowRequest, HandoffRequest, PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.experiments.protocols import trials_on
 from grasp_app.record.events import Message
@@ -33,7 +33,7 @@ def start(lab, tmp_path):
     with ExitStack() as stack:
 
         def one(world=None, **options):
-            world = world or Run(lab, PickPlaceJob(name="soup"), 0, SOUP).world
+            world = world or Run(lab, PickPlaceRequest(name="soup"), 0, SOUP).world
             return stack.enter_context(closing(RosLab(tmp_path, world, **options)))
 
         yield one
@@ -86,7 +86,7 @@ def test_a_trial_with_the_built_in_planner_is_set_up_and_judged_by_a_person(
     monkeypatch.setenv("GRASP_APP_DATA", str(tmp_path / "data"))
     trial = trials_on("dope", 0)[24]
     ros = start(
-        Run(lab, trial.job, trial.seed, trial.scene(lab.settings)).world,
+        Run(lab, trial.request, trial.seed, trial.scene(lab.settings)).world,
         baxter={"planner": "built_in"},
         faults=["no_move_group"],
     )
@@ -154,11 +154,11 @@ def test_calibration_is_made_for_that_robot(start, lab, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "job", [HandoffJob(name="mustard"), FollowJob(name="meat", leader="cracker")]
+    "job", [HandoffRequest(name="mustard"), FollowRequest(name="meat", leader="cracker")]
 )
 def test_the_tasks_with_a_person_complete(start, lab, detector, job):
     ros = start(
-        Run(lab, job, 0 if isinstance(job, HandoffJob) else 3).world,
+        Run(lab, job, 0 if isinstance(job, HandoffRequest) else 3).world,
         tasks={"follow": {"duration": 3}},
     )
 
@@ -209,7 +209,7 @@ with real_robot.connected(lab, skipping=("cameras", "MoveIt")) as robot:
     ],
 )
 def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, lab, fault, said):
-    ros = start(Run(lab, PickPlaceJob(name="soup"), 0, SOUP).world, faults=["in_hand"])
+    ros = start(Run(lab, PickPlaceRequest(name="soup"), 0, SOUP).world, faults=["in_hand"])
     with subprocess.Popen(
         [sys.executable, "-c", CARRIER, ros.config], stdout=subprocess.PIPE, text=True, cwd=ROOT
     ) as app:

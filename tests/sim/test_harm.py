@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Pose, Z
@@ -24,7 +24,7 @@ class Careless:
     """An arm that knows of no obstacle, under the judge's eye."""
 
     def __init__(self, lab, calibration, *objects, **scene):
-        world = Run(lab, PickPlaceJob(name="meat"), 0, scene_of(*objects, **scene)).world
+        world = Run(lab, PickPlaceRequest(name="meat"), 0, scene_of(*objects, **scene)).world
         self.simulation = Simulation(world)
         self.judge = Judge(self.simulation)
         robot = CalibratedRobot(self.simulation, calibration)
@@ -94,7 +94,7 @@ def test_a_scenes_own_things_have_the_size_and_axes_that_it_gives(lab, tmp_path)
         {"name": "Vase", "shape": "cylinder", "size": [0.08, 0.06, 0.35], "xy": [0.6, 0]},
         {"name": "toy", "mesh": file, "xy": [0.7, 0.2]},
     ]
-    world = Run(lab, PickPlaceJob(name="meat"), 0, scene_of(*things)).world
+    world = Run(lab, PickPlaceRequest(name="meat"), 0, scene_of(*things)).world
     with closing(Simulation(world)) as simulation:
         sizes = [(0.08, 0.06, 0.35), (0.04, 0.06, 0.1)]
         for body, truth, size in zip(world.bodies, Judge(simulation).truth(), sizes, strict=True):

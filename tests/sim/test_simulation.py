@@ -3,15 +3,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.errors import InputError, Reason
 from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.placements import OnTable
 from grasp_app.motion.controller import MotionController
 from grasp_app.objects.catalogue import known_objects
-from grasp_app.robot.arms import arm_models
 from grasp_app.robot.calibration import CalibratedRobot
+from grasp_app.robot.model import robot_model
 from sim.judge import Judge
 from sim.mujoco.simulation import Simulation
 from sim.props import PROPS
@@ -20,7 +20,7 @@ from tests.support import scene_of
 
 
 def simulate(lab, *objects):
-    return closing(Simulation(Run(lab, PickPlaceJob(name="meat"), 0, scene_of(*objects)).world))
+    return closing(Simulation(Run(lab, PickPlaceRequest(name="meat"), 0, scene_of(*objects)).world))
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_every_object_stands_upright_and_differs_from_its_model(lab):
 
 
 def test_the_joint_offsets_are_worth_about_5_mm(settings):
-    arm = arm_models(settings.robot)["left"]
+    arm = robot_model(settings.robot).arms["left"]
     joints = arm.kinematics.inverse(Pose.at((0.62, 0, -0.1), (0, np.pi, 0)), arm.ready)
     tips = arm.kinematics.tips(
         np.array([joints + Rig.draw(k, settings).joint_offsets["left"] for k in range(200)])

@@ -9,7 +9,7 @@ import pytest
 
 from grasp_app.files.documents import write_yaml
 from grasp_app.record.reading import Record
-from grasp_app.robot.arms import arm_models
+from grasp_app.robot.model import robot_model
 
 SUGAR = {"name": "sugar", "xy": [0.62, 0.2]}
 GOAL = (0.6, -0.18)
@@ -105,7 +105,7 @@ def test_a_thing_that_comes_to_the_goal_meanwhile_sends_the_object_back(run, tmp
         result["truth"][0]["start"]["position"], abs=0.015
     )
     sent = [c["joints"] for time, c in Record(tmp_path)["commands"] if time > 10 and c["joints"]]
-    tips = arm_models(settings.robot)["left"].kinematics.tips(np.array(sent))[:, :, 3]
+    tips = robot_model(settings.robot).arms["left"].kinematics.tips(np.array(sent))[:, :, 3]
     assert 0.1 < np.quantile(np.linalg.norm(np.diff(tips, axis=0), axis=1), 0.995) * 100 <= 0.25
 
 

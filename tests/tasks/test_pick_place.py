@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from grasp_app.app.backends import Lab
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose
@@ -19,7 +19,7 @@ SUGAR = {"name": "sugar", "xy": [0.62, -0.1], "yaw_deg": 30}
 @pytest.fixture
 def perform(lab, calibration, detector):
     def run(*objects, lab=lab, calibration=calibration, listeners=(), scene=None, **job):
-        job = PickPlaceJob(**{"name": objects[0]["name"] if objects else "sugar"} | job)
+        job = PickPlaceRequest(**{"name": objects[0]["name"] if objects else "sugar"} | job)
         return Run(lab, job, 0, scene or scene_of(*objects)).execute(
             calibration, detector, listeners=listeners
         )
@@ -29,7 +29,7 @@ def perform(lab, calibration, detector):
 
 @pytest.mark.parametrize("name", ["cracker", "sugar", "soup", "mustard", "meat"])
 def test_each_object_goes_where_it_is_told_with_uncorrected_joints(lab, detector, name):
-    run = Run(lab, PickPlaceJob(name=name, to=OnTable(0.6, -0.15, 1.0)), seed=4)
+    run = Run(lab, PickPlaceRequest(name=name, to=OnTable(0.6, -0.15, 1.0)), seed=4)
     result = run.execute(rough_calibration(lab, offsets=False), detector)
     start, end, lift = truth_of(result, name)
     assert (result.success, result.attempts, len(result.truth)) == (True, 1, 5)
@@ -103,7 +103,7 @@ def test_an_object_that_is_moved_is_picked_at_the_first_closing(perform, nudge):
 
 @pytest.mark.parametrize("seed", [2, 5])
 def test_the_can_is_stacked_on_a_tilted_box(lab, calibration, detector, seed):
-    result = Run(lab, PickPlaceJob(name="meat", onto="cracker"), seed).execute(
+    result = Run(lab, PickPlaceRequest(name="meat", onto="cracker"), seed).execute(
         calibration, detector
     )
     box_from_can = truth_of(result, "cracker")[1].inverse() @ truth_of(result, "meat")[1]

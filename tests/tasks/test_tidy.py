@@ -3,7 +3,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from grasp_app.app.jobs import TidyJob
+from grasp_app.app.requests import TidyRequest
 from grasp_app.app.run import Run
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
@@ -117,7 +117,7 @@ def test_two_swap_and_one_is_half_turned_by_the_robot(lab, calibration, detector
         {"name": "mouse", "xy": B, "yaw_deg": 40},
         {"name": "stapler", "xy": C},
     )
-    job = TidyJob(layout=layout_of(("mug", B, 180), ("mouse", A, 90), ("stapler", C, 0)))
+    job = TidyRequest(layout=layout_of(("mug", B, 180), ("mouse", A, 90), ("stapler", C, 0)))
     result = Run(lab, job, 1, scene).execute(calibration, detector)
     assert result.success, result.message
     assert np.allclose(truth_of(result, "mug")[1].position[:2], B, atol=0.015)
@@ -126,14 +126,14 @@ def test_two_swap_and_one_is_half_turned_by_the_robot(lab, calibration, detector
 
 def test_a_hidden_handle_is_found_from_above(lab, calibration, detector):
     scene = scene_of({"name": "mug", "xy": (0.748, -0.009), "yaw_deg": -48.5})
-    job = TidyJob(layout=layout_of(("mug", B, 0)))
+    job = TidyRequest(layout=layout_of(("mug", B, 0)))
     result = Run(lab, job, 2014, scene).execute(calibration, detector)
     assert (result.success, result.attempts) == (True, 1) and "recover" not in state_names(result)
 
 
 def test_what_the_fingers_do_not_fit_is_named_and_the_rest_is_tidied(lab, calibration, detector):
     scene = scene_of({"name": "mug", "xy": A}, {"name": "soup", "xy": B}, fingers={"left": [3, 3]})
-    job = TidyJob(layout=layout_of(("mug", C, 0), ("soup", (0.55, 0.05), 30)))
+    job = TidyRequest(layout=layout_of(("mug", C, 0), ("soup", (0.55, 0.05), 30)))
     for dry_run in (True, False):
         result = Run(lab, job, 1, scene, dry_run).execute(calibration, detector)
         assert result.reason == "no_grasp"
@@ -182,5 +182,5 @@ def test_a_taught_layout_is_the_table_and_a_dry_run_gives_the_way_back_to_it(
 def test_the_judge_holds_every_object_to_15_mm_and_10_degrees(lab, xy, yaw, is_tidy):
     layout = layout_of(("mug", A, 0), ("mouse", B, 0))
     scene = scene_of({"name": "mug", "xy": xy, "yaw_deg": yaw}, {"name": "mouse", "xy": B})
-    with closing(lab.simulate(Run(lab, TidyJob(layout=layout), 0, scene).world)) as simulation:
+    with closing(lab.simulate(Run(lab, TidyRequest(layout=layout), 0, scene).world)) as simulation:
         assert (Judge(simulation).tidiness(layout).failure is None) == is_tidy

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from grasp_app.app.backends import Lab
-from grasp_app.app.jobs import FollowJob, GiveJob, HandoffJob
+from grasp_app.app.requests import FollowRequest, GiveRequest, HandoffRequest
 from grasp_app.app.run import Run
 from grasp_app.motion.recorded_path import read_path
-from grasp_app.robot.arms import arm_models
+from grasp_app.robot.model import robot_model
 from sim.mujoco.actor import Actor
 from sim.mujoco.simulation import Simulation
 from tasks.follow import Follow
@@ -48,7 +48,7 @@ def assert_harmless(result):
 
 
 def test_an_offered_object_is_taken_and_put_down(perform):
-    result = perform(HandoffJob(name="mustard"), seed=0)
+    result = perform(HandoffRequest(name="mustard"), seed=0)
     assert result.success, result.message
     assert truth_of(result, "mustard")[1].position[2] < -0.07
     assert_harmless(result)
@@ -56,7 +56,7 @@ def test_an_offered_object_is_taken_and_put_down(perform):
 
 @pytest.mark.parametrize("whim", ["withdraws", "pulls_back"])
 def test_a_person_who_changes_their_mind_keeps_the_object(perform, whim):
-    result = perform(HandoffJob(name="mustard"), scene=scene_of(person={"whim": whim}))
+    result = perform(HandoffRequest(name="mustard"), scene=scene_of(person={"whim": whim}))
     assert (result.reason, state_names(result)[-1]) == ("target_lost", "back_off")
     assert truth_of(result, "mustard")[1].position[2] > -0.05  # Not on the table.
     assert_harmless(result)
@@ -64,7 +64,7 @@ def test_a_person_who_changes_their_mind_keeps_the_object(perform, whim):
 
 @pytest.mark.parametrize("name", ["meat", "mustard"])
 def test_the_robot_lets_go_on_a_pull(perform, name):
-    result = perform(GiveJob(name=name))
+    result = perform(GiveRequest(name=name))
     assert result.success, result.message
     assert_harmless(result)
 
@@ -77,7 +77,7 @@ def test_a_push_on_the_offered_object_is_no_pull(perform, monkeypatch):
         return wanted.shifted((wanted.position - actor._pose.position) * (-2, 0, 0)), hand
 
     monkeypatch.setattr(Actor, "_taking", pushing)
-    result = perform(GiveJob(name="meat"))
+    result = perform(GiveRequest(name="meat"))
     assert result.metrics["pull_on_person"] > 8
     assert "let_go" not in state_names(result)
 
@@ -97,12 +97,14 @@ def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_pat
         return replace(frame, image=frame.image * 0) if 1.5 <= frame.time - began() < 2.1 else frame
 
     monkeypatch.setattr(Simulation, "capture", blinking)
-    result = perform(FollowJob(name="meat", leader="cracker"), listeners=[heard], folder=tmp_path)
+    result = perform(
+        FollowRequest(name="meat", leader="cracker"), listeners=[heard], folder=tmp_path
+    )
     assert state_names(result)[-4:] == ["follow", "pause", "follow", "put_back"]
     assert result.harm == [] and result.metrics["speed_near_person"] <= 0.25
     side = heard.on("commands")[0].data["arm"]
     states = heard.on("joint_states")
-    kinematics = arm_models(hasty_lab.settings.robot)[side].kinematics
+    kinematics = robot_model(hasty_lab.settings.robot).arms[side].kinematics
     times = np.array([m.time for m in states]) - began()
     tips = kinematics.tips(np.array([m.data[side]["joints"] for m in states]))[:, :, 3]
 
@@ -123,7 +125,7 @@ def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_pat
     smooth = path.model_copy(
         update={"waypoints": [w for w in path.waypoints if w.time < began() + 1.5]}
     )
-    again = perform(FollowJob(name="meat", leader="cracker", saved=smooth))
+    again = perform(FollowRequest(name="meat", leader="cracker", saved=smooth))
     assert again.success, again.message
 
 

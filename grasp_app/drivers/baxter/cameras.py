@@ -9,12 +9,13 @@ import numpy as np
 from grasp_app.cameras.camera_files import lens_from, read_camera
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.cameras.sources import Webcam, is_webcam, webcam_number
+from grasp_app.drivers.settings import BaxterSettings
 from grasp_app.drivers.worker import Worker, pixels_of
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import CameraName
-from grasp_app.settings import ARMS, BaxterSettings
 
+ARMS = ("left", "right")
 _CHANNELS = {
     "rgb8": (3, [0, 1, 2]),
     "bgr8": (3, [2, 1, 0]),
@@ -22,8 +23,8 @@ _CHANNELS = {
     "bgra8": (4, [2, 1, 0]),
     "mono8": (1, [0, 0, 0]),
 }
-_PATIENCE = 30.0
-_MAX_AGE = 1.0
+_PATIENCE = 30.0  # s for the bridge to answer.
+_MAX_AGE = 1.0  # s. An older picture means that the camera has stopped.
 
 
 class RosCameras:
@@ -63,7 +64,7 @@ class RosCameras:
         return Frame(image, self._lenses[name], captured)
 
     def picture(self, name: CameraName) -> tuple[Array, float]:
-        """With when it was taken."""
+        """Gives the newest RGB image, and when it was taken."""
         if name == "waist" and self._webcam:
             still = self._webcam.newest()
             return still.image, self._now() - (time.time() - still.time)
@@ -83,8 +84,8 @@ class RosCameras:
 
 
 def _lens(info: dict[str, Any], name: str, rectified: bool) -> Intrinsics:
-    """Baxter's smaller modes are windows of the sensor, and a driver may or may not have moved
-    the principal point to suit."""
+    """Reads a camera_info. Baxter's smaller modes are windows of the sensor, and a driver may or
+    may not have moved the principal point to suit."""
     matrix, size = np.reshape(info["K"], (3, 3)), np.array([info["width"], info["height"]])
     centres = matrix[:2, 2].copy(), matrix[:2, 2] - info["window"]
     matrix[:2, 2] = min(centres, key=lambda centre: float(np.abs(centre - size / 2).sum()))

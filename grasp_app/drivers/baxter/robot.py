@@ -14,17 +14,19 @@ from grasp_app.drivers.baxter.bridge import PROTOCOL
 from grasp_app.drivers.baxter.cameras import RosCameras
 from grasp_app.drivers.worker import Worker
 from grasp_app.errors import InputError, Reason, TaskError
-from grasp_app.geometry import Array, Pose
-from grasp_app.robot.description import baxter
+from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import TICK, ArmState, CameraName, T, Work
-from grasp_app.settings import Arm, BaxterSettings, ForceFrame
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import Settings
+from grasp_app.settings.robot import Arm
+from grasp_app.settings.values import ForceFrame
 
 FOLDER = Path(__file__).parent
-PATIENCE = 30.0
-_SILENCE = 5.0  # The robot has long held still by then: this only ends the waiting.
-_CATCH_UP = 0.05  # Ticks that are later than this are not made up for.
+PATIENCE = 30.0  # s for the bridge to answer, which includes a plan by MoveIt.
+_SILENCE = 5.0  # s. The robot has long held still by then: this only ends the waiting.
+_CATCH_UP = 0.05  # s. Ticks that are later than this are not made up for.
 _JOBS = 5  # At once: a long computation must not hold up the pictures that watch for people.
-_SPEED_HEADROOM = 0.1
+_SPEED_HEADROOM = 0.1  # Added to the robot's own speed ratio, so that it keeps up with ours.
 
 
 def copy_bridge(target: Path) -> None:
@@ -38,16 +40,16 @@ class Baxter:
     """Nothing moves before `enable`. After a fault the bridge refuses every command, and `sleep`
     raises it."""
 
-    def __init__(self, settings: BaxterSettings) -> None:
-        self.settings = settings
+    def __init__(self, every: Settings) -> None:
+        self.settings = settings = every.baxter
+        self.arms = robot_model(every.robot).arms
         self._pulsed, self._pulse = threading.Condition(), dict[str, Any]()
         self.epoch = self._due = 0.0
-        """The ROS time at which `now` is zero."""
+        """`now` is zero at this ROS time."""
         self._computer = ThreadPoolExecutor(_JOBS)
         self.force_frame: ForceFrame = settings.force_frame or "base"
         """Until it is measured, only the size of a change in the force can be trusted."""
         self._forces: dict[Arm, tuple[list[float], Array]] = {}
-        self._links = {arm: baxter().links(arm) for arm in ("left", "right")}
         command = settings.bridge or [settings.python, str(FOLDER / "run_bridge.py")]
         self.bridge = Worker("The bridge", command, on_event=self._hear)
         self.cameras = RosCameras(self.bridge, settings, lambda: self.epoch + self.now())
@@ -93,12 +95,9 @@ class Baxter:
         )
 
     def force_readings(self, arm: Arm) -> dict[ForceFrame, Array]:
-        """The force in the base frame, under each way in which the robot might mean it."""
-        told, hand = self._pulse["arms"][arm], np.eye(3)
-        for link, angle in zip(self._links[arm], told["joints"], strict=True):
-            hand = (
-                hand @ link.parent_from_link.rotation @ Pose.at((0, 0, 0), (0, 0, angle)).rotation
-            )
+        """Gives the force in the base frame, under each way in which the robot might mean it."""
+        told = self._pulse["arms"][arm]
+        hand = self.arms[arm].hand_pose(np.array(told["joints"])).rotation
         force = np.array(told["force"])
         return {
             "base": force,
@@ -121,7 +120,7 @@ class Baxter:
         return float(self._pulse["time"] - self.epoch)
 
     def sleep(self, seconds: float) -> None:
-        """Each tick is a heartbeat."""
+        """Waits, and sends the bridge a heartbeat at each tick."""
         if self.now() - self._due > _CATCH_UP:
             self._due = self.now()
         for _ in range(round(seconds / TICK)):

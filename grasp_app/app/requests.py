@@ -1,7 +1,7 @@
-"""A job is a task as the user asked for it, with its default scene and its judgement."""
+"""A request is a task as the user asked for it. Results and logs hold it under the key `job`."""
 
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -10,64 +10,42 @@ from pydantic import Field
 
 from grasp_app.errors import InputError
 from grasp_app.files.documents import PoseSection, Section
-from grasp_app.grasping import layouts
-from grasp_app.grasping.layouts import Layout, read_layout
+from grasp_app.grasping.layouts import Layout
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.motion.recorded_path import RecordedPath
 from grasp_app.objects.catalogue import find_object
-from grasp_app.settings import Settings
-from sim import default_scenes
-from sim.judge import Judge, Verdict
-from sim.person import Role
-from sim.person_judge import PersonJudge
-from sim.scene import Scene
 from tasks.follow import Follow
 from tasks.give import Give
 from tasks.handoff import Handoff
 from tasks.machine import Task
 from tasks.pick_place import PickPlace
-from tasks.station import Station
+from tasks.session import Placed, Session
 from tasks.tidy import Remember, Tidy
 
 
-class Job(Section):
-    """It is plain data, so that a log can hold it."""
+class Request(Section):
+    """A request is plain data, so that a log can hold it."""
 
     name: str
-    """Of the object that the robot handles."""
+    """This names the object that the robot handles."""
 
     task: ClassVar[str]
-    judge: ClassVar[type[Judge]] = PersonJudge
     first_motion: ClassVar[str] = "reach"
-    """The state before which a dry run stops."""
+    """A dry run stops before this state."""
     moves_arms: ClassVar[bool] = True
 
-    def default_scene(self, settings: Settings, seed: int) -> Scene:
-        return default_scenes.alone(find_object(self.name), seed)
-
-    @property
-    def handled(self) -> list[str]:
-        return [self.name]
-
-    def role(self) -> tuple[Role, str] | None:
-        """What a person does in it, and with which object."""
-        return None
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         raise NotImplementedError
 
     def as_done(self, task: Any) -> Self:
-        """With what the task itself decided, which the judge needs to know."""
+        """Gives the request with what the task itself decided, such as a goal that it chose."""
         return self
 
-    def verdict(self, judge: Any) -> Verdict:
-        raise NotImplementedError
-
     def save(self, task: Any, folder: Path) -> None:
-        """Its own files."""
+        """Writes the task's own files into the run's folder."""
 
 
-class PickPlaceJob(Job):
+class PickPlaceRequest(Request):
     kind: Literal["pick_place"] = "pick_place"
     to: OnTable | None = None
     onto: str | None = None
@@ -76,7 +54,6 @@ class PickPlaceJob(Job):
     near: tuple[float, float] | None = None
 
     task = "pick_place"
-    judge = Judge
 
     @property
     def goal(self) -> Goal | None:
@@ -86,64 +63,33 @@ class PickPlaceJob(Job):
             return self.pose.pose @ find_object(self.name).object_from_own.inverse()
         return Into(self.into) if self.into else self.to
 
-    def default_scene(self, settings: Settings, seed: int) -> Scene:
-        if self.onto:
-            return default_scenes.stacking_table(
-                find_object(self.name), find_object(self.onto), seed
-            )
-        spot = (
-            settings.workcell.bins[self.into].xy
-            if self.into
-            else settings.tasks.pick_place.spots[0]
-        )
-        spot = (self.to.x, self.to.y) if self.to else self.pose.position[:2] if self.pose else spot
-        return default_scenes.cluttered_table(self.name, spot, settings, seed)
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         return PickPlace(station, self.name, self.goal, self.near)
 
     def as_done(self, task: PickPlace) -> Self:
         return self if self.goal else self.model_copy(update={"to": task.goal})
 
-    def verdict(self, judge: Judge) -> Verdict:
-        return judge.placement(self.name, self.goal)
 
-
-class HandoffJob(Job):
+class HandoffRequest(Request):
     kind: Literal["handoff"] = "handoff"
 
     task = "handoff"
 
-    def default_scene(self, settings: Settings, seed: int) -> Scene:
-        return default_scenes.held_out(settings, seed)
-
-    def role(self) -> tuple[Role, str]:
-        return "offer", self.name
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         return Handoff(station, self.name)
 
-    def verdict(self, judge: PersonJudge) -> Verdict:
-        return judge.handoff()
 
-
-class GiveJob(Job):
+class GiveRequest(Request):
     kind: Literal["give"] = "give"
 
     task = "handoff"
     first_motion = "fetch"
 
-    def role(self) -> tuple[Role, str]:
-        return "take", self.name
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         return Give(station, self.name)
 
-    def verdict(self, judge: PersonJudge) -> Verdict:
-        return judge.handoff()
 
-
-class FollowJob(Job):
+class FollowRequest(Request):
     kind: Literal["follow"] = "follow"
     leader: str
     saved: RecordedPath | None = None
@@ -154,10 +100,7 @@ class FollowJob(Job):
     task = "follow"
     first_motion = "fetch"
 
-    def role(self) -> tuple[Role, str] | None:
-        return None if self.saved else ("lead", self.leader)
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         return Follow(station, self.name, self.leader, self.saved)
 
     def as_done(self, task: Follow) -> Self:
@@ -170,10 +113,6 @@ class FollowJob(Job):
             }
         )
 
-    def verdict(self, judge: PersonJudge) -> Verdict:
-        path = self.saved.pose if self.saved else None
-        return judge.following(self.name, np.array(self.offset), path, self.began, self.duration)
-
     def save(self, task: Follow, folder: Path) -> None:
         if len(task.waypoints) > 1:
             RecordedPath(format_version=1, leader=self.leader, waypoints=task.waypoints).save(
@@ -181,24 +120,16 @@ class FollowJob(Job):
             )
 
 
-class TidyJob(Job):
+class TidyRequest(Request):
     kind: Literal["tidy"] = "tidy"
     name: str = "table"
     layout: Layout
     moves: list[dict[str, Any]] = []
-    """As first planned."""
+    """These are the moves as they were first planned."""
     task = "tidy"
-    judge = Judge
     first_motion = "fetch"
 
-    @property
-    def handled(self) -> list[str]:
-        return [home.name for home in self.layout.objects]
-
-    def default_scene(self, settings: Settings, seed: int) -> Scene:
-        return default_scenes.messy_table(self.layout, settings, seed)
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         return Tidy(station, self.layout)
 
     def as_done(self, task: Tidy) -> Self:
@@ -213,9 +144,6 @@ class TidyJob(Job):
         ]
         return self.model_copy(update={"moves": moves})
 
-    def verdict(self, judge: Judge) -> Verdict:
-        return judge.tidiness(self.layout)
-
     def save(self, task: Tidy, folder: Path) -> None:
         from grasp_app.record.plan_picture import draw_plan  # Matplotlib is slow to import.
 
@@ -223,46 +151,30 @@ class TidyJob(Job):
             draw_plan(folder / "plan.png", task.start, task.planned)
 
 
-class RememberJob(Job):
+class RememberRequest(Request):
     kind: Literal["remember"] = "remember"
     name: str = "table"
     layout: Layout | None = None
-    """What it learned."""
+    """This is the layout that it learned."""
     task = "tidy"
-    judge = Judge
     moves_arms = False
 
-    @property
-    def handled(self) -> list[str]:
-        return []
-
-    def default_scene(self, settings: Settings, seed: int) -> Scene:
-        return default_scenes.messy_table(read_layout(layouts.DEFAULT, settings), settings, seed)
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         return Remember(station, self.name)
 
     def as_done(self, task: Remember) -> Self:
         return self.model_copy(update={"layout": task.layout})
 
-    def verdict(self, judge: Judge) -> Verdict:
-        return Verdict(None)
 
-
-class OwnJob(Job):
-    """A user's task, from a file. The judge only looks for harm."""
+class OwnRequest(Request):
+    """A user's task, from a file."""
 
     kind: Literal["own"] = "own"
     file: str
 
     task = "own"
-    judge = Judge
 
-    def default_scene(self, settings: Settings, seed: int) -> Scene:
-        spot = settings.tasks.pick_place.spots[0]
-        return default_scenes.cluttered_table(self.name, spot, settings, seed)
-
-    def begin(self, station: Station) -> Task:
+    def begin(self, station: Session) -> Task:
         # By path, because a user's own `tasks.py` could not be imported beside ours.
         defined = runpy.run_path(self.file, run_name="own_task").values()
         classes = [c for c in defined if isinstance(c, type) and c.__module__ == "own_task"]
@@ -271,11 +183,39 @@ class OwnJob(Job):
             raise InputError(f"{self.file} must define one subclass of Task, not {len(own)}.")
         return own[0](station, self.name)
 
-    def verdict(self, judge: Judge) -> Verdict:
-        return Verdict(None)
+
+class Placement(Section):
+    """A script had an object put at this pose."""
+
+    name: str
+    pose: PoseSection
+    in_bin: bool
 
 
-AnyJob = Annotated[
-    PickPlaceJob | HandoffJob | GiveJob | FollowJob | TidyJob | RememberJob | OwnJob,
+class ScriptRequest(Request):
+    """Whatever a script does through `connect`. Its `name` only chooses the default scene."""
+
+    kind: Literal["script"] = "script"
+    placements: list[Placement] = []
+
+    task = "script"
+
+    def as_scripted(self, placements: Sequence[tuple[Placed, Goal]]) -> Self:
+        made = [
+            Placement(name=p.thing.name, pose=PoseSection.of(p.goal), in_bin=isinstance(goal, Into))
+            for p, goal in placements
+        ]
+        return self.model_copy(update={"placements": made})
+
+
+AnyRequest = Annotated[
+    PickPlaceRequest
+    | HandoffRequest
+    | GiveRequest
+    | FollowRequest
+    | TidyRequest
+    | RememberRequest
+    | OwnRequest
+    | ScriptRequest,
     Field(discriminator="kind"),
 ]

@@ -1,0 +1,73 @@
+"""Lowers a held object until the hand feels a surface under it."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from grasp_app.errors import Reason, TaskError
+from grasp_app.geometry import Pose, Z
+from grasp_app.motion.planner import straight_path
+from grasp_app.motion.planning_scene import PlanningScene
+from tasks.skills.hand import SAME_TOUCH
+from tasks.station import Station
+
+_FEEL_FROM, _FEEL_TO = 0.018, 0.015  # m above and below where the surface is expected.
+_PRESSES = 4  # The force drifts by as much as a touch, so a press can stop early.
+_NUMB = 0.1  # s without a new reading that stops a press, since the force builds up quickly.
+
+
+def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float:
+    """Goes straight to a tool pose, slowly at the end, and gives how many metres above that pose
+    the surface was felt. Raises TaskError if there is none, or something is in the way."""
+    controller, motion, name = (
+        station.controller,
+        station.settings.motion,
+        station.held.in_tool.name,
+    )
+    has_touched = controller.straight(
+        scene,
+        tool.shifted(Z * _FEEL_FROM),
+        1.5 * motion.approach_speed,
+        lambda _, push: push[2] > 2 * motion.contact_force,
+    )
+    if has_touched and controller.tool(scene.arm).distance_to(tool) > 2 * _FEEL_FROM:
+        raise TaskError(Reason.COLLISION, f"The {name} met something above its goal.")
+    depth, is_at_table = _room_below(station, scene, tool)
+    felt_at = _feel(station, scene, tool.shifted(-Z * depth))
+    if felt_at is None and not is_at_table:
+        raise TaskError(Reason.GOAL_BLOCKED, f"Nothing under the goal carries the {name}.")
+    return 0.0 if felt_at is None else float(felt_at - tool.position[2])
+
+
+def _room_below(station: Station, scene: PlanningScene, tool: Pose) -> tuple[float, bool]:
+    """Gives how far below its goal the hand may feel; and whether low fingers would reach the
+    table there themselves, so that the object must be on it."""
+    kinematics, joints = scene.arm.kinematics, station.controller.joints(scene.arm)
+    fingers = scene.arm.gripper.finger_boxes(scene.opening)
+    gap = min(box.moved(tool).gap_to(station.world.table) for box in fingers)
+    room = gap - scene.settings.hand_margin - 0.001
+    for depth in (_FEEL_TO, _FEEL_TO / 2, _FEEL_TO / 4):
+        with suppress(TaskError):  # The arm may be at the end of its reach.
+            path = straight_path(kinematics, joints, tool.shifted(-Z * min(depth, room)))
+            if scene.obstruction(path) is None:
+                break
+    return min(depth, room), room <= depth
+
+
+def _feel(station: Station, scene: PlanningScene, end: Pose) -> float | None:
+    """Gives the tool's height on meeting a surface on the way to `end`.
+
+    Only two presses that stop at one height count.
+    """
+    controller, motion, last = station.controller, station.settings.motion, None
+    scene = replace(scene, settings=scene.settings.slowed(max_state_age=_NUMB))
+    for _ in range(_PRESSES):
+        has_touched = controller.straight(
+            scene, end, motion.contact_speed, lambda _, push: push[2] > motion.contact_force
+        )
+        height = float(controller.tool(scene.arm).position[2])
+        if last is not None and last - height < SAME_TOUCH:
+            return last
+        if not has_touched:
+            return None
+        last = height
+    return None
