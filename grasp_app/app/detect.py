@@ -11,48 +11,56 @@ from pathlib import Path
 import numpy as np
 
 from grasp_app.cameras.frames import Frame, Intrinsics
-from grasp_app.cameras.images import images_in, read_channel, write_image
+from grasp_app.cameras.images import images_in, read_channel, read_picture, write_image
 from grasp_app.cameras.sources import FOLDER_RATE, Still, stills
 from grasp_app.datasets.dope_results import DopeResults
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.perception.detector import Detection, Detector
-from grasp_app.perception.overlay import with_cuboids
+from grasp_app.perception.overlay import with_cuboids, with_regions
+from grasp_app.perception.people import find_people
+from grasp_app.perception.regions import Region
+from grasp_app.perception.things import ThingFinder
 from grasp_app.perception.tracker import Tracker
+from grasp_app.perception.views import Picture
 from grasp_app.record.run_folder import new_run_folder
 from grasp_app.record.video import video_file
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
+    """All that was found in one picture."""
+
     still: Still
     frame: Frame
     detection: Detection
     seconds: float
+    things: list[Region] | None = None
+    """What stands on the table and is no known object; None if that was not asked for."""
+    people: list[Region] | None = None
 
     def to_json(self, explain: bool) -> dict[str, object]:
-        line = {
+        line: dict[str, object] = {
             "image": self.still.name,
             "time_ms": round(self.seconds * 1000, 1),
             "capture_time": self.frame.time,
             "objects": [e.to_json(self.frame.intrinsics) for e in self.detection.estimates],
         }
-        return (
-            line
-            | {
-                "not_reported": [
-                    {"name": r.name, "reason": r.reason} for r in self.detection.rejections
-                ]
-            }
-            if explain
-            else line
-        )
+        for key, regions in (("things", self.things), ("people", self.people)):
+            if regions is not None:
+                line[key] = [region.to_json() for region in regions]
+        if explain:
+            rejections = self.detection.rejections
+            line["not_reported"] = [{"name": r.name, "reason": r.reason} for r in rejections]
+        return line
 
     def to_text(self, explain: bool) -> str:
         lines = [
             f"{self.still.name}: {len(self.detection.estimates)} found in "
             f"{self.seconds * 1000:.0f} ms"
         ]
+        if self.things is not None and self.people is not None:
+            lines[0] += f"; other things: {len(self.things)}, people: {len(self.people)}"
         for estimate in self.detection.estimates:
             position, quaternion = (
                 " ".join(f"{v:6.3f}" for v in a) for a in estimate.own_pose.to_json().values()
@@ -61,12 +69,21 @@ class Finding:
                 f"  {estimate.name:8} score {estimate.score:.2f}  at {position} m  xyzw "
                 f"{quaternion}"
             )
+        for name, regions in (("thing", self.things), ("person", self.people)):
+            for region in regions or ():
+                (left, top), (right, bottom) = region.outline.min(0), region.outline.max(0)
+                lines.append(
+                    f"  {name:8} score {region.score:.2f}  in columns {left:.0f} to {right:.0f}, "
+                    f"rows {top:.0f} to {bottom:.0f}"
+                )
         return "\n".join(
             lines + [f"  no {r.name}: {r.reason}" for r in self.detection.rejections if explain]
         )
 
 
 class DepthMaps:
+    """A folder of depth maps that are named as their pictures are."""
+
     def __init__(self, folder: Path, unit: float) -> None:
         self._folder, self._unit = folder, unit
         self._files = {file.stem: file for file in images_in(folder)}
@@ -91,8 +108,10 @@ def find_in(
     detector: Detector,
     track: bool,
     depths: DepthMaps | None,
+    thing_finder: ThingFinder | None = None,
 ) -> Iterator[Finding | InputError]:
-    """A picture that cannot be used comes as its error."""
+    """Gives what each picture shows, with things and people if there is a finder for them. A
+    picture that cannot be used comes as its error."""
     tracker, refused = Tracker(detector), None
     for still in stills(sources, lens.size):
         if isinstance(still, InputError):
@@ -108,9 +127,21 @@ def find_in(
                 raise
             yield InputError(f"{still.name}: {error}")
             continue
-        began = time.perf_counter()
-        detection = tracker.update(frame) if track else detector.examine(frame)
-        yield Finding(still, frame, detection, time.perf_counter() - began)
+        began, picture, things, people = time.perf_counter(), Picture(frame), None, None
+        detection = tracker.update(frame) if track else detector.examine(picture)
+        if thing_finder:
+            people = find_people(picture)
+            things = thing_finder.find(picture, detection.estimates, people)
+        yield Finding(still, frame, detection, time.perf_counter() - began, things, people)
+
+
+def read_empty_table(file: Path, lens: Intrinsics) -> Frame:
+    """The picture of the empty table, which must be of the camera's size."""
+    image = read_picture(file).fitting(lens.size, None)
+    try:
+        return Frame(image, lens)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
 
 
 def saving(
@@ -127,6 +158,7 @@ def saving(
             if isinstance(finding, Finding):
                 lines.write(json.dumps(finding.to_json(explain)) + "\n")
                 image = with_cuboids(finding.frame, finding.detection.estimates)
+                image = with_regions(image, finding.things or (), finding.people or ())
                 still = finding.still
                 if dope:
                     dope.write(still, finding.detection.estimates, finding.frame.intrinsics)

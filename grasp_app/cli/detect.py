@@ -24,6 +24,13 @@ def detect(
         Path | None, typer.Option(metavar="DIR", help="16-bit depth maps, named as the pictures.")
     ] = None,
     depth_unit: Annotated[str, typer.Option(help="The length of one step of a depth map.")] = "1mm",
+    things: Annotated[
+        bool, typer.Option("--things", help="Also outline unknown things on the table, and people.")
+    ] = False,
+    empty_table: Annotated[
+        Path | None,
+        typer.Option(metavar="IMAGE", help="With --things: the empty table, from the same place."),
+    ] = None,
     objects: Annotated[
         list[str] | None, typer.Option("--object", help="Look only for this; repeatable.")
     ] = None,
@@ -41,25 +48,31 @@ def detect(
     json: Json = False,
 ) -> None:
     """Find objects and their poses in pictures."""
-    from grasp_app.app.detect import DepthMaps, Finding, find_in, saving
+    from grasp_app.app.detect import DepthMaps, Finding, find_in, read_empty_table, saving
     from grasp_app.cameras.camera_files import read_camera
     from grasp_app.cameras.sources import picture_sizes
     from grasp_app.datasets.dope_results import DopeResults
     from grasp_app.files.units import parse_length
     from grasp_app.objects.catalogue import find_object
     from grasp_app.perception.detector import Detector
+    from grasp_app.perception.things import ThingFinder
 
     if dope_json and not out:
         raise InputError("--dope-json needs --out.")
+    if empty_table and not things:
+        raise InputError("--empty-table needs --things.")
     typed = {find_object(name).name: name for name in objects or ()}
     dope = DopeResults(sources, out, typed, depth) if dope_json and out else None
     sources = dope.sources if dope else sources
     lens = read_camera(camera, rectified, picture_sizes(sources))
     depths = DepthMaps(depth, parse_length(depth_unit)) if depth else None
+    empty = read_empty_table(empty_table, lens) if empty_table else None
     detector = Detector(objects, weights)
     if dope:
         dope.classes |= detector.dope_classes
-    findings = find_in(sources, lens, detector, track, depths)
+    findings = find_in(
+        sources, lens, detector, track, depths, ThingFinder(empty) if things else None
+    )
     failed = False
     for finding in saving(findings, out, explain, dope) if out else findings:
         if not isinstance(finding, Finding):

@@ -24,6 +24,7 @@ from grasp_app.cli import (
     setup,
     task,
     train,
+    train_outliner,
     train_segmenter,
     trials,
 )
@@ -51,6 +52,7 @@ for command in (
     generate.generate,
     train.train,
     train_segmenter.train_segmenter,
+    train_outliner.train_outliner,
     doctor.doctor,
     publish.publish,
     bench.bench,

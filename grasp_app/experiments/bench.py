@@ -22,7 +22,9 @@ from grasp_app.motion.planner import BuiltInPlanner
 from grasp_app.motion.timing import Limits, time_corners
 from grasp_app.perception.detector import Detector
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.people import find_people
 from grasp_app.perception.runtime import has_cuda, thread_count
+from grasp_app.perception.things import ThingFinder
 from grasp_app.perception.tracker import Track
 from grasp_app.perception.views import Picture
 from grasp_app.settings.layers import load_settings
@@ -61,6 +63,7 @@ def measure(weights: Path | None, stages: int) -> dict[str, object]:
         _median_ms([partial(each.examine, frame) for frame in frames] * _REPEATS)
         for each in (detector, of_five)
     )
+    with_things = _median_ms([partial(_see_all, detector, frame) for frame in frames] * _REPEATS)
     track, plan = (_median_ms(work * _REPEATS) for work in (trackings, plans))
     return {
         "paper_network_ms": paper,
@@ -71,11 +74,18 @@ def measure(weights: Path | None, stages: int) -> dict[str, object]:
         "track_speedup": round(paper / track, 1),
         "objects_registered": len(detector.weights_sha256),
         "against_five_registered": round(detect / detect_five, 2),
+        "with_things_and_people": round(with_things / detect, 2),
         "objects_found": float(np.mean(counts)),
         "stages": stages,
         "threads": thread_count(),
         "device": "cuda" if has_cuda() else "cpu",
     }
+
+
+def _see_all(detector: Detector, frame: Frame) -> None:
+    """Finds objects, people and things, the slowest way: with no picture of the empty table."""
+    picture = Picture(frame)
+    ThingFinder().find(picture, detector.examine(picture).estimates, find_people(picture))
 
 
 def _track(estimate: Estimate, frame: Frame) -> None:

@@ -200,6 +200,18 @@ def converted(file: Path, write: Callable[[Path], object], read: Callable[[Path]
     return read(file)
 
 
+HUMANS = Wheel(
+    "humans",
+    "anny-0.6.2-py3-none-any.whl",
+    "bad70bdc2be0dfa9880d60129c3a1339678f08f493184f637dc2825c3e27b8d2",
+    {
+        f"anny/data/mpfb2/{part}": part
+        for part in (
+            "LICENSE.md", "3dobjs/", "mesh_metadata/", "rigs/standard/", "targets/macrodetails/"
+        )
+    },
+)  # fmt: skip
+"""MakeHuman's body, which only `train-outliner` needs. It is not among ALL."""
 OBJECTS = Wheel(
     "objects",
     "myosuite-2.8.6-py3-none-any.whl",

@@ -1,0 +1,1 @@
+"""Turns pictures into poses of known objects, outlines of other things, and people."""

@@ -1,6 +1,6 @@
 """The frozen DINOv2 backbone that every object's head shares."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import cv2
@@ -18,12 +18,16 @@ LAYERS = (5, 9)
 CHANNELS = 384 * len(LAYERS)
 NAME = "facebook/dinov2-small:5,9"
 
+# ImageNet's grey levels, by which DINOv2's inputs were normalised.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
+_USUAL_MEDIAN, _WHITE = 110, 250  # Grey levels of a well-exposed picture: its median and its top.
+_MIN_GAIN = 1.5  # A smaller factor of brightness hardly changes the features.
+_MAX_GAIN = 8  # A larger one shows only noise.
 
 
 def _open_backbone(int8: bool, threads: int) -> onnxruntime.InferenceSession:
-    """Its ONNX file is built from the hub's weights the first time."""
+    """Opens the backbone's ONNX file, which is built from the hub's weights the first time."""
     folder = assets.BACKBONE.folder()
 
     def write(file: Path) -> None:
@@ -37,7 +41,7 @@ def _open_backbone(int8: bool, threads: int) -> onnxruntime.InferenceSession:
 
 @cache
 def _positions(rows: int, columns: int) -> Array:
-    """The learned position code, resampled to this grid of patches."""
+    """Resamples the backbone's learned position code to a grid of patches of this size."""
     from safetensors import safe_open
 
     with safe_open(assets.BACKBONE.folder() / "model.safetensors", "np") as weights:
@@ -51,12 +55,15 @@ def _positions(rows: int, columns: int) -> Array:
 
 
 class Backbone:
+    """Turns an image into features. It runs in 8-bit integers unless there is a GPU."""
+
     def __init__(self, int8: bool | None = None, threads: int | None = None) -> None:
         int8 = not has_cuda() if int8 is None else int8
         self._network = _open_backbone(int8, threads or thread_count())
 
     def __call__(self, image: Array) -> Array:
-        """An RGB image, each side a multiple of PATCH, to (rows, columns, CHANNELS) features."""
+        """Gives the (rows, columns, CHANNELS) features of an RGB image whose sides are multiples
+        of PATCH."""
         rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
         pixels = ((image - _MEAN) / _STD).reshape(rows, PATCH, columns, PATCH * 3)
         patches = pixels.swapaxes(1, 2).reshape(rows * columns, -1)
@@ -67,3 +74,34 @@ class Backbone:
         }
         features: Array = self._network.run(None, inputs)[0]
         return features[0, 1:].reshape(rows, columns, CHANNELS)
+
+
+@cache
+def shared_backbone() -> Backbone:
+    """The one backbone that all networks of a process read from."""
+    return Backbone()
+
+
+class EncodedImage:
+    """An RGB image with its features, which are computed once however many networks read them."""
+
+    def __init__(self, image: Array) -> None:
+        """Each side of the image is a multiple of PATCH."""
+        self.image = image
+
+    @cached_property
+    def features(self) -> Array:
+        return shared_backbone()(self.image)
+
+    @property
+    def well_exposed(self) -> "EncodedImage":
+        """A brighter copy if the image is dark, and otherwise the image itself."""
+        return self._brighter or self
+
+    @cached_property
+    def _brighter(self) -> "EncodedImage | None":
+        median, brightest = np.percentile(self.image[::4, ::4], [50, 99]) + 1
+        gain = float(min(_USUAL_MEDIAN / median, _WHITE / brightest, _MAX_GAIN))
+        if gain < _MIN_GAIN:
+            return None
+        return EncodedImage(cv2.convertScaleAbs(self.image, alpha=gain))

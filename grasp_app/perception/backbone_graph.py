@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 from grasp_app.geometry import Array
 
 _RUNTIME = "com.microsoft"  # ONNX Runtime's fused operators.
-_WIDTH, _ATTENTION_HEADS = 384, 6
+_WIDTH, _ATTENTION_HEADS = 384, 6  # DINOv2-small's own.
 
 
 class _Graph:
@@ -69,7 +69,7 @@ class _Graph:
 
 
 def write_graph(weights: Path, layers: Sequence[int], file: Path, int8: bool) -> None:
-    """The output joins the tokens after each of `layers`, each normalised."""
+    """Writes a graph whose output joins the normalised tokens after each of `layers`."""
     graph = _Graph(load_file(weights), int8)
     tokens, taps = graph.embedding(), []
     for index in range(max(layers)):

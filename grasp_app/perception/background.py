@@ -1,4 +1,4 @@
-"""What has changed in a fixed camera's view since a reference picture."""
+"""Finds what has changed in a fixed camera's view since a reference picture."""
 
 from collections.abc import Sequence
 
@@ -12,16 +12,18 @@ from grasp_app.perception.views import Picture, View
 
 WIDTH = 160
 """Pixels across the copy that is compared. A finger on the table is then two pixels wide."""
-_CHANGED, _TINTED = 16.0, 6.4  # Grey levels, as a distance between colours.
+_CHANGED, _TINTED = 16.0, 6.4
+"""Distances between colours, in grey levels, that are clear of a sensor's noise: for any change,
+and for a change of hue."""
 _SHADOW = 0.4  # A shadow keeps the colour, and at least this much of the light.
-_HIGHLIGHT = 0.3  # Of how far a colour is from grey.
-_TABLE_HUE = np.cos(np.radians(8))
+_HIGHLIGHT = 0.3  # The share of a colour's distance from grey that a highlight may wash out.
+_TABLE_HUE = np.cos(np.radians(8))  # A colour this near the usual one is taken for the table's.
 _NEAR = 0.03  # m from the lens, at which a box is cut off.
 _EDGES = np.array([(a, b) for a in range(8) for b in (a | 1, a | 2, a | 4) if a != b])
 
 
 class Background:
-    """Works on a small, undistorted copy of the picture."""
+    """Compares small, undistorted copies of a camera's pictures with its first one."""
 
     def __init__(self, first: Frame) -> None:
         lens = first.intrinsics
@@ -34,8 +36,8 @@ class Background:
         return Picture(frame).cut(View(self.lens, Pose()))[0].astype(np.float32)
 
     def compare(self, image: Array) -> tuple[Array, Array]:
-        """Masks of what no shadow, coming or going, could have changed so; and of all that has
-        changed. A change of exposure does not count."""
+        """Gives two masks: of the changes that no shadow explains, and of all changes. A change of
+        exposure does not count."""
         gain = np.median((image[::4, ::4] + 1) / (self.reference[::4, ::4] + 1), axis=(0, 1))
         reference = np.minimum(self.reference * np.clip(gain, 0.5, 2), 255)
         light = (image * reference).sum(axis=2) / ((reference**2).sum(axis=2) + 1)
@@ -48,7 +50,7 @@ class Background:
 
 
 def _gloss(image: Array) -> Array:
-    """By how much a highlight, which is white, may change each pixel's hue as it comes and goes.
+    """Gives the grey levels by which a white highlight may change each pixel's hue.
     The table gets no such allowance, or a hand on wood would go unnoticed."""
     usual = unit(np.median(image[::4, ::4], axis=(0, 1)) + 1)
     is_table = image @ usual > _TABLE_HUE * np.linalg.norm(image, axis=2)
@@ -56,7 +58,7 @@ def _gloss(image: Array) -> Array:
 
 
 def covered(boxes: Sequence[Box], lens: Intrinsics) -> Array:
-    """The pixels of an ideal camera that boxes in its frame cover."""
+    """Gives the mask of an ideal camera's pixels that these boxes, in its frame, cover."""
     mask = np.zeros((lens.height, lens.width), np.uint8)
     for box in boxes:
         corners = box.corners

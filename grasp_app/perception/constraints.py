@@ -1,4 +1,4 @@
-"""What else fixes an object's distance: the surface that it rests on, or a depth map."""
+"""Corrects an object's distance by the surface that it rests on, or by a depth map."""
 
 from functools import lru_cache
 
@@ -12,21 +12,23 @@ from grasp_app.objects.raster import draw
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.views import Picture, View
 
-_PLAUSIBLE = 3.5  # Standard deviations.
-_RESTING_TILT_ERROR = np.radians(0.6)
-_DEPTH_ERROR = 0.003
+_PLAUSIBLE = 3.5  # Standard deviations, which a true resting pose almost never exceeds.
+_RESTING_TILT_ERROR = np.radians(0.6)  # One standard deviation: no table or base is quite flat.
+_DEPTH_ERROR = 0.003  # m, one standard deviation: a depth sensor's bias at about a metre.
 _MAX_DEPTH_SHIFT = 0.08  # As a share of the distance. Anything further off is another thing.
 
 
 @lru_cache(64)
 def _facets(known: KnownObject) -> tuple[Array, Array]:
-    """The outward normal of each facet of the hull, and its distance from the origin."""
+    """Gives the outward normal of each facet of an object's hull, and its distance from the
+    origin."""
     equations = ConvexHull(standing_hull(known.mesh)).equations
     return equations[:, :3], -equations[:, 3]
 
 
 def resting_face(known: KnownObject, down: Array) -> tuple[Array, float]:
-    """The facet that the object would settle on from about this attitude: normal and distance."""
+    """Gives the normal and the distance of the facet that an object would settle on, if `down` is
+    about the direction of gravity in its frame."""
     normals, distances = _facets(known)
     nearest = (distances + 0.12 * (1 - normals @ down)).argmin()
     return normals[nearest], float(distances[nearest])
@@ -51,7 +53,7 @@ def rest_on(estimate: Estimate, frame_from_surface: Pose, height_error: float) -
 
 
 def top_surface(box: Box) -> Pose:
-    """The middle of a box's uppermost face, with z out of it and x along its longer side."""
+    """Gives the pose of a box's uppermost face, with z out of it and x along its longer side."""
     axes = box.pose.rotation.T
     upward = int(np.abs(axes[:, 2]).argmax())
     z = axes[upward] * np.sign(axes[upward, 2])

@@ -1,4 +1,4 @@
-"""DOPE's decoding: peaks of the belief maps, grouped into cuboids by the vector fields."""
+"""Decodes as DOPE does: it finds the belief maps' peaks, and groups them into cuboids."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,9 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import GraspAppError
 from grasp_app.geometry import Array, Pose, unit
 
-MIN_POINTS = 4
-_MIN_BELIEF = 0.1
-_MAX_FIELD_MISS = 0.5  # Between unit vectors: 29 degrees.
+MIN_POINTS = 4  # Of the nine. Three points fit up to four poses.
+_MIN_BELIEF = 0.1  # At a peak, from 0 to 1. It is DOPE's own threshold.
+_MAX_FIELD_MISS = 0.5  # Between unit vectors, which is 29 degrees. It is DOPE's own too.
 
 
 class NoPoseError(GraspAppError):
@@ -19,7 +19,7 @@ class NoPoseError(GraspAppError):
 
 
 def find_peaks(belief: Array) -> Array:
-    """(N, 3): x and y in cells, to a fraction, and the belief; strongest first."""
+    """Gives a belief map's peaks, strongest first, as (N, 3): x and y in cells, and the belief."""
     belief = np.ascontiguousarray(belief, np.float32)
     is_peak = (belief >= cv2.dilate(belief, np.ones((5, 5), np.uint8))) & (belief > _MIN_BELIEF)
     peaks: list[list[float]] = []
@@ -30,19 +30,19 @@ def find_peaks(belief: Array) -> Array:
 
 
 def summit(belief: Array, x: int, y: int) -> tuple[float, float]:
-    """Where the peak at this cell lies, to a fraction of a cell. It is exact for a Gaussian."""
+    """Places the peak at this cell to a fraction of a cell. It is exact for a Gaussian."""
     logs = np.log(np.pad(belief, 1, mode="reflect")[y : y + 3, x : x + 3] + 1e-9)
     return x + _vertex(logs[1]), y + _vertex(logs[:, 1])
 
 
 def _vertex(values: Array) -> float:
-    """The top of the parabola through three values, from the middle one."""
+    """Gives the offset from the middle of three values to the top of the parabola through them."""
     before, middle, after = values
     return float(np.clip((after - before) / 2 / max(2 * middle - before - after, 1e-6), -1, 1))
 
 
 def group_cuboids(beliefs: Array, fields: Array) -> Array:
-    """(instances, 9, 2) cells, NaN for a corner that was not found."""
+    """Gives each instance's nine points as (instances, 9, 2) cells, with NaN for a missing one."""
     peaks = [find_peaks(beliefs[..., point]) for point in range(9)]
     return group_peaks(peaks, fields, _MAX_FIELD_MISS)
 
@@ -66,7 +66,7 @@ def group_peaks(peaks: Sequence[Array], fields: Array, max_field_miss: float) ->
 
 
 def cuboid_pose(pixels: Array, cuboid: Array, intrinsics: Intrinsics) -> Pose:
-    """`camera_from_object` from those of the nine points that are not NaN."""
+    """Solves for `camera_from_object` from those of a cuboid's nine pixels that are not NaN."""
     found = ~np.isnan(pixels[:, 0])
     if found.sum() < MIN_POINTS:
         raise NoPoseError(f"{found.sum()} of 9 points")

@@ -14,7 +14,7 @@ from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
-from grasp_app.perception.backbone import PATCH, Backbone
+from grasp_app.perception.backbone import PATCH, shared_backbone
 from grasp_app.perception.constraints import fit_depth
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.heads import STRIDE, Head, Maps, cells_to_pixels, open_head
@@ -26,37 +26,46 @@ from grasp_app.perception.runtime import thread_count
 from grasp_app.perception.scoring import MIN_SCORE, Evidence
 from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
 
-_PROPOSALS = 3
+_PROPOSALS = 3  # Poses refined for each find at most, which bounds the time.
 _ZOOM_SIDE = ZOOM_PATCHES * PATCH
 _CONVINCING = 0.9  # A score that no other proposal need be tried against.
 
 _MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
 """Mirrored or not, and rolled by these radians. A kind has no print to check, so it gets a second
 look, and four more if two poses are then still in the running."""
-_STRONG, _COVERED = 0.75, 0.8
-_USUAL = 0.83  # Of the agreement and the share in view, which the paper's network does not give.
+_STRONG = 0.75  # The mean of a find's mask above which it is judged before fainter ones.
+_COVERED = 0.8  # The share of a find on certain objects above which it is not worth a look.
+_USUAL = 0.83  # A good pose's agreement and share in view. The paper's network gives neither.
 _CUBOID_ERROR = np.diag([0.01] * 3 + [np.radians(5)] * 3) ** 2
+"""The covariance of an unrefined cuboid: 1 cm and 5 degrees."""
 
 Verdict = tuple[Estimate, Evidence]
 
 
 @dataclass(frozen=True, eq=False)
 class Find:
+    """A place in the whole picture where a head may have seen its object."""
+
     head: Head
     rays: Array
-    """To the instance's pixels."""
+    """The rays to the instance's pixels, in the camera's frame."""
     strength: float
 
 
 @dataclass(frozen=True)
 class Detection:
+    """The known objects in one picture, and why others were left out."""
+
     estimates: list[Estimate]
-    """Best first."""
+    """The objects that were found, the best first."""
     rejections: list[Rejection]
 
 
 class Detector:
-    """`weights` is a head's file or a folder of them; other objects keep the shipped heads."""
+    """Finds the poses of known objects in single pictures.
+
+    `weights` is a head's file or a folder of them; other objects keep the shipped heads.
+    """
 
     def __init__(
         self,
@@ -79,7 +88,7 @@ class Detector:
         self.weights_sha256 = {
             k.name: hashlib.sha256(files[k.name].read_bytes()).hexdigest() for k in wanted
         }
-        self._backbone = Backbone()
+        self._backbone = shared_backbone()
         self._min_score = min_score
         self._pool = ThreadPoolExecutor(thread_count())
 
@@ -93,12 +102,12 @@ class Detector:
         return self.examine(Frame(image, intrinsics, depth=depth)).estimates
 
     def examine(
-        self, frame: Frame, camera_from_table: Pose | None = None, only: str | None = None
+        self, frame: Frame | Picture, camera_from_table: Pose | None = None, only: str | None = None
     ) -> Detection:
-        """The same, with the reason for each thing that was left out. The table's top, at z = 0 of
-        that frame, gives a mug, a mouse or a stapler its true size. Looking for `only` one
-        object is quicker."""
-        picture = Picture(frame)
+        """Finds the objects in a frame, with the reason for each that was left out. The table's
+        top, at z = 0 of its frame, gives a mug, a mouse or a stapler its true size. Looking for
+        `only` one object is quicker."""
+        picture = Picture.of(frame)
         finds = [find for find in self.finds(picture) if only in (None, find.head.known.name)]
         verdicts = [v for head in self._paper_heads for v in _judge_cuboids(picture, head)]
         # A faint find on a strong one comes second: most are of a thing that another head is sure
@@ -147,12 +156,10 @@ class Detector:
         return bool(estimate.known.spec.kind) or estimate.score < self._min_score, -estimate.score
 
     def finds(self, picture: Picture) -> list[Find]:
-        """One pass over the whole picture for all objects."""
+        """Looks for all objects in one pass over the whole picture."""
         if not self._heads:
             return []
-        view = View.wide(picture.frame.intrinsics)
-        image, seen = picture.cut(view)
-        features = self._backbone(image)
+        view, seen, features = picture.wide.view, picture.wide.seen, picture.wide.encoded.features
 
         def of_one(head: Head) -> list[Find]:
             maps, finds = _masked(head(features), seen), []
@@ -172,7 +179,7 @@ class Detector:
         mirrored: bool = False,
         roll: float = 0.0,
     ) -> Sighting | None:
-        """The same networks on a zoomed view. `beside` is another instance, to be ignored."""
+        """Runs a head on a zoomed view about these rays. `beside` is an instance to be ignored."""
         rolled = Pose.at((0, 0, 0), unit(rays.mean(axis=0)) * roll)
         view = View.around(rolled.apply(rays), _ZOOM_SIDE, ZOOM_FILL)
         view = replace(view, view_from_camera=view.view_from_camera @ rolled)
@@ -191,7 +198,7 @@ class Detector:
     def _judge(
         self, picture: Picture, table: Pose | None, find: Find, beside: Estimate | None = None
     ) -> list[Verdict]:
-        """The best pose of a find, and of a second instance that the shared pass merged with it."""
+        """Gives the best pose of a find, and of a second instance that was merged with it."""
         sighting, tried = self.look_closer(picture, find.head, find.rays, beside), list[Verdict]()
         if sighting is None:
             return []
@@ -248,7 +255,7 @@ def _judge_cuboids(picture: Picture, head: PaperHead) -> Iterator[Verdict]:
 
 
 def _explained(find: Find, sure: list[Estimate]) -> bool:
-    """Whether nearly all of it lies on other objects."""
+    """Tests whether nearly all of a find lies on other objects that are certain."""
     view = View.around(find.rays, 24, 0.9)
     x, y = view.intrinsics.project(view.view_from_camera.apply(find.rays)).astype(int).clip(0, 23).T
     others = (e for e in sure if e.name != find.head.known.name)
@@ -263,7 +270,7 @@ def _masked(maps: Maps, usable_pixels: Array) -> Maps:
 
 
 def overlap(a: Estimate, b: Estimate) -> bool:
-    """Whether two estimates claim the same space: the core of one lies inside the other."""
+    """Tests whether two estimates claim the same space: the core of one lies inside the other."""
 
     def core_inside(inner: Estimate, outer: Estimate) -> bool:
         core = (outer.pose.inverse() @ inner.pose).apply(inner.known.cuboid * 0.2)

@@ -1,4 +1,4 @@
-"""What perception reports."""
+"""The results of looking for known objects: estimates of their poses, and rejections."""
 
 from __future__ import annotations
 
@@ -13,30 +13,34 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject, find_object
 
 SIZE_ERROR = 0.015
-"""How far an object's size is from its model's: one standard deviation, as a share."""
+"""One standard deviation of a real object's size about its model's, as a share. It is about the
+millimetre by which a scan is off."""
 
 
 def turned(covariance: Array, pose: Pose) -> Array:
-    """A covariance of pose steps, in the frame that `pose` maps to."""
+    """Turns a covariance of pose steps into the frame that `pose` maps to."""
     turn = np.kron(np.eye(2), pose.rotation)
     return np.asarray(turn @ covariance @ turn.T)
 
 
 def with_size_error(covariance: Array, camera_from_object: Pose) -> Array:
-    """One picture cannot tell a large object from a near one."""
+    """Widens a covariance along the line of sight, since one picture cannot tell a large object
+    from a near one."""
     along_ray = np.append(camera_from_object.position * SIZE_ERROR, np.zeros(3))
     return np.asarray(covariance + np.outer(along_ray, along_ray))
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """The pose of one known object, and how well it is known."""
+
     known: KnownObject
     pose: Pose
-    """Of the object in the camera's frame, or in the frame that `moved` took it to."""
+    """The object's pose in the camera's frame, or in the frame that `moved` took it to."""
     covariance: Array
-    """6x6, over the steps of `Pose.nudged`: position, then rotation."""
+    """The pose's 6x6 covariance, over the steps of `Pose.nudged`: position, then rotation."""
     score: float
-    """0 to 1."""
+    """How far the pose can be trusted, from 0 to 1."""
     time: float = 0.0
     """When the picture was captured."""
 
@@ -46,7 +50,7 @@ class Estimate:
 
     @property
     def own_pose(self) -> Pose:
-        """As users see it: for an object that they added, of its mesh's frame."""
+        """The pose that users see. For an object that they added, it is of their mesh's frame."""
         return self.pose @ self.known.object_from_own
 
     @property
@@ -58,16 +62,16 @@ class Estimate:
         return replace(self, pose=new_from_old @ self.pose, covariance=covariance)
 
     def error_along(self, direction: Array) -> float:
-        """One standard deviation of the position."""
+        """Gives one standard deviation of the position along a unit vector, in metres."""
         return float(np.sqrt(direction @ self.covariance[:3, :3] @ direction))
 
     @property
     def turn_error(self) -> float:
-        """One standard deviation of its turn about z."""
+        """One standard deviation of the object's turn about z, in radians."""
         return float(np.sqrt(self.covariance[5, 5]))
 
     def corrected(self, jacobian: Array, miss: Array, noise: Array) -> Estimate:
-        """Kalman's update, for a measurement that says `jacobian @ step == miss`."""
+        """Applies Kalman's update for a measurement that says `jacobian @ step == miss`."""
         spread = jacobian @ self.covariance @ jacobian.T + noise
         gain = np.linalg.solve(spread, jacobian @ self.covariance).T
         covariance = self.covariance - gain @ spread @ gain.T
@@ -89,7 +93,7 @@ class Estimate:
         }
 
     def to_record(self) -> dict[str, Any]:
-        """All of it, for `from_record`."""
+        """Gives the whole estimate as plain data, which `from_record` reads back."""
         about = {"name": self.name, "score": self.score, "time": self.time}
         about |= {"size": self.known.size.tolist()} if self.known.spec.kind else {}
         return about | self.pose.to_json() | {"covariance": self.covariance.ravel().tolist()}

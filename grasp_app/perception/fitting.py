@@ -1,4 +1,4 @@
-"""Robust least squares for a pose from points and where they were seen."""
+"""Fits a pose to points and the pixels where they were seen, by robust least squares."""
 
 from __future__ import annotations
 
@@ -12,21 +12,25 @@ from grasp_app.jit import compiled
 
 _SCALES = (4.0, 2.5, 1.8, 1.5, 1.5)  # Of Cauchy's loss, in standard deviations: lenient first.
 _RESTRAINT = np.diag([0.1, 0.1, 0.1, 0.6, 0.6, 0.6]) ** 2
-"""The covariance of a step where nothing else is known."""
+"""The covariance of a step where nothing else is known: 0.1 m and 0.6 rad. It is wide, and only
+keeps a poorly fixed direction from running away."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
+    """Points of an object, each with the pixel where it was seen."""
+
     points: Array
-    """(N, 3), in the object's frame."""
+    """The (N, 3) points, in the object's frame."""
     pixels: Array
     whitening: Array
-    """(N, 2, 2): turns a miss in pixels into standard deviations. An edge's has rank one."""
+    """(N, 2, 2) matrices that turn a miss in pixels into standard deviations. An edge's has rank
+    one."""
     weights: Array
 
     def finite(self) -> list[Array]:
-        """Its arrays. A patch on the very edge of the mesh can have no depth, and one such would
-        spoil a whole fit."""
+        """Gives the four arrays without the rows that are not finite. A patch on the very edge of
+        the mesh can have no depth, and one such would spoil a whole fit."""
         arrays = [np.ascontiguousarray(array, float) for array in vars(self).values()]
         usable = np.all([np.isfinite(a).all(axis=tuple(range(1, a.ndim))) for a in arrays], axis=0)
         return [array[usable] for array in arrays]
@@ -39,7 +43,8 @@ class Matches:
 def fit_pose(
     start: Pose, matches: Matches, camera: Intrinsics, prior: tuple[Pose, Array] | None = None
 ) -> tuple[Pose, Array]:
-    """The pose and its covariance, over the steps of `Pose.nudged`. A prior is such a pair too."""
+    """Gives the pose that fits the matches, and its covariance over the steps of `Pose.nudged`. A
+    prior is such a pair too."""
     expected, covariance = prior or (start, _RESTRAINT)
     stiffness = np.linalg.inv(covariance)
     arrays = matches.finite()

@@ -8,19 +8,24 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame, Intrinsics
-from grasp_app.geometry import Array, Pose
-from grasp_app.objects.raster import Drawing, draw
+from grasp_app.errors import InputError
+from grasp_app.geometry import Array, Pose, Z
+from grasp_app.perception.backbone import EncodedImage
 from grasp_app.perception.background import covered
 from grasp_app.perception.estimates import Estimate
-from grasp_app.perception.segmenter import Segmenter
+from grasp_app.perception.known_pixels import known_depth
+from grasp_app.perception.regions import Region
+from grasp_app.perception.relief import Relief, pixel_rays
+from grasp_app.perception.segmenter import thing_chances
+from grasp_app.perception.things import BARE, THING, TableModel, separate
 from grasp_app.perception.views import Picture, View
 
-_BARE, _THING = 0.3, 0.7  # The segmenter's chance below and above which a pixel is decided.
-_SURELY_BARE = 0.1
-_QUICK_PATCHES = 16 * 12
+FIXED_CAMERA = "waist"
+"""The name of the camera that does not move, and that took the first picture of the table."""
+_SURELY_BARE = 0.1  # The chance of a thing below which a pixel may overrule another camera.
+_QUICK_PATCHES = 16 * 12  # A quarter of the wide view's, so that it keeps up with a moving hand.
 _TAPE_ERROR = 0.012  # m inside the table's edge, where the floor may show instead.
-_POSE_ERROR = 0.012  # m by which a known object may be drawn in the wrong place.
-_OTHER_HUE, _OTHER_SHADE = 0.3, 1.0  # In the logarithm of a colour, beyond what its print has.
+_BOX_ERROR = 0.02  # m between a fixed box and its measured surface: the tape's and the sensor's.
 _TOO_DARK = {True: 50, False: 12}
 """Grey levels that a picture's brightest hundredth must reach, by whether it is the fixed
 camera's. That one shows the whole scene; a wrist's may show only a dark table."""
@@ -28,109 +33,122 @@ camera's. That one shows the whole scene; a wrist's may show only a dark table."
 
 @dataclass(frozen=True, eq=False)
 class Silhouettes:
-    """Masks of one picture, undistorted."""
+    """What each pixel of one undistorted picture shows, as masks and depths."""
 
     camera: str
     time: float
     base_from_camera: Pose
     lens: Intrinsics
     bare: Array
-    """The bare table, or the room beyond it."""
+    """The pixels that show the bare table, or the unchanged room beyond it."""
     surely_bare: Array
+    """The pixels that show the bare table beyond doubt."""
     thing: Array
-    """Surely something that is neither known nor the robot."""
+    """The pixels that surely show something that is neither known nor the robot."""
     maybe_thing: Array
+    """The pixels that may show such a thing, those of `thing` included."""
     known_depth: Array
     """How far each line of sight runs to a known object, or zero."""
     table_depth: Array
-    """How far it runs to the table, or zero if it misses the table."""
+    """How far each line of sight runs to the table, or zero if it misses the table."""
+    depth: Array | None = None
+    """How far each line of sight was measured to run, or zero in a hole; None without a sensor."""
+    raised: Array | None = None
+    """The pixels of `thing` that the sensor measured to be above the table."""
+
+    def things(self, picture: Picture) -> list[Region]:
+        """The unknown things one by one, from the picture that these masks are of."""
+        chance = np.select([self.thing, self.maybe_thing], [1, BARE]).astype(np.float32)
+        return separate(picture, chance, self.depth, self.maybe_thing)
 
 
 def is_too_dark(frame: Frame, is_fixed: bool) -> bool:
+    """Whether a picture has too little light for things to be told from the table."""
     return bool(np.percentile(frame.binned(8).image.max(axis=2), 99) < _TOO_DARK[is_fixed])
 
 
 class SilhouetteFinder:
-    def __init__(self, empty_table: Frame, base_from_camera: Pose, table: Box) -> None:
+    """Sorts the pixels of calibrated cameras, for the occupancy model."""
+
+    def __init__(
+        self, empty_table: Frame, base_from_camera: Pose, table: Box, is_empty: bool = True
+    ) -> None:
+        """It learns the table's look from one picture by the fixed camera. Things may stand on
+        the table in that picture if `is_empty` is false; it should then have depth."""
         self._table = table.grown(np.array([-_TAPE_ERROR, -_TAPE_ERROR, 0]))
-        view = View.wide(empty_table.intrinsics)
-        image, seen = Picture(empty_table).cut(view)
-        on_table = self._table_depth(view.intrinsics, base_from_camera) > 0
-        self._segmenter = Segmenter(image, on_table & seen)
+        self._base_from_top = table.pose @ Pose.at(Z * table.size[2] / 2)
+        picture = Picture(empty_table)
+        may_be_bare = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
+        if relief := self._relief(picture, base_from_camera):
+            may_be_bare &= ~relief.is_raised & (is_empty | ~relief.is_hole)
+        if not may_be_bare[::2, ::2].any():
+            raise InputError(
+                "The fixed camera sees no bare table where the settings and the calibration put "
+                "it. Check workcell.table, and calibrate again."
+            )
+        self._model = TableModel(picture, may_be_bare, is_empty)
 
     def find(
-        self, camera: str, frame: Frame, base_from_camera: Pose,
+        self, camera: str, frame: Frame | Picture, base_from_camera: Pose,
         known: Sequence[Estimate], fixed: Sequence[Box], robot: Sequence[Box],
     ) -> Silhouettes:  # fmt: skip
-        """All is in the base frame. `fixed` are the workcell's own boxes."""
-        view, camera_from_base = View.wide(frame.intrinsics), base_from_camera.inverse()
-        (image, seen), lens = Picture(frame).cut(view), view.intrinsics
-        chance, is_as_before = self._segmenter(image, from_same_place=camera == "waist")
-        chance[is_as_before] = 0  # Such as a knot in the wood.
+        """Sorts one picture's pixels, with its depth if it has any. The known objects, the
+        workcell's `fixed` boxes and the robot's boxes are in the base frame."""
+        picture, camera_from_base = Picture.of(frame), base_from_camera.inverse()
+        lens, relief = picture.wide.view.intrinsics, self._relief(picture, base_from_camera)
+        chance, is_as_before = self._model.judge(picture, relief, camera == FIXED_CAMERA)
         table_depth = self._table_depth(lens, base_from_camera)
-        judged = seen & ~covered([box.moved(camera_from_base) for box in robot], lens)
-        known_depth = np.full(chance.shape, np.inf, np.float32)
-        for estimate in known:
-            pose = camera_from_base @ estimate.pose
-            depth = _depth_where_shown(estimate, draw(estimate.known.mesh, pose, lens), image)
-            known_depth = np.minimum(known_depth, depth)
-        is_known = np.isfinite(known_depth)
+        judged = picture.wide.seen & ~covered([box.moved(camera_from_base) for box in robot], lens)
+        to_known = known_depth(picture, [each.moved(camera_from_base) for each in known], relief)
+        is_known = np.isfinite(to_known)
         explained = is_known | covered([box.moved(camera_from_base) for box in fixed], lens)
         on_table = judged & (table_depth > 0)
+        bare = np.where(on_table, chance < BARE, judged & is_as_before & ~explained)
+        raised = None
+        if relief:
+            bare &= ~relief.is_hole & ~relief.is_raised
+            is_over = (np.abs(relief.points[..., :2]) < self._table.size[:2] / 2).all(axis=2)
+            raised = relief.is_raised & is_over & judged & ~is_known
+            # Depth tells a thing from the bin that it lies in, which an outline cannot.
+            raised &= ~_on_boxes(relief, raised & explained, fixed, self._base_from_top)
+        measured = np.False_ if raised is None else raised
         return Silhouettes(
             camera,
-            frame.time,
+            picture.frame.time,
             base_from_camera,
             lens,
-            bare=np.where(on_table, chance < _BARE, judged & is_as_before & ~explained),
-            surely_bare=on_table & (chance < _SURELY_BARE),
-            thing=on_table & (chance > _THING) & ~explained,
-            maybe_thing=on_table & (chance >= _BARE) & ~explained,
-            known_depth=np.where(is_known & judged, known_depth, np.float32(0)),
+            bare=bare,
+            surely_bare=bare & on_table & (chance < _SURELY_BARE),
+            thing=on_table & (chance > THING) & ~explained | measured,
+            maybe_thing=on_table & (chance >= BARE) & ~explained | measured,
+            known_depth=np.where(is_known & judged, to_known, np.float32(0)),
             table_depth=table_depth,
+            depth=relief.depth if relief else None,
+            raised=raised,
         )
 
     def things(self, frame: Frame, base_from_camera: Pose) -> Array:
         """A quick, coarse mask of all that hides the table, known or not."""
         view = View.wide(frame.intrinsics, _QUICK_PATCHES)
-        is_thing = self._segmenter(Picture(frame).cut(view)[0])[0] > _THING
-        return np.asarray(is_thing & (self._table_depth(view.intrinsics, base_from_camera) > 0))
+        chance = thing_chances(EncodedImage(Picture(frame).cut(view)[0]), self._model.appearance)
+        on_table = self._table_depth(view.intrinsics, base_from_camera) > 0
+        return np.asarray((chance > THING) & on_table)
+
+    def _relief(self, picture: Picture, base_from_camera: Pose) -> Relief | None:
+        return Relief.of(picture, base_from_camera.inverse() @ self._base_from_top)
 
     def _table_depth(self, lens: Intrinsics, base_from_camera: Pose) -> Array:
-        eye, half = self._table.pose.inverse() @ base_from_camera, self._table.size / 2
-        pixels = np.dstack([np.indices(lens.size).T, np.ones(lens.size[::-1])])
-        rays = pixels @ (eye.rotation @ np.linalg.inv(lens.matrix)).T
-        depth = (eye.position[2] - half[2]) / np.maximum(-rays[..., 2], 1e-6)
+        eye, half = self._base_from_top.inverse() @ base_from_camera, self._table.size / 2
+        rays = cv2.transform(pixel_rays(lens), eye.rotation)
+        depth = eye.position[2] / np.maximum(-rays[..., 2], 1e-6)
         spots = eye.position[:2] + rays[..., :2] * depth[..., None]
         return np.asarray(depth * (np.abs(spots) < half[:2]).all(axis=2), np.float32)
 
 
-def _depth_where_shown(estimate: Estimate, drawing: Drawing, image: Array) -> Array:
-    """The object's depth, a little beyond its outline too. It is infinite elsewhere, and wherever
-    the picture has a colour that the print has nowhere near: there something lies on it."""
-    if not (mask := drawing.mask).any():
-        return drawing.depth
-    reach = int(np.clip(_POSE_ERROR / drawing.pixel_size, 2, 30))
-    window = np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
-    depth = cv2.erode(np.minimum(drawing.depth, 9), window)
-    depth[depth == 9] = np.inf
-    if estimate.known.spec.plain:
-        return depth
-    x, y, width, height = cv2.boundingRect(mask.view("u1"))
-    part = np.s_[y : y + height, x : x + width]
-    seen, printed, mask = _tones(image[part]), _tones(drawing.colours()[part]), mask[part]
-    seen -= np.median((seen - printed)[mask], axis=0)
-    lowest = cv2.erode(np.where(mask[..., None], printed, np.float32(9)), window)
-    highest = cv2.dilate(np.where(mask[..., None], printed, np.float32(-9)), window)
-    beyond = np.maximum(lowest - seen, seen - highest) > (_OTHER_HUE, _OTHER_HUE, _OTHER_SHADE)
-    is_foreign = cv2.morphologyEx(
-        (beyond.any(axis=2) & mask).view("u1"), cv2.MORPH_OPEN, window[: reach + 2, : reach + 2]
-    )
-    depth[part][is_foreign > 0] = np.inf
-    return depth
-
-
-def _tones(image: Array) -> Array:
-    """Red and blue against green, and the brightness, as logarithms."""
-    levels = np.log(cv2.blur(image, (3, 3)) + np.float32(20))
-    return cv2.transform(levels, np.array([[1, -1, 0], [0, -1, 1], [1 / 3, 1 / 3, 1 / 3]]))
+def _on_boxes(relief: Relief, among: Array, boxes: Sequence[Box], base_from_top: Pose) -> Array:
+    """The mask of those pixels whose measured points lie on one of the boxes."""
+    points, mask = base_from_top.apply(relief.points[among]), np.zeros_like(among)
+    for box in boxes:
+        offsets = np.abs(box.pose.inverse().apply(points)) - box.size / 2
+        mask[among] |= offsets.max(axis=1) < _BOX_ERROR
+    return mask

@@ -1,4 +1,4 @@
-"""One small network for each object, over the shared features, and what it says."""
+"""Runs the heads: one small network for each object, over the shared features."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from grasp_app.perception.runtime import open_network, thread_count
 FORMAT_VERSION = 1
 STRIDE = backbone.PATCH // 2
 """Pixels along the side of one cell of the maps."""
-_LARGE = 10_000_000
+_LARGE = 10_000_000  # Bytes of a file. Our heads have a fifth of that, and the paper's far more.
 LANDMARKS = 128
 """Surface points among which each cell chooses. A choice can hedge between a box's two sides,
 where a regressed coordinate would land inside the box."""
@@ -29,7 +29,7 @@ def cells_to_pixels(cells: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """Each is (rows, columns, ...)."""
+    """A head's answer for one image. Each array is (rows, columns, ...), over its cells."""
 
     mask: Array
     """The chance that the cell shows the object."""
@@ -40,10 +40,10 @@ class Maps:
     to_centre: Array
     """For a cell on the object, the cells from it to the object's centre."""
     embedding: Array
-    """What `Head.landmark_chances` reads."""
+    """The numbers from which `Head.landmark_chances` tells each cell's place on the surface."""
 
     def mirrored(self) -> "Maps":
-        """Of a mirrored picture, turned back. Its cuboid is left out."""
+        """Turns the maps of a mirrored picture back. The cuboid's beliefs are left out."""
         mask, beliefs, fields, to_centre, embedding = (
             each[:, ::-1] for each in vars(self).values()
         )
@@ -67,12 +67,14 @@ def open_head(known: KnownObject, file: Path) -> "Head | PaperHead":
 
 
 class Head:
+    """The network of one object."""
+
     def __init__(self, known: KnownObject, network: onnxruntime.InferenceSession) -> None:
         self.known, self._network = known, network
         blank = {"features": np.zeros((1, 1, 1, backbone.CHANNELS), np.float32)}
         self._classifier, shares = self._network.run(["classifier_out", "landmarks_out"], blank)
         self.landmarks: Array = shares * known.size
-        """(LANDMARKS, 3), in the object's frame."""
+        """The (LANDMARKS, 3) surface points, in the object's frame."""
 
     def __call__(self, features: Array) -> Maps:
         values, embedding = self._network.run(["maps", "embedding"], {"features": features[None]})
@@ -81,7 +83,7 @@ class Head:
         return Maps(_sigmoid(mask[..., 0]), _sigmoid(beliefs), fields, to_centre, embedding[0])
 
     def landmark_chances(self, embedding: Array) -> Array:
-        """(N, C) cells to (N, LANDMARKS)."""
+        """Gives (N, LANDMARKS): for each of N cells, the chance that it shows each landmark."""
         logits = embedding @ self._classifier.T
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))

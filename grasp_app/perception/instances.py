@@ -1,4 +1,4 @@
-"""The pose and the size of a mug, mouse or stapler that may never have been scanned.
+"""Fits the pose and the size of a mug, mouse or stapler that may never have been scanned.
 
 The built-in model is stretched along its three axes until it fits the network's surface points and
 the picture's outline. One picture leaves size and distance in doubt together; a table settles it.
@@ -19,17 +19,25 @@ from grasp_app.perception.refiner import COARSE, MIDDLE, Comparison, Fit
 from grasp_app.perception.views import Picture, View
 
 _SIZES = 0.09**2 + 0.08**2 * np.eye(3)
-"""The covariance of the logarithms of an instance's sides, about the model's."""
-_RESTRAINT = np.diag(np.repeat([0.1, 0.6], 3) ** -2.0)  # On each step.
+"""The covariance of the logarithms of an instance's sides, about the model's: 9% in overall
+size, and 8% in each side."""
+_RESTRAINT = np.diag(np.repeat([0.1, 0.6], 3) ** -2.0)  # Keeps a step near 0.1 m and 0.6 rad.
 _NETWORK_POINTS = 12
-"""How many independent ones its cells are worth."""
+"""How many independent points the network's cells are worth, since neighbours share errors."""
 _LIKENESSES, _OUTLINE_SHARES = (0.55, 0.8), (0.025, 0.3)
-"""The outline counts for more, the more the instance looks like the model."""
-_HANDLE, _MIN_HANDLE_SHOWN, _CLEAR = 0.018, 0.015, 0.82
+"""The outline's weight at two likenesses: it counts for more, the more the instance looks like the
+model."""
+_HANDLE = 0.018  # m at the +x end of a mug, which only its handle reaches.
+_MIN_HANDLE_SHOWN = 0.015  # The share of a mug's pixels below which its handle counts as hidden.
+_CLEAR = 0.82  # The likeness above which the fitted handle is surely on the real one.
 _DOUBTFUL_TURN, _HIDDEN_TURN = np.radians([13, 25])
+"""Standard deviations of a mug's turn, when its handle fits poorly and when it is hidden."""
 _TILT_ERROR, _HEIGHT_ERROR = np.radians(0.4), 0.001
-_MAX_TILT, _MAX_RESCALE = np.radians(30), 1.4
+"""Standard deviations, in radians and metres. They are small, so that the table decides."""
+_MAX_TILT = np.radians(30)  # A first guess that leans more is not of a standing thing.
+_MAX_RESCALE = 1.4  # A factor. A thing that must change size more to reach the table is not on it.
 _ROUNDS, _STEPS = (COARSE, MIDDLE, MIDDLE), 4
+"""The comparisons with the picture, from coarse to fine, and the Gauss-Newton steps after each."""
 
 Seen = tuple[Matches, View]
 
@@ -38,14 +46,15 @@ Seen = tuple[Matches, View]
 class _Guess:
     pose: Pose
     stretch: Array
-    """Of the model's sides."""
+    """The factors by which the model's three sides are stretched."""
     covariance: Array
 
 
 def fit_instance(
     picture: Picture, sightings: Sequence[Sighting], start: Pose, camera_from_table: Pose | None
 ) -> tuple[KnownObject, Fit]:
-    """It is taken to stand on the table if it could."""
+    """Gives the resized model and its fit. The instance is taken to stand on the table if it
+    could."""
     known, by_network = sightings[0].known, []
     for matches, view in (sighting.matches(start) for sighting in sightings):
         share = _NETWORK_POINTS / len(sightings) / max(matches.weights.sum(), 1)
@@ -76,7 +85,8 @@ def fit_instance(
 
 
 def pivot(known: KnownObject) -> Array:
-    """The point that it could turn about and look much the same: the middle of a mug's body."""
+    """Gives the point about which an object could turn and look much the same. For a mug, that is
+    the middle of its body."""
     return np.asarray(X * (known.size[2] - known.size[0]) / 2 * (known.spec.kind == "mug"))
 
 
@@ -93,7 +103,8 @@ def _weighted(matches: Matches, factor: float) -> Matches:
 
 
 def _stood_on(known: KnownObject, guess: _Guess, table: Pose) -> _Guess | None:
-    """Upright, and moved along the line of sight and scaled so that it looks the same."""
+    """Stands a guess upright on the table, at the distance and size at which it looks the same. It
+    gives None if that changes the guess too much."""
     up, pose = table.rotation @ Z, guess.pose
     foot = pose.position - up * known.size[1] * guess.stretch[1] / 2
     scale = (table.position @ up) / min(foot @ up, -1e-6)
@@ -104,7 +115,7 @@ def _stood_on(known: KnownObject, guess: _Guess, table: Pose) -> _Guess | None:
 
 
 def _solve(known: KnownObject, guess: _Guess, seen: list[Seen], table: Pose | None) -> _Guess:
-    """Gauss-Newton over a step of `Pose.nudged` and the logarithms of the stretch."""
+    """Improves a guess by Gauss-Newton, over its pose and the logarithms of its stretch."""
     for _ in range(_STEPS):
         parts = [_picture_rows(guess, *each) for each in seen]
         parts += [_table_rows(known, guess, table)] if table else []
@@ -123,7 +134,7 @@ def _solve(known: KnownObject, guess: _Guess, seen: list[Seen], table: Pose | No
 
 
 def _picture_rows(guess: _Guess, matches: Matches, view: View) -> tuple[Array, Array]:
-    """In standard deviations, and weighted by Cauchy's loss."""
+    """Gives the matches' Jacobian and misses, in standard deviations and under Cauchy's loss."""
     rotation, lens, turn = guess.pose.rotation, view.intrinsics, view.view_from_camera.rotation
     local = matches.points * guess.stretch
     arms = local @ rotation.T

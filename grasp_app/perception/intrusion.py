@@ -12,17 +12,21 @@ from grasp_app.geometry import Array
 from grasp_app.perception.background import Background, covered
 
 _MIN_PIXELS = 20  # About 3 cm across in the middle of the table.
-_BORDER = 3  # Pixels.
+_BORDER = 3  # Pixels from the edge that count as reaching it, since cleaning up nibbles a mask.
 
 
 @dataclass(frozen=True)
 class Intrusion:
+    """A change in the fixed camera's view that is not the robot's doing."""
+
     is_moving: bool
     is_from_outside: bool
     """It reaches the picture's border, as a person must and a thing left on the table does not."""
 
 
 class IntrusionDetector:
+    """Compares each picture of a fixed camera with its first one."""
+
     def __init__(self, first: Frame, robot: Sequence[Box]) -> None:
         """The robot's boxes, with what it holds, are in the camera's frame."""
         self._first, self._background = Background(first), Background(first)
@@ -30,8 +34,8 @@ class IntrusionDetector:
         self._changed = np.zeros_like(self._hidden)
 
     def examine(self, frame: Frame, robot: Sequence[Box]) -> Intrusion | None:
-        """What the robot uncovers is taken as it is, so a thing that it picks up or puts down is
-        no intrusion."""
+        """Gives the intrusion in this picture, if there is one. What the robot uncovers is taken
+        as it is, so a thing that it picks up or puts down is no intrusion."""
         background = self._background
         image, hidden = background.shrink(frame), covered(robot, background.lens)
         background.reference[self._hidden] = image[self._hidden]

@@ -8,10 +8,11 @@ import numpy as np
 from grasp_app.geometry import Array
 from grasp_app.jit import compiled, inlined
 
-PATCH = 8
+PATCH = 8  # Pixels a side: enough to hold a letter of print, and little bent by a wrong pose.
 PLACE, SHIFT, WHITENING = slice(0, 2), slice(2, 4), slice(4, 8)
 WEIGHT, STAKE, AGREEMENT = 8, 9, 10
-"""How far to trust the match; how much the sample can tell; how well it fits where it stands."""
+"""The columns that say how far to trust a match, how much its sample can tell, and how well the
+sample fits where it stands."""
 _COLUMNS = 11
 _ROW, _SIZE = 3 * PATCH, 3 * PATCH**2
 _SHARPNESS = 2.5  # One over the error in pixels across a clean edge.
@@ -20,7 +21,7 @@ _MIN_CONTRAST = 4.0  # Grey levels, rms: flatter patches are mostly noise.
 
 @compiled
 def match_patches(drawn: Array, picture: Array, spread: Array, corners: Array, reach: int) -> Array:
-    """Normalised correlation, which ignores the light, then one Lucas-Kanade step.
+    """Finds each patch by normalised correlation, which ignores the light, and a Lucas-Kanade step.
 
     `corners` are the patches' top left pixels; `spread` is the picture's norm about its mean, for
     the patch whose top left is at each pixel.
@@ -158,7 +159,7 @@ def match_outline(drawn: Array, picture: Array, places: Array, normals: Array, r
 
 @inlined
 def _sample(image: Array, x: float, y: float, nx: float, ny: float, out: Array) -> None:
-    """The mean colour of a short stroke across the normal."""
+    """Writes the mean colour of a short stroke across the normal into `out`."""
     out[:] = 0
     for side in (-1.0, 1.0):
         u = min(max(x - side * ny, 0), image.shape[1] - 1.001)

@@ -1,6 +1,7 @@
-"""Draws estimates over the picture that they came from."""
+"""Draws estimates and outlines over the picture that they came from."""
 
 from collections.abc import Iterable
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import CUBOID_EDGES, KnownObject
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.regions import Region
 
 Colour = tuple[int, int, int]
 _COLOURS = (
@@ -20,7 +22,8 @@ _COLOURS = (
     (255, 255, 0),
     (255, 90, 90),
 )
-_FRACTION_BITS = 4
+_PERSON_COLOUR = (255, 40, 40)
+_FRACTION_BITS = 4  # OpenCV then places lines to a sixteenth of a pixel.
 
 
 def with_cuboids(frame: Frame, estimates: Iterable[Estimate]) -> Array:
@@ -32,10 +35,21 @@ def with_cuboids(frame: Frame, estimates: Iterable[Estimate]) -> Array:
     return image
 
 
+def with_regions(image: Array, things: Iterable[Region], people: Iterable[Region]) -> Array:
+    """A copy of the image with each thing outlined in a colour of its own, and people in red."""
+    image = image.copy()
+    for thing, colour in zip(things, cycle(_COLOURS[:-1])):
+        draw_line(image, np.vstack([thing.outline, thing.outline[:1]]), colour, 2)
+    for person in people:
+        draw_line(image, np.vstack([person.outline, person.outline[:1]]), _PERSON_COLOUR, 3)
+        write(image, f"person {person.score:.2f}", person.outline.mean(axis=0), _PERSON_COLOUR)
+    return image
+
+
 def draw_cuboid(
     image: Array, frame: Frame, known: KnownObject, pose: Pose, colour: Colour
 ) -> Array:
-    """With its front face's top edge drawn thick. Gives the top left of its outline."""
+    """Draws an object's cuboid, with its front face's top edge thick, and gives its top left."""
     corners, lens = pose.apply(known.cuboid), frame.intrinsics
     for start, end in CUBOID_EDGES:
         points = np.linspace(corners[start], corners[end], 9)  # A lens bends straight edges.
@@ -54,7 +68,7 @@ def draw_line(image: Array, pixels: Array, colour: Colour, weight: int = 1) -> N
 def write(
     image: Array, text: str, at: Array | tuple[int, int], colour: Colour = (255, 255, 255)
 ) -> None:
-    """On a dark patch, to be legible on anything."""
+    """Writes text on a dark patch, so that it is legible on anything."""
     font, size = cv2.FONT_HERSHEY_SIMPLEX, 0.45 * max(image.shape[1] / 640, 1)
     (width, height), below = cv2.getTextSize(text, font, size, 1)
     x, y = int(min(at[0], max(image.shape[1] - width, 0))), int(at[1])

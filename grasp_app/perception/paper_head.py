@@ -1,4 +1,4 @@
-"""The paper's own network, imported or trained here, as a source of poses to refine."""
+"""Runs the paper's own network, imported or trained here, as a source of poses to refine."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,23 +15,23 @@ from grasp_app.perception.decoding import NoPoseError, cuboid_pose, group_peaks,
 from grasp_app.perception.views import Picture, View
 
 NETWORK = "dope"
-STRIDE = 8
+STRIDE = 8  # Pixels along the side of one cell of the paper's maps.
 NORMALISATIONS = {
     "half": (np.full(3, 0.5), np.full(3, 0.5)),
     "imagenet": (np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])),
     "2018": (np.full(3, 0.59), np.full(3, 0.25)),
 }
-"""The mean and the standard deviation of each that DOPE has used."""
+"""The mean and the standard deviation of the input, for each normalisation that DOPE has used."""
 LIGHT_BLUR = 1.0
-"""Cells. It smooths a rough map, yet hardly moves a peak that is near the map's edge."""
-_NEAR = 0.15  # Of the cuboid's extent in the picture.
+"""A blur, in cells, that smooths a rough map, yet hardly moves a peak near the map's edge."""
+_NEAR = 0.15  # Of the cuboid's extent in the picture: as far as a right point's peak strays.
 
 
 class Thresholds(BaseModel, frozen=True, allow_inf_nan=False):
     """What counts as a peak, with the names and the defaults of DOPE's `config_pose.yaml`."""
 
     sigma: float = Field(3.0, ge=0, le=20)
-    """Of the blur under which peaks are sought, in cells."""
+    """The width of the blur under which peaks are sought, in cells."""
     thresh_map: float = Field(0.01, ge=0)
     """What a peak must exceed on the blurred map."""
     thresh_points: float = Field(0.1, ge=0)
@@ -42,20 +42,25 @@ class Thresholds(BaseModel, frozen=True, allow_inf_nan=False):
 
 @dataclass(frozen=True, eq=False)
 class Cuboid:
+    """One instance that the paper's network found."""
+
     camera_from_object: Pose
     belief: float
     pixels: Array
-    """(9, 2), NaN where a point was not found."""
+    """The (9, 2) pixels of its corners and its centre, with NaN where one was not found."""
     lens: Intrinsics
 
     def agreement(self, points: Array) -> float:
-        """The share of its points that these nine, in the camera's frame, fall near."""
+        """Gives the share of the found pixels that these nine points, in the camera's frame, fall
+        near."""
         pixels = self.lens.project(points)
         misses = np.linalg.norm(pixels - self.pixels, axis=1)
         return float((misses[~np.isnan(misses)] < _NEAR * np.ptp(pixels, axis=0).max()).mean())
 
 
 class PaperHead:
+    """The paper's network for one object."""
+
     def __init__(self, known: KnownObject, network: onnxruntime.InferenceSession) -> None:
         self.known, self._network = known, network
         about = network.get_modelmeta().custom_metadata_map
@@ -84,7 +89,7 @@ def decode(
     lens: Intrinsics,
     thresholds: Thresholds = Thresholds(),  # noqa: B008
 ) -> Iterator[Cuboid]:
-    """From (9, rows, columns) and (16, rows, columns) maps."""
+    """Gives the cuboids in (9, rows, columns) belief maps and (16, rows, columns) fields."""
     peaks = [dope_peaks(belief, thresholds) for belief in beliefs]
     arrows = fields.transpose(1, 2, 0).reshape(*beliefs.shape[1:], 8, 2)
     cuboids = group_peaks(peaks, arrows, thresholds.thresh_angle)
@@ -97,7 +102,7 @@ def decode(
 
 
 def dope_peaks(belief: Array, thresholds: Thresholds) -> Array:
-    """The peaks that DOPE keeps, strongest first, as (N, 3): x and y in cells, and the belief."""
+    """Gives the peaks that DOPE keeps, strongest first, as (N, 3): x and y in cells, and belief."""
     from scipy import ndimage  # Slow to import, and seldom needed.
 
     blurred = ndimage.gaussian_filter(belief, thresholds.sigma)

@@ -1,4 +1,4 @@
-"""Where the person who holds an object is: whatever is new in the picture, and is not explained."""
+"""Places the person who holds an object, from what is new in the picture and is not explained."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,21 +13,24 @@ from grasp_app.objects.raster import draw
 from grasp_app.perception.background import Background, covered
 from grasp_app.perception.estimates import Estimate
 
-_ON_OBJECT = 35.0
-_WRIST, _MAX_SPAN = 0.08, 0.1  # From the fingers' roots to the wrist; the most that a hand opens.
+_ON_OBJECT = 35.0  # Grey levels from an object's print at which a pixel shows a finger instead.
+_WRIST = 0.08  # m from the fingers' roots to the wrist, on an adult.
+_MAX_SPAN = 0.1  # m: the most that a hand opens.
 _TIE = 1.08  # An end that fits this nearly as well as the best one is avoided too.
-_MIN_PIXELS = 12
+_MIN_PIXELS = 12  # Of the small picture, beside the object: about two fingertips.
 GRIP_DEPTH = 0.036
-"""How far along an object the fingers of the hand that holds it are taken to reach."""
-_FINGER, _PALM_LENGTH, _HAND_WIDTH = 0.026, 0.11, 0.10
-_NEAR = 0.06
+"""The metres along an object that the fingers of the hand that holds it are taken to reach."""
+_FINGER, _PALM_LENGTH, _HAND_WIDTH = 0.026, 0.11, 0.10  # m, of a large hand.
+_NEAR = 0.06  # m around an object within which something new may be a hand that holds it.
 _CELL = 8  # Pixels across each of the boxes that stand for the rest of the person.
 _NEARER, _FURTHER = 0.06, 0.45
+"""The metres in front of the hand and behind it where its arm may be. The owner stands across the
+table."""
 
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """In the camera's frame."""
+    """The space that a person may take, as boxes in the camera's frame."""
 
     hands: list[Box]
     """The ends of the object that a hand may be around; none if nobody touches it."""
@@ -39,7 +42,7 @@ class Person:
 
 
 class PersonFinder:
-    """Knows nothing of skin or its colour. It needs one picture from before the person came."""
+    """Finds a person by comparing with a picture from before they came, whatever their skin."""
 
     def __init__(
         self, empty: Frame, robot: Sequence[Box], things: Callable[[Frame], Array]
@@ -51,7 +54,7 @@ class PersonFinder:
         """What the robot hid in that picture, and so cannot be compared."""
 
     def anywhere(self, frame: Frame, robot: Sequence[Box], depth: float) -> Person:
-        """With no object to go by. `depth` is how far from the camera a hand is likely to be."""
+        """Finds a person with no object to go by. `depth` is a hand's likely distance (m)."""
         new = self._new(frame, self._background.shrink(frame), robot)
         new = cv2.morphologyEx(new.view("u1"), cv2.MORPH_OPEN, np.ones((2, 2), "u1")) > 0
         return Person([], self._sight_lines(new, depth))
@@ -59,8 +62,8 @@ class PersonFinder:
     def find(
         self, frame: Frame, held: Estimate, robot: Sequence[Box], hands: Sequence[Box] = ()
     ) -> Person:
-        """`held` and the robot's boxes are in the camera's frame, and so are `hands`, if they
-        are known already."""
+        """Finds the person who holds an object. `held` and the robot's boxes are in the camera's
+        frame, and so are `hands`, if they are known already."""
         image, lens = self._background.shrink(frame), self._background.lens
         drawing = draw(held.known.mesh, held.pose, lens)
         outer = cv2.dilate(drawing.mask.view("u1"), np.ones((3, 3), "u1")) > 0
@@ -92,7 +95,8 @@ class PersonFinder:
         return Person(list(hands), self._sight_lines(beside & ~explained, depth))
 
     def _new(self, frame: Frame, image: Array, robot: Sequence[Box]) -> Array:
-        """Skin on wood differs only in brightness, as a shadow does. The segmenter tells which."""
+        """Gives the mask of what is new. Skin on wood differs only in brightness, as a shadow does,
+        so the segmenter tells those apart."""
         surely, differs = self._background.compare(image)
         new = surely | (differs & self._on_table(frame) & ~self._there_before)
         return np.asarray(new & ~covered(robot, self._background.lens) & ~self._unseen)
@@ -102,8 +106,8 @@ class PersonFinder:
         return cv2.resize(self._things(frame).astype(np.float32), size) > 0.5
 
     def _expected(self, held: Estimate, end: Array, object_depth: Array, beside: Array) -> Array:
-        """How a hand at that end would look, with a forearm from its wrist to the furthest part
-        seen."""
+        """Draws the mask of a hand at that end of the object, with a forearm from its wrist to the
+        furthest part seen."""
         lens, size, span = self._background.lens, held.known.size, _span(held, end)
         depth = np.full(object_depth.shape, np.inf, np.float32)
 
@@ -120,10 +124,7 @@ class PersonFinder:
         tip, across = end * size / 2, np.cross(end, span)
         wrist = held.pose.apply(tip + _WRIST * end)
         # Fingers on one face and the thumb on the other: either may be either.
-        for side in (
-            -1,
-            1,
-        ):
+        for side in (-1, 1):
             for aside in (-0.018, 0.018):
                 edge = tip + side * span * (size / 2 + 0.01) + aside * across
                 fingertip, knuckle = held.pose.apply(
@@ -137,8 +138,7 @@ class PersonFinder:
         return np.asarray(depth < object_depth)
 
     def _sight_lines(self, mask: Array, depth: float) -> list[Box]:
-        """One picture gives no distance, so each part of an arm fills a stretch of its line of
-        sight."""
+        """Gives boxes along the lines of sight of a mask, since one picture gives no distance."""
         cells = cv2.resize(
             mask.astype(np.float32), None, None, 1 / _CELL, 1 / _CELL, cv2.INTER_AREA
         )
@@ -152,7 +152,8 @@ class PersonFinder:
 
 
 def _unlike(image: Array, colours: Array, where: Array) -> Array:
-    """Where the picture does not show the object's print, under the light that fits most of it."""
+    """Gives the mask of the pixels that differ from an object's print, under the light that fits
+    most of it."""
     if not where.any():
         return where
     gain = np.median((image[where] + 8) / (colours[where] + 8.0), axis=0)
@@ -162,12 +163,12 @@ def _unlike(image: Array, colours: Array, where: Array) -> Array:
 
 
 def _span(held: Estimate, end: Array) -> Array:
-    """The axis across which a hand at that end closes: the object's thinner way."""
+    """Gives the axis across which a hand at that end of an object closes: the thinner one."""
     return np.asarray(np.eye(3)[2 - np.where(end, np.inf, held.known.size)[::-1].argmin()])
 
 
 def _hand_at(held: Estimate, end: Array) -> Box:
-    """The space that a hand takes when it holds the object by that end."""
+    """Gives the space that a hand takes when it holds the object by that end."""
     size = held.known.size
     across = np.where(_span(held, end), size + 2 * _FINGER, _HAND_WIDTH)
     centre = end * (size / 2 + (_PALM_LENGTH - GRIP_DEPTH) / 2)

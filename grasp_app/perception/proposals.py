@@ -1,4 +1,4 @@
-"""From a head's maps to instances, and to poses that are worth refining."""
+"""Turns a head's maps into instances, and into poses that are worth refining."""
 
 from contextlib import suppress
 
@@ -14,18 +14,20 @@ from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.heads import Head, Maps, cells_to_pixels
 from grasp_app.perception.views import View
 
-_ON_OBJECT = 0.35
-_MIN_CELLS, _MIN_NEIGHBOUR_CELLS = 3, 14
+_ON_OBJECT = 0.35  # The mask's chance above which a cell counts. It is low, as refining weeds out.
+_MIN_CELLS = 3  # Of an instance: about the smallest that the heads were taught.
+_MIN_NEIGHBOUR_CELLS = 14  # Beside a fitted pose, to be another instance and not a ragged edge.
 _MIN_AGREEMENT = 0.08  # Below this, refining a pose is a waste of time.
-_MAX_INSTANCES = 12
-_DRAWS, _VOTERS = 80, 120
+_MAX_INSTANCES = 12  # Of one object in one picture, which bounds the time.
+_DRAWS, _VOTERS = 80, 120  # RANSAC's triples, and the points that judge each: few, for speed.
 _NEAR_CELLS = 1.0  # How far from its cell a surface point may project, and still agree.
-_CELL_ERROR, _PLAUSIBLE_CELLS = 0.35, 3.0
-_DISTINCT_ANGLE = np.radians(20)
+_CELL_ERROR = 0.35  # Cells, one standard deviation: about that of a place known only to a cell.
+_PLAUSIBLE_CELLS = 3.0  # How far a rough pose may put a surface point from its cell.
+_DISTINCT_ANGLE = np.radians(20)  # Poses that differ by less would refine to the same one.
 
 
 def group_cells(maps: Maps) -> list[Array]:
-    """The cells, (N, 2) x and y, of each instance: grouped by the centre that they point to."""
+    """Groups an object's cells by the centre that they point to. Each group is (N, 2) x and y."""
     on_object = maps.mask > _ON_OBJECT
     cells, offsets = np.argwhere(on_object)[:, ::-1], maps.to_centre[on_object]
     votes, slack = cells + offsets, 2 + 0.45 * np.linalg.norm(offsets, axis=1)
@@ -44,7 +46,7 @@ def group_cells(maps: Maps) -> list[Array]:
 def outline(
     known: KnownObject, camera_from_object: Pose, view: View, size: tuple[int, int]
 ) -> Array:
-    """Which cells of a view, cut into this many, the object covers."""
+    """Gives the mask of the cells that an object covers, in a view that is cut into `size`."""
     return draw(
         known.mesh, view.view_from_camera @ camera_from_object, view.intrinsics.resized(*size)
     ).mask
@@ -66,15 +68,15 @@ class Sighting:
         self._neighbours = gaps < 1.9 * self._spacing
 
     def visibility(self, points: Array) -> Array:
-        """For points of the camera's frame: the chance that the object shows there."""
+        """Gives the chance that the object shows at each of these points of the camera's frame."""
         cells = self._grid.project(self._view.view_from_camera.apply(points)).astype(np.float32)
         x, y = cv2.split(cells[None])
         mask = self._maps.mask
         return cv2.remap(mask, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).ravel()
 
     def support(self, pose: Pose, instance: KnownObject | None = None) -> tuple[float, float]:
-        """How much of what the head saw this pose explains, cell by cell; and how much of the
-        outline at this pose the head sees the object in. Both 0 to 1."""
+        """Gives two shares: of the head's cells, those that this pose explains; and of the cells
+        that this pose covers, those in which the head sees the object."""
         # The head knows one pose of those that look alike.
         pose = self.known.nearest_alike(pose, self._camera_from_view)
         drawing = draw(
@@ -89,7 +91,7 @@ class Sighting:
         return float(agreement), float(self._maps.mask[inside].sum() / max(inside.sum(), 1))
 
     def matches(self, pose: Pose) -> tuple[Matches, View]:
-        """Each cell's place on the surface, taken near where this pose would have it."""
+        """Matches each cell to its place on the surface, near where this pose would have it."""
         view = View(self._grid, self._view.view_from_camera)
         pixels = self._grid.project((view.view_from_camera @ pose).apply(self._landmarks))
         near = np.exp(-cdist(self._cells, pixels, "sqeuclidean") / 2 / _PLAUSIBLE_CELLS**2)
@@ -98,8 +100,8 @@ class Sighting:
         return Matches(points, self._cells.astype(float), whitening, chance), view
 
     def unexplained(self, known: KnownObject, pose: Pose) -> Array | None:
-        """Rays to the cells that lie beside the object at this pose, if they could be another
-        one."""
+        """Gives rays to the cells that lie beside the object at this pose, if they could be a
+        second instance."""
         beside = (
             cv2.dilate(
                 outline(known, pose, self._view, self._grid.size).view("u1"),
@@ -114,12 +116,12 @@ class Sighting:
         return self._camera_from_view.apply(self._grid.rays(np.vstack([rest - 1.5, rest + 1.5])))
 
     def proposals(self, count: int) -> list[Pose]:
-        """Distinct poses from the surface points and from DOPE's cuboid, most promising first."""
+        """Gives distinct poses from the surface points and from DOPE's cuboid, the best first."""
         poses = [self._camera_from_view @ pose for pose in self._surface_poses(count)]
         return best_supported(poses + self.cuboid_poses(), [self], count)
 
     def cuboid_poses(self) -> list[Pose]:
-        """From DOPE's belief maps and vector fields: one, or none."""
+        """Gives the one pose, or none, that DOPE's belief maps and vector fields lead to."""
         cuboids = group_cuboids(self._maps.beliefs, self._maps.fields)
         x, y = self._cells.T
         centre = np.median(self._cells + self._maps.to_centre[y, x], axis=0)
@@ -132,14 +134,14 @@ class Sighting:
         return []
 
     def _points_near(self, landmark: Array) -> tuple[Array, Array]:
-        """For each cell, its surface point if it lies near that landmark, and the chance of
-        that."""
+        """Gives each cell's surface point, supposing that it lies near that cell's `landmark`, and
+        the chance that it does."""
         weights = self._chances * self._neighbours[landmark]
         total = weights.sum(axis=1) + 1e-9
         return weights @ self._landmarks / total[:, None], total
 
     def _surface_poses(self, count: int) -> list[Pose]:
-        """RANSAC over each cell's two likeliest places on the surface."""
+        """Finds poses by RANSAC over each cell's two likeliest places on the surface."""
         first = self._chances.argmax(axis=1)
         second = (self._chances * ~self._neighbours[first]).argmax(axis=1)
         points, chance = map(

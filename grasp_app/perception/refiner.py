@@ -25,6 +25,8 @@ Visibility = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Level:
+    """One stage of the search from coarse to fine."""
+
     size: int
     """Pixels across the object."""
     reach: int
@@ -32,20 +34,23 @@ class Level:
     rounds: int
 
 
-SEARCH = Level(56, 10, 1)
+SEARCH = Level(56, 10, 1)  # It reaches far, for the rough poses of DOPE's cuboid.
 COARSE, MIDDLE, FINE = Level(56, 4, 3), Level(96, 3, 2), Level(150, 2, 2)
+"""Each reaches about as far as the one before it errs."""
 
-_MARGIN = 14
+_MARGIN = 14  # Pixels around the object, so that the longest search stays in the view.
 _SETTLED = 0.3  # A round that moves it less than this share of the reach is the level's last.
-_PATCHES, _OUTLINE_POINTS = 220, 120
+_PATCHES, _OUTLINE_POINTS = 220, 120  # Samples in each round, which bound its time.
 _CORRELATED = 6.0  # Neighbouring matches share their errors: this many count as one.
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A refined pose, and how well the drawing at that pose matches the picture."""
+
     camera_from_object: Pose
     covariance: Array
-    """Over the steps of `Pose.nudged`, for an object of exactly the model's size."""
+    """The covariance over the steps of `Pose.nudged`, if the object has just the model's size."""
     print_agreement: float
     """The mean correlation of the printed patches, -1 to 1."""
     print_stake: float
@@ -56,7 +61,8 @@ class Fit:
 
     @property
     def likeness(self) -> float:
-        """0 to 1. The print decides where there is some, and the outline where there is none."""
+        """How alike the drawing and the picture are, from 0 to 1. The print decides where there is
+        some, and the outline where there is none."""
         trust = 0.7 * self.print_stake / (self.print_stake + 5)
         return max(trust * self.print_agreement + (1 - trust) * self.outline_agreement, 0.0)
 
@@ -69,7 +75,7 @@ def refine(
     visibility: Visibility | None = None,
     covariance: Array | None = None,
 ) -> Fit:
-    """`covariance`, if given, says how well the starting pose is already known."""
+    """Refines an object's pose. `covariance`, if given, says how well that is already known."""
     prior = None if covariance is None else (camera_from_object, covariance / _CORRELATED)
     for level in levels:
         comparison = Comparison(picture, known, camera_from_object, level, visibility)
@@ -83,8 +89,7 @@ def refine(
 
 
 def behind(screens: Sequence[Box], known: KnownObject, camera_from_object: Pose) -> Visibility:
-    """The visibility of an object that these boxes, in the camera's frame, may stand in front
-    of."""
+    """Gives the visibility of an object that these boxes, in the camera's frame, may hide."""
     hull = camera_from_object.apply(known.mesh.rough_hull * 1.2)
     towards, reach = unit(camera_from_object.position), known.radius
     near_sight_line = (
@@ -97,7 +102,7 @@ def behind(screens: Sequence[Box], known: KnownObject, camera_from_object: Pose)
 
 
 class Comparison:
-    """One view of the picture, about the object."""
+    """Compares drawings of an object with one view of the picture around it."""
 
     def __init__(
         self,
@@ -142,8 +147,8 @@ class Comparison:
         )
 
     def compare(self, camera_from_object: Pose) -> tuple[Matches, Fit] | None:
-        """Where the drawing's print and outline are, and how well it fits as it stands. None if
-        hardly any of it is in the picture."""
+        """Finds the drawing's print and outline in the picture, and says how well this pose fits.
+        It gives None if hardly any of the object is in the picture."""
         camera, view_from_camera = self.view.intrinsics, self.view.view_from_camera
         pose = view_from_camera @ camera_from_object
         drawing = draw(self._mesh, pose, camera)
@@ -176,7 +181,7 @@ class Comparison:
         )
 
     def _matches(self, rows: Array, depth: Array, pose: Pose, probes: Array) -> Matches:
-        """Also discounts the rows whose probe, a pixel on the object, is hidden."""
+        """Makes matches of a search's rows, and discounts those whose probe pixel is hidden."""
         lens = np.linalg.inv(self.view.intrinsics.matrix)
 
         def points(pixels: Array) -> Array:
@@ -193,7 +198,7 @@ class Comparison:
         )
 
     def _lit(self, drawing: Drawing, pose: Pose) -> Array:
-        """The drawing, under the one lamp and the tint that best explain the picture."""
+        """Shades the drawing with the one lamp and the tint that best explain the picture."""
         mask = drawing.mask.view(np.uint8)
         colours, normals = drawing.colours().astype(np.float32), drawing.spread(self._mesh.normals)
         chosen = np.flatnonzero(mask & self._seen)
@@ -220,7 +225,7 @@ class Comparison:
 
 
 def _outline(mask: Array) -> tuple[Array, Array]:
-    """Pixels along the mask's edge, and the outward normal at each."""
+    """Gives pixels along the mask's edge, and the outward normal at each."""
     contour = max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
     pixels = contour.reshape(-1, 2)
     along = np.roll(pixels, -3, axis=0) - np.roll(pixels, 3, axis=0)

@@ -17,13 +17,13 @@ _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
 def thread_count() -> int:
-    """One setting, `cv2.setNumThreads`, bounds every thread pool of perception."""
+    """Gives the size of each of perception's thread pools, which `cv2.setNumThreads` bounds."""
     return max(1, min(cv2.getNumThreads(), 8))
 
 
 @cache
 def has_cuda() -> bool:
-    """Whether a network really runs on a GPU. `onnxruntime-gpu` lists CUDA even where its
+    """Tests whether a network really runs on a GPU. `onnxruntime-gpu` lists CUDA even where its
     libraries, the driver or the card are missing."""
     if _CUDA not in onnxruntime.get_available_providers():
         return False

@@ -1,4 +1,4 @@
-"""How far a refined pose can be trusted."""
+"""Scores how far a refined pose can be trusted."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import numpy as np
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.refiner import Fit
 
-MIN_SCORE = 0.5
+MIN_SCORE = 0.5  # Below this a pose is likelier wrong than right, and is not reported.
 
 # A logistic regression on synthetic pictures; docs/perception.md has the method.
 _PRINTED = np.array([12.5, 6.2, 2.9, 1.4]), -18.9
 _PLAIN = np.array([1.6, 11.2, 3.3, 0]), -9.1
-_OF_GOOD_POSES = np.array([0.8, 0.86, 0.84, 5.6])  # Medians.
+_OF_GOOD_POSES = np.array([0.8, 0.86, 0.84, 5.6])  # The median of each kind of evidence.
 _COMPLAINTS = (
     "its print and outline do not match the picture",
     "the network and the best fit disagree about it",
@@ -25,12 +25,14 @@ _COMPLAINTS = (
 
 @dataclass(frozen=True)
 class Evidence:
+    """The four measurements that a pose's score is made from."""
+
     likeness: float
-    """Of the drawing and the picture, 0 to 1."""
+    """How alike the drawing and the picture are, from 0 to 1."""
     agreement: float
-    """With the network's surface points, 0 to 1."""
+    """How well the pose agrees with the network's surface points, from 0 to 1."""
     shown: float
-    """The share of it that is in view."""
+    """The share of the object that is in view."""
     precision: float
     """Minus the logarithm of its position's standard deviation in metres."""
     is_plain: bool = False

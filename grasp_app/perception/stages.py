@@ -1,4 +1,4 @@
-"""The detector cut short, to measure what each of its stages adds."""
+"""Stops the detector early, to measure what each of its stages adds."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ Stage = Literal["cuboid", "proposal"]
 
 
 def unrefined(detector: Detector, frame: Frame, stage: Stage) -> list[Estimate]:
-    """For each find: the pose from DOPE's cuboid alone, or the best proposal of either kind."""
+    """Gives each find's pose from DOPE's cuboid alone, or its best proposal of either kind."""
     picture, estimates = Picture(frame), []
     for find in detector.finds(picture):
         if sighting := detector.look_closer(picture, find.head, find.rays):

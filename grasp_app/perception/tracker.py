@@ -12,15 +12,16 @@ from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.refiner import Level, Visibility, refine
 from grasp_app.perception.views import Picture
 
-_LEVELS = (Level(56, 7, 2), Level(128, 3, 2))
-_MIN_LIKENESS = 0.35
-_MAX_DROP = 0.6  # Of the likeness that the track has had so far.
-_MAX_GAP = 0.5
+_LEVELS = (Level(56, 7, 2), Level(128, 3, 2))  # The first reaches an eighth of the object's width.
+_MIN_LIKENESS = 0.35  # A drawing matches about this well by chance.
+_MAX_DROP = 0.6  # Of the likeness that the track has had so far. Less means that it has slid off.
+_MAX_GAP = 0.5  # s between frames, after which a prediction is beyond the refiner's reach.
 _SEARCH_INTERVAL, _LOST_SEARCH_INTERVAL = 2.0, 0.3
-# Standard deviations of the random acceleration, as white noise over one second.
+"""Seconds between runs of the slow detector: as a rule, and while an object is missing."""
 _CALM, _LIVELY = np.repeat([0.01, 0.1], 3), np.repeat([0.5, 3.0], 3)
-_SURPRISE = 9.0  # Squared standard deviations, over six dimensions.
-_FIRST_SPEED = np.repeat([0.3, 1.0], 3)
+"""The random change of velocity in one second (m/s, rad/s), at rest and in a quick hand."""
+_SURPRISE = 9.0  # Squared standard deviations over six dimensions, of which 6 is the mean.
+_FIRST_SPEED = np.repeat([0.3, 1.0], 3)  # m/s and rad/s: a new object may be in a moving hand.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +30,9 @@ class Track:
 
     estimate: Estimate
     velocity: Array
-    """A step of `Pose.nudged` each second."""
+    """The velocity, as a step of `Pose.nudged` each second."""
     covariance: Array
-    """12x12: the pose, then the velocity."""
+    """The 12x12 covariance of the pose, then the velocity."""
     usual_likeness: float = 0.0
 
     @classmethod
@@ -44,7 +45,7 @@ class Track:
         return self.estimate.pose.nudged(self.velocity * (time - self.estimate.time))
 
     def follow(self, picture: Picture, visibility: Visibility | None = None) -> "Track | None":
-        """Into the next picture, or None if the object is lost."""
+        """Follows the object into the next picture, or gives None if it is lost."""
         time, known = picture.frame.time, self.estimate.known
         elapsed, expected = time - self.estimate.time, self.pose_at(time)
         if not 0 <= elapsed <= _MAX_GAP or expected.position[2] < known.radius:
@@ -78,7 +79,7 @@ class Track:
 
 
 class Tracker:
-    """Give it frames in order.
+    """Follows all known objects through frames that are given in order.
 
     It looks for new objects now and then, and sooner after losing one.
     """

@@ -1,6 +1,6 @@
 """Draws tables, and trains the network that tells things from the bare table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from grasp_app.app.workers import in_parallel
 from grasp_app.cameras.images import IMAGE_SUFFIXES, read_image
 from grasp_app.files.folders import appearing_whole
 from grasp_app.geometry import Array
-from grasp_app.perception.backbone import PATCH, Backbone
+from grasp_app.perception.backbone import PATCH, EncodedImage
 from grasp_app.perception.segmenter import CELLS, FILE, TableAppearance, network_inputs
 from sim.synthetic.supplies import Supplies
 from sim.synthetic.tables import table_pictures
@@ -42,41 +42,43 @@ def train_segmenter(recipe: Recipe, steps: int) -> Iterator[float]:
     import torch  # Slow to import, and the workers that draw do not need it.
 
     from grasp_app.training.segmenter import SegmenterNetwork, train
+    from grasp_app.training.stored_examples import read_examples
 
-    examples: list[Mapping[str, Array]] = []
-    for file in recipe.files:
-        with np.load(file) as stored:
-            arrays = dict(stored)
-        examples += [
-            dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)
-        ]
     torch.manual_seed(0)
-    yield from train(network := SegmenterNetwork(), examples, steps)
+    yield from train(network := SegmenterNetwork(), read_examples(recipe.files), steps)
     network.save(recipe.out / FILE.name)
 
 
-@cache
-def _workshop(recipe: Recipe) -> tuple[Supplies, list[Array], Backbone]:
-    files = sorted(file for folder in recipe.materials for file in folder.rglob("*"))
-    materials = [read_image(file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-    return Supplies(recipe.backgrounds), materials, Backbone()
+def read_pictures(folders: tuple[Path, ...]) -> list[Array]:
+    """Every picture in these folders and their subfolders."""
+    files = sorted(file for folder in folders for file in folder.rglob("*"))
+    return [read_image(file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
 
 
-def _draw_table(recipe: Recipe, file: Path) -> None:
-    supplies, materials, backbone = _workshop(recipe)
-    rng = np.random.default_rng([29, int(file.stem)])
-    (empty, shown), *laid = table_pictures(rng, supplies, materials)
-    table = TableAppearance.of(backbone, empty, shown == 0)
+def cell_shares(mask: Array) -> Array:
+    """For each cell of a network's answer, the share of its pixels that are in the mask."""
+    scale = CELLS / PATCH
+    return cv2.resize(mask.astype("f4"), None, None, scale, scale, cv2.INTER_AREA)
 
-    def share(mask: Array) -> Array:
-        scale = CELLS / PATCH
-        return cv2.resize(mask.astype("f4"), None, None, scale, scale, cv2.INTER_AREA)
 
-    examples = [
-        network_inputs(backbone, image, table)
-        | {"thing": share(shown > 0), "judged": share(shown >= 0)}
-        for image, shown in laid
-    ]
+def write_examples(file: Path, examples: list[dict[str, Array]]) -> None:
     arrays = {name: np.array([each[name] for each in examples], "f2") for name in examples[0]}
     with appearing_whole(file) as unfinished:
         np.savez(unfinished, allow_pickle=False, **arrays)
+
+
+@cache
+def _supplies(recipe: Recipe) -> tuple[Supplies, list[Array]]:
+    return Supplies(recipe.backgrounds), read_pictures(recipe.materials)
+
+
+def _draw_table(recipe: Recipe, file: Path) -> None:
+    rng = np.random.default_rng([29, int(file.stem)])
+    (empty, shown), *laid = table_pictures(rng, *_supplies(recipe))
+    table = TableAppearance.of(EncodedImage(empty), shown == 0)
+    examples = [
+        network_inputs(EncodedImage(image), table)
+        | {"thing": cell_shares(shown > 0), "judged": cell_shares(shown >= 0)}
+        for image, shown in laid
+    ]
+    write_examples(file, examples)

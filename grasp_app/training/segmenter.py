@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,10 +12,10 @@ from grasp_app.perception import backbone
 from grasp_app.perception.segmenter import CELLS
 from grasp_app.training.export import write_onnx
 from grasp_app.training.head_network import Block
+from grasp_app.training.stored_examples import minimise
 
 INPUTS = ("features", "likeness", "pixels")
 _WIDTH, _FINE = 96, 16
-_BATCH, _RATE = 8, 3e-3
 _MISS_COST = 2.0  # A thing that is missed gets hit, and a false one only costs another look.
 
 
@@ -69,21 +68,11 @@ def train(
 ) -> Iterator[float]:
     """Yields each step's loss. An example has the inputs, and for each cell the share of it that
     is a `thing` and the share that is `judged`: a thing or the table."""
-    rng = np.random.default_rng(0)
-    optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
-    for _ in range(steps):
-        chosen = [examples[index] for index in rng.integers(len(examples), size=_BATCH)]
-        *inputs, thing, judged = (
-            torch.from_numpy(np.stack([example[name] for example in chosen])).float()
-            for name in (*INPUTS, "thing", "judged")
+
+    def loss(batch: Mapping[str, Tensor]) -> Tensor:
+        odds = network(*(batch[name] for name in INPUTS))
+        return functional.binary_cross_entropy_with_logits(
+            odds, batch["thing"], batch["judged"], pos_weight=torch.tensor(_MISS_COST)
         )
-        loss = functional.binary_cross_entropy_with_logits(
-            network(*inputs), thing, judged, pos_weight=torch.tensor(_MISS_COST)
-        )
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        yield loss.item()
+
+    return minimise(loss, network, examples, steps)

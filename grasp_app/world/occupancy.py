@@ -1,4 +1,4 @@
-"""The space over the table that has not been seen to be free, as voxels and as boxes."""
+"""Keeps the space over the table that has not been seen to be free, as voxels and as boxes."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,28 @@ from scipy import ndimage
 from grasp_app.boxes import UNKNOWN, UNSEEN, Box
 from grasp_app.geometry import Array, Pose
 from grasp_app.jit import compiled
-from grasp_app.perception.free_space import Silhouettes
+from grasp_app.perception.free_space import FIXED_CAMERA, Silhouettes
 
 VOXEL = 0.01
-"""Metres."""
-_OVERHANG = 5  # Voxels by which a thing may reach sideways from what it stands on.
+"""The side of one cell of the grid, in metres: about a gripper's clearance."""
+_OVERHANG = (
+    5  # Voxels by which a thing may reach sideways from what it stands on, as a handle does.
+)
 _MARGIN = 0.007  # m from a thing's outline to the middle of a voxel that counts as free.
 _AROUND_KNOWN = 0.015  # m about a known object that its pose's error may leave uncarved.
 _SMALLEST_NEW = 0.02  # m across: a smaller patch that nothing explains is noise.
 _OUTVOTED = 2  # Wrist pictures that it takes to prove the waist camera wrong.
+_DEPTH_MARGIN, _DEPTH_GROWTH = 0.01, 0.005
+"""A free voxel is in front of the measured depth by the first (m), plus the second (1/m) times the
+distance squared: its own size, and the sensor's error."""
+_FEWEST_POINTS = 2  # That a voxel must hold to be a surface. A lone one may be a stray reading.
 _ROUGHNESS = 2  # Voxels of height that a box may add, so that few boxes are needed.
 
 
 class Occupancy:
-    """It starts full. A picture frees the lines of sight that end on bare table; what is left is
-    kept only if it could stand on something."""
+    """A grid of voxels that starts full. A picture frees the lines of sight that end on bare
+    table, and a depth map frees each up to its measured surface. What is left is kept only if it
+    was measured, or could stand on something."""
 
     def __init__(self, space: Box) -> None:
         """`space` stands on the table, and reaches as high as anything on it may."""
@@ -38,6 +45,8 @@ class Occupancy:
         self._denials = np.zeros(shape, np.uint8)
         """How many wrist pictures were sure of bare table where the waist camera sees a thing."""
         self._unknown = self._full.copy()
+        self._measured = np.zeros(shape, bool)
+        """The voxels in which a depth map found a thing, and that none has since seen through."""
 
     def update(
         self, views: Sequence[Silhouettes], known: Sequence[Box], robot: Sequence[Box]
@@ -45,13 +54,19 @@ class Occupancy:
         """Takes in pictures of one moment. `known` are the things that need no explaining."""
         near = self._inside([box.grown(_AROUND_KNOWN) for box in known])
         self._full |= self._inside(known)
-        self._from_waist = [view for view in views if view.camera == "waist"] or self._from_waist
+        self._from_waist = [
+            view for view in views if view.camera == FIXED_CAMERA
+        ] or self._from_waist
         self._count_denials(views)
         over_known = np.logical_or.accumulate(near, axis=2) & ~near
         for view in views:
             self._refill_what_is_new(view)
+            self._refill_behind_new_surfaces(view)
         for view in views:
             self._carve(view, over_known)
+        for view in views:
+            self._mark_surfaces(view, near)
+        self._full |= self._measured
         self._settle(known, near, robot)
         # Where the cameras disagree, the one that sees a thing is believed. The waist camera's
         # picture holds until its next one, since it watches for changes meanwhile.
@@ -59,17 +74,22 @@ class Occupancy:
             self._settle(known, near, robot)
 
     def vacate(self, box: Box, time: float) -> None:
-        """A known object has been taken from there."""
+        """Frees the box that a known object has been taken from."""
         freed = self._inside([box.grown(_AROUND_KNOWN)]) & ~self._unknown
         self._full[freed], self._freed_at[freed] = False, time
 
+    def surface(self) -> Array:
+        """(N, 3), in the base frame: the middles of the voxels where depth has measured a thing."""
+        return self._base_from_grid.apply(np.argwhere(self._measured) * VOXEL)
+
     def forget(self, box: Box, before: float) -> None:
-        """What has not been seen free since that time counts as unseen, from the next update."""
+        """Counts as unseen, from the next update, what in the box was last seen free `before`."""
         self._full |= self._inside([box]) & (self._freed_at < before)
 
     def boxes(self) -> list[Box]:
-        """They cover all that is neither free nor known."""
+        """Gives boxes, in the base frame, that cover all that is neither free nor known."""
         is_confirmed = self._witnesses & (self._witnesses - 1) > 0
+        is_confirmed |= self._measured.any(axis=2)
         boxes = []
         for name, columns in ((UNKNOWN, is_confirmed), (UNSEEN, ~is_confirmed)):
             for low, high in _cover(self._unknown & columns[..., None]):
@@ -78,25 +98,68 @@ class Occupancy:
         return boxes
 
     def _projection(self, view: Silhouettes) -> Array:
-        """From a voxel's indices to its pixel, times its depth."""
+        """Gives the 3x4 matrix from a voxel's indices to its pixel times its depth."""
         camera_from_grid = view.base_from_camera.inverse() @ self._base_from_grid
         return np.asarray(view.lens.matrix @ camera_from_grid.matrix[:3] * [VOXEL, VOXEL, VOXEL, 1])
 
     def _carve(self, view: Silhouettes, over_known: Array) -> None:
-        """A line of sight that ends on a known object frees only the space over that object, since
-        a thing in front of it is hard to tell from its print."""
+        """Frees what a view sees through. Without depth, a line of sight that ends on a known
+        object frees only the space over it, since a thing in front is hard to tell from print."""
         room = cv2.distanceTransform((~view.maybe_thing).view("u1"), cv2.DIST_L2, 3)
         projection = self._projection(view)
         freed = _in_front(
             projection, room / view.lens.focal, view.bare, view.known_depth, over_known
         )
+        if view.depth is not None:
+            freed |= self._before_surfaces(view)
+            self._measured &= ~freed
+        freed &= ~self._measured  # Colour alone never overrules a measured surface.
         self._full[freed], self._freed_at[freed] = False, view.time
         self._cameras += [view.camera] * (view.camera not in self._cameras)
         on_table = _shown_by(projection, view.thing, self._full[..., :1])[..., 0]
         self._witnesses |= on_table.view("u1") << self._cameras.index(view.camera)
         self._witnesses[~self._full[..., 0]] = 0
 
+    def _before_surfaces(self, view: Silhouettes) -> Array:
+        """Gives the voxels that lie wholly in front of what a view measured. A hole frees none."""
+        if view.depth is None:
+            return np.zeros_like(self._full)
+        # A speck of a hole in the bare table would otherwise leave a thread up to the camera.
+        depth = np.where(view.bare & (view.depth == 0), view.table_depth, view.depth)
+        nearest = [cv2.erode(depth, np.ones((side, side), "u1")) for side in range(3, 21, 2)]
+        return _nearer_than(self._projection(view), np.array(nearest), view.lens.focal, self._full)
+
+    def _surface_voxels(self, view: Silhouettes) -> tuple[Array, Array]:
+        """The raised pixels of a view that fall inside the grid, and the voxel of each. Both are
+        flat indices."""
+        if view.depth is None or view.raised is None:
+            return np.empty(0, int), np.empty(0, int)
+        pixels, projection = np.flatnonzero(view.raised), self._projection(view)
+        rows, columns = np.unravel_index(pixels, view.raised.shape)
+        scaled = np.array([columns, rows, np.ones(len(rows))]) * view.depth[rows, columns]
+        cells = np.linalg.solve(projection[:, :3], scaled - projection[:, 3:]).round().astype(int)
+        inside = ((cells.T >= 0) & (self._full.shape > cells.T)).all(axis=1)
+        return pixels[inside], np.ravel_multi_index(tuple(cells[:, inside]), self._full.shape)
+
+    def _mark_surfaces(self, view: Silhouettes, near_known: Array) -> None:
+        """Notes the voxels in which a view measured a thing."""
+        counts = np.bincount(self._surface_voxels(view)[1], minlength=self._full.size)
+        self._measured |= counts.reshape(self._full.shape) >= _FEWEST_POINTS
+        self._measured &= ~near_known
+
+    def _refill_behind_new_surfaces(self, view: Silhouettes) -> None:
+        """Fills the space behind each surface that is measured where all was free."""
+        pixels, voxels = self._surface_voxels(view)
+        if not len(pixels):
+            return
+        is_new: Array = np.zeros(view.thing.shape, np.uint8)
+        is_new.flat[pixels] = ~ndimage.binary_dilation(self._full).flat[voxels]
+        is_new = cv2.morphologyEx(is_new, cv2.MORPH_OPEN, np.ones((3, 3), "u1"))
+        # Carving then frees the part in front of the surface again.
+        self._full |= _shown_by(self._projection(view), is_new > 0, ~self._full)
+
     def _count_denials(self, views: Sequence[Silhouettes]) -> None:
+        """Counts, for each voxel that the fixed camera suspects, the pictures that see through."""
         for waist in self._from_waist:
             claimed = _shown_by(
                 self._projection(waist), waist.maybe_thing, np.ones_like(self._full)
@@ -107,7 +170,8 @@ class Occupancy:
                 self._denials[denied & (self._denials < _OUTVOTED)] += 1
 
     def _refill_what_is_new(self, view: Silhouettes) -> bool:
-        """A thing where all was free has come since, or was missed. Says if there is one."""
+        """Fills the lines of sight of each thing that shows where all was free, and says if there
+        is one. It has come since, or was missed."""
         projection = self._projection(view)
         expected = _outline(projection, self._full, view.lens.focal, *view.thing.shape)
         surprise = (view.thing & ~expected).view("u1")
@@ -126,13 +190,15 @@ class Occupancy:
         whole = cv2.dilate(np.isin(blobs, blobs[is_new]).view("u1"), np.ones((7, 7), "u1")) > 0
         refilled = _shown_by(projection, whole, ~self._full & (self._denials < _OUTVOTED))
         # From above, a shadow looks like a flat thing. The waist camera would show its side.
-        for waist in self._from_waist if view.camera != "waist" else ():
+        for waist in self._from_waist if view.camera != FIXED_CAMERA else ():
             refilled &= ~_shown_by(self._projection(waist), waist.surely_bare, refilled)
+        for each in (view, *self._from_waist):
+            refilled &= ~self._before_surfaces(each)
         self._full |= refilled
         return True
 
     def _ends_inside(self, view: Silhouettes) -> Array:
-        """The pixels whose lines of sight meet the table within the grid."""
+        """Gives the pixels whose lines of sight meet the table within the grid."""
         floor = np.ones_like(self._full[..., :1])
         return _outline(self._projection(view), floor, view.lens.focal, *view.thing.shape)
 
@@ -142,9 +208,14 @@ class Occupancy:
         bases[..., 1:] = near[..., :-1]
         # Nothing stands on a speck, or on the table's very edge.
         bases[3:-3, 3:-3, 0] = ndimage.binary_opening(self._full[3:-3, 3:-3, 0], np.ones((2, 2)))
-        standing = _supported(self._full & ~self._inside([*known, *robot]), bases & ~near)
+        solid = self._full & ~self._inside([*known, *robot])
+        standing = _supported(solid, bases & ~near)
+        if self._measured.any():
+            # A measured thing may hang or overhang, and has a body behind its surface.
+            standing |= ndimage.binary_dilation(self._measured, None, _OVERHANG, solid) & solid
         self._unknown = _regrown(standing & ~near, standing)
         self._full &= self._unknown | near
+        self._measured &= self._unknown
 
     def _inside(self, boxes: Sequence[Box]) -> Array:
         mask, grid_from_base = np.zeros_like(self._full), self._base_from_grid.inverse()
@@ -167,7 +238,7 @@ def _regrown(core: Array, whole: Array) -> Array:
 
 @compiled
 def _pixel(projection: Array, x: int, y: int, z: int) -> tuple[int, int, float]:
-    """The row, the column and the depth of a voxel."""
+    """Gives the row, the column and the depth of a voxel."""
     p = projection
     depth = p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3]
     if depth < 0.05:
@@ -181,7 +252,8 @@ def _pixel(projection: Array, x: int, y: int, z: int) -> tuple[int, int, float]:
 def _in_front(
     projection: Array, room: Array, bare: Array, known_depth: Array, over_known: Array
 ) -> Array:
-    """`room` is each pixel's angle from the nearest thing."""
+    """Gives the voxels in front of bare table, or over and in front of a known object. `room` is
+    each pixel's angle from the nearest thing."""
     freed = np.zeros(over_known.shape, np.bool_)
     for x, y, z in np.ndindex(over_known.shape):
         row, column, depth = _pixel(projection, x, y, z)
@@ -194,7 +266,22 @@ def _in_front(
 
 
 @compiled
+def _nearer_than(projection: Array, nearest: Array, focal: float, grid: Array) -> Array:
+    """The voxels of the grid that are nearer than every depth that they cover. `nearest[k]` holds
+    the least depth within k + 1 pixels of each pixel."""
+    freed = np.zeros(grid.shape, np.bool_)
+    for x, y, z in np.ndindex(grid.shape):
+        row, column, depth = _pixel(projection, x, y, z)
+        if 0 <= row < nearest.shape[1] and 0 <= column < nearest.shape[2]:
+            reach = min(int(_MARGIN * focal / depth), len(nearest) - 1)
+            margin = _DEPTH_MARGIN + _DEPTH_GROWTH * depth**2
+            freed[x, y, z] = depth + margin < nearest[reach, row, column]
+    return freed
+
+
+@compiled
 def _shown_by(projection: Array, pixels: Array, among: Array) -> Array:
+    """Gives the voxels of `among` whose middles fall on this mask of pixels."""
     shown = np.zeros(among.shape, np.bool_)
     for x, y, z in np.ndindex(among.shape):
         if among[x, y, z]:
@@ -206,7 +293,7 @@ def _shown_by(projection: Array, pixels: Array, among: Array) -> Array:
 
 @compiled
 def _outline(projection: Array, voxels: Array, focal: float, rows: int, columns: int) -> Array:
-    """The pixels that these voxels cover, each drawn a little too large."""
+    """Gives the pixels that these voxels cover, each drawn a little too large."""
     mask = np.zeros((rows, columns), np.bool_)
     for x, y, z in np.ndindex(voxels.shape):
         if voxels[x, y, z]:
@@ -220,7 +307,7 @@ def _outline(projection: Array, voxels: Array, focal: float, rows: int, columns:
 
 @compiled
 def _supported(voxels: Array, bases: Array) -> Array:
-    """Those that a path reaches from a base, going up, and sideways no further than _OVERHANG."""
+    """Gives the voxels that a path reaches from a base, going up, and aside by up to _OVERHANG."""
     width, length, height = voxels.shape
     slack = np.full((width + 2, length + 2), -1.0)
     kept = np.zeros(voxels.shape, np.bool_)
@@ -243,8 +330,8 @@ def _supported(voxels: Array, bases: Array) -> Array:
 
 @compiled
 def _cover(voxels: Array) -> Array:
-    """(N, 2, 3): the low corners and the ends of boxes that together hold every voxel. Columns of
-    about the same bottom and top share a box."""
+    """Gives (N, 2, 3): the low corners and the ends of boxes that together hold every voxel.
+    Columns of about the same bottom and top share a box."""
     width, length, height = voxels.shape
     bottom, top = np.full((width, length), height), np.zeros((width, length), np.int64)
     for x, y, z in np.ndindex(voxels.shape):

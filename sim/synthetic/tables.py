@@ -1,4 +1,4 @@
-"""Pictures for the segmenter: one table, first empty and then laid, from afar and from close by.
+"""Draws the segmenter's pictures: one table, empty and then laid, from afar and from close by.
 
 No table here has a surface that the simulator uses, so that its runs test what was learnt.
 """
@@ -28,21 +28,21 @@ _SHAPES: tuple[Shape, ...] = ("box", "box", "cylinder", "cylinder", "cone")
 def table_pictures(
     rng: Random, supplies: Supplies, materials: Sequence[Array]
 ) -> Iterator[tuple[Array, Array]]:
-    """Each with what its pixels show: -1 is off the table, 0 the table, and more a thing. The
-    first is of the empty table."""
-    surface = _surface(rng, materials)
+    """Gives pictures of one table, each with what its pixels show: -1 is off the table, 0 the
+    table, and more a thing. The first is of the empty table."""
+    surface = table_surface(rng, materials)
     table = Item(table_mesh(rng.uniform(0.4, 0.6), surface), Z)
-    yield _photograph(rng, supplies, [table], _shot(rng, from_wrist=False))
+    yield photograph(rng, supplies, [table], table_shot(rng, from_wrist=False))
     for view in range(_VIEWS):
-        shot = _shot(rng, from_wrist=view > 0 and rng.random() < 0.8)
+        shot = table_shot(rng, from_wrist=view > 0 and rng.random() < 0.8)
         things = [
-            _standing(rng, _thing(rng, supplies, surface)) for _ in range(rng.integers(6, 18))
+            standing(rng, random_thing(rng, supplies, surface)) for _ in range(rng.integers(6, 18))
         ]
-        yield _photograph(rng, supplies, [table, *things, *_fingers(rng, shot)], shot)
+        yield photograph(rng, supplies, [table, *things, *gripper_fingers(rng, shot)], shot)
 
 
-def _surface(rng: Random, materials: Sequence[Array]) -> Array:
-    """A photographed material, or plain paint, wood, marble or granite."""
+def table_surface(rng: Random, materials: Sequence[Array]) -> Array:
+    """Makes a table's texture: a photographed material, or plain paint, wood, marble or granite."""
 
     def noise(across: float, along: float | None = None) -> Array:
         cells = rng.normal(size=(int(across), int(along or across))).astype("f4")
@@ -77,8 +77,8 @@ def _surface(rng: Random, materials: Sequence[Array]) -> Array:
     return np.asarray(np.rot90(picture, int(rng.integers(4))).clip(0, 255), np.uint8, order="C")
 
 
-def _thing(rng: Random, supplies: Supplies, surface: Array) -> Item:
-    """Half are plain solids, and over half of those have the table's own colour."""
+def random_thing(rng: Random, supplies: Supplies, surface: Array) -> Item:
+    """Picks a thing. Half are plain solids, and over half of those have the table's colour."""
     if (draw := rng.random()) < 0.15:
         return supplies.target(rng, one_of(rng, supplies.subjects))
     if draw < 0.45:
@@ -92,14 +92,14 @@ def _thing(rng: Random, supplies: Supplies, surface: Array) -> Item:
     return Item(mesh.painted(np.ascontiguousarray(paint, np.uint8)), UP)
 
 
-def _standing(rng: Random, item: Item) -> Item:
+def standing(rng: Random, item: Item) -> Item:
     rotation = resting_rotation(rng, item)
     height = -(item.mesh.hull @ rotation.T)[:, 2].min()
     place = np.array([*rng.uniform(-0.33, 0.33, 2), height])
     return replace(item, world_from_mesh=Pose(rotation, place))
 
 
-def _shot(rng: Random, from_wrist: bool) -> Shot:
+def table_shot(rng: Random, from_wrist: bool) -> Shot:
     elevation = np.radians(rng.triangular(40, 89, 89) if from_wrist else rng.uniform(25, 55))
     distance = rng.uniform(0.25, 0.75) if from_wrist else rng.uniform(0.55, 1.0)
     azimuth, target = rng.uniform(0, 2 * np.pi), np.append(rng.normal(0, 0.08, 2), 0)
@@ -109,20 +109,23 @@ def _shot(rng: Random, from_wrist: bool) -> Shot:
     return Shot(lens, Pose.looking_at(eye, target) @ roll)
 
 
-def _fingers(rng: Random, shot: Shot) -> Iterator[Item]:
-    """Dark bars close to the lens."""
+def gripper_fingers(rng: Random, shot: Shot) -> Iterator[Item]:
+    """Gives up to two dark bars close to the lens, as a wrist camera sees its fingers."""
     for _ in range(rng.choice([0, 0, 1, 2])):
         bar = shape_mesh("box", (0.012, 0.025, 0.08)).painted(np.full((8, 8, 3), 25, np.uint8))
         place = shot.world_from_camera.apply([rng.uniform(-0.08, 0.08), -0.05, 0.15])
         yield Item(bar, Z, world_from_mesh=Pose(random_rotation(rng), place))
 
 
-def _photograph(
-    rng: Random, supplies: Supplies, items: list[Item], shot: Shot
+def photograph(
+    rng: Random, supplies: Supplies, items: list[Item], shot: Shot, room: Array | None = None
 ) -> tuple[Array, Array]:
-    """Things overhead, out of view, cast shadows as a robot does."""
-    floor = supplies.picture(rng) if rng.random() < 0.4 else np.full((8, 8, 3), rng.integers(200))
-    surfaces = trace(items, shot, floor.astype(np.uint8))
+    """Draws the items in front of `room`, and gives the index of the item that each pixel shows,
+    or -1. Things overhead, out of view, cast shadows as a robot does."""
+    if room is None:
+        is_plain = rng.random() >= 0.4
+        room = np.full((8, 8, 3), rng.integers(200)) if is_plain else supplies.picture(rng)
+    surfaces = trace(items, shot, room.astype(np.uint8))
     overhead = [
         replace(
             item := supplies.clutter(rng),

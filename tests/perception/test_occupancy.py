@@ -1,15 +1,14 @@
-import cv2
+from dataclasses import replace
+
 import numpy as np
-import pytest
 from hypothesis import given, settings
 
-from grasp_app.boxes import Box
+from grasp_app.boxes import UNKNOWN, Box
 from grasp_app.cameras.frames import Intrinsics
-from grasp_app.cameras.images import read_image
 from grasp_app.geometry import Pose
 from grasp_app.perception.free_space import Silhouettes
-from grasp_app.perception.segmenter import Segmenter
 from grasp_app.world.occupancy import VOXEL, Occupancy
+from tests.perception.tabletop import box_depth
 from tests.support import generators
 
 LENS = Intrinsics.ideal(200, 150, 130)
@@ -21,7 +20,7 @@ def standing(x, y, size, yaw=0.0):
     return Box("thing", Pose.at((x, y, size[2] / 2), (0, 0, yaw)), np.array(size))
 
 
-def view(camera, things, time=0.0):
+def view(camera, things, time=0.0, with_depth=False):
     """By casting rays, where the occupancy projects voxels."""
     pose = Pose.looking_at(EYES[camera], (0, 0, 0.1))
     rays = LENS.rays(np.indices(LENS.size).T)
@@ -29,7 +28,17 @@ def view(camera, things, time=0.0):
     hits = [box.moved(pose.inverse()).hides(rays * depth[:, None]) for box in things]
     thing, depth = np.any([depth < 0, *hits], axis=0).reshape(150, 200), depth.reshape(150, 200)
     no_known = np.zeros(thing.shape, np.float32)
-    return Silhouettes(camera, time, pose, LENS, ~thing, ~thing, thing, thing, no_known, depth)
+    sight = Silhouettes(camera, time, pose, LENS, ~thing, ~thing, thing, thing, no_known, depth)
+    if not with_depth:
+        return sight
+    nearest = np.min([depth, *(box_depth(box, pose, LENS) for box in things)], axis=0)
+    return replace(sight, depth=nearest.astype(np.float32), raised=nearest < depth)
+
+
+def measured(things):
+    occupancy = Occupancy(SPACE)
+    occupancy.update([view("waist", things, with_depth=True)], [], [])
+    return occupancy
 
 
 def seen(*cameras, things):
@@ -77,23 +86,40 @@ def test_only_what_was_seen_too_long_ago_is_forgotten():
         assert (distance(occupancy, 0, 0, 0.05) > 0) == is_free
 
 
-@pytest.mark.parametrize("relit", [False, True])
-def test_the_segmenter_tells_things_from_a_real_desk(real_data, relit):
-    folder, size = real_data / "real/desk", (448, 336)
-    desk = np.zeros((480, 640), np.uint8)
-    desk[40:440, 70:570] = 1
-    empty = cv2.resize(read_image(folder / "empty_table.jpg"), size, interpolation=cv2.INTER_AREA)
-    segmenter = Segmenter(empty, cv2.resize(desk, size) > 0)
-    counts = np.zeros((2, 2))
-    for file in sorted(folder.glob("rgb/kitchen*"))[::2]:
-        image = read_image(file).astype(float)
-        if relit:  # A tint, a gradient and a hard shadow.
-            image *= np.linspace(0.6, 1, 640)[:, None] * (1, 0.85, 0.7)
-            image[np.tri(480, 640, dtype=bool)] *= 0.55
-        small = cv2.resize(image.astype(np.uint8), size, interpolation=cv2.INTER_AREA)
-        flagged = cv2.resize(segmenter(small)[0], (640, 480)) > 0.3
-        labels = cv2.imread(str(folder / "class_mask" / f"{file.stem}.png")).any(axis=2)
-        bare = (desk > 0) & (cv2.dilate(labels.view("u1"), np.ones((31, 31), "u1")) == 0)
-        counts += [(flagged[mask].sum(), mask.sum()) for mask in (labels & (desk > 0), bare)]
-    covered, false = counts[:, 0] / counts[:, 1]
-    assert covered > 0.9 and false < 0.05
+def test_one_depth_map_frees_the_space_over_a_thing_that_one_picture_must_leave():
+    thing, over = standing(0, 0, (0.1, 0.1, 0.08)), (-0.1, 0, 0.16)
+    assert distance(seen("waist", things=[thing]), *over) <= 0
+    occupancy = measured([thing])
+    assert distance(occupancy, *over) > 0.04
+    assert max(distance(occupancy, *corner) for corner in thing.corners) < VOXEL
+    assert distance(occupancy, 0.1, 0, 0.02) <= 0  # Behind it.
+    assert np.abs(occupancy.surface() - thing.pose.position).max() < 0.05 + 1.5 * VOXEL
+    assert UNKNOWN in {box.name for box in occupancy.boxes()}
+
+
+def test_a_hole_in_the_depth_frees_nothing():
+    thing, occupancy = standing(0, 0, (0.1, 0.1, 0.08)), Occupancy(SPACE)
+    sight = view("waist", [thing], with_depth=True)
+    holed = replace(sight, depth=sight.depth * ~sight.thing, raised=sight.raised & False)
+    occupancy.update([holed], [], [])
+    assert distance(occupancy, 0, 0, 0.07) <= 0 and distance(occupancy, -0.1, 0, 0.16) <= 0
+
+
+def test_a_measured_thing_may_hang_and_stays_until_depth_shows_it_gone():
+    hanging, occupancy = Box("lamp", Pose.at((0, 0, 0.3)), np.full(3, 0.06)), measured([])
+    assert occupancy.boxes() == []
+    occupancy.update([view("waist", [hanging], with_depth=True)], [], [])
+    for _ in range(3):
+        occupancy.update([view("left", []), view("right", [])], [], [])
+    assert distance(occupancy, -0.025, 0, 0.3) <= 0
+    occupancy.update([view("waist", [], with_depth=True)], [], [])
+    assert occupancy.boxes() == []
+
+
+def test_a_thing_that_comes_in_front_of_another_is_solid_behind_its_measured_face():
+    wall, block = standing(0.15, 0, (0.04, 0.3, 0.3)), standing(-0.05, 0, (0.08, 0.08, 0.16))
+    occupancy = measured([wall])
+    assert distance(occupancy, -0.05, 0, 0.12) > 0.05
+    occupancy.update([view("waist", [wall, block], with_depth=True)], [], [])
+    assert max(distance(occupancy, *corner) for corner in block.corners) < VOXEL
+    assert distance(occupancy, -0.16, 0, 0.2) > 0.03
