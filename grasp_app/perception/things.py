@@ -25,6 +25,7 @@ _SMALLEST = 25  # Pixels of the wide view: about 1 cm across on a table 1 m away
 _SMALLEST_CORE = 40  # Pixels inside an outline. A smaller island is a detail of its neighbour.
 _STANDING = 0.25  # The share of a tall thing at the far edge that still has table behind it.
 _ALIKE = 0.7  # The cosine with the table's features above which a patch may be more of the table.
+_SAME_HUE = 0.25  # In the logarithm of one channel against another: as far as lamps differ.
 _LARGE_PART = 0.05  # Of the largest bare part. An arm or a cable may cut that much off a table.
 
 
@@ -130,7 +131,15 @@ def _table_by_colour(picture: Picture) -> tuple[TableModel, Array]:
     chance, _ = model.judge(picture, None, from_same_place=False)
     likeness = model.appearance.likeness(picture.wide.encoded)[..., -1]
     is_alike = cv2.resize(likeness, chance.shape[::-1]) > _ALIKE
-    return model, _convex_hull(is_alike & (chance < BARE))
+    is_bare = is_alike & (chance < BARE) & (mark(picture.wide.encoded).outline < _OUTLINE)
+    # A plain wall passes for a plain table, but an outline parts them and their colours differ.
+    parts = parts_with(is_bare, is_bare, int(is_bare.sum() * _LARGE_PART) + 1)
+    parts.sort(key=np.count_nonzero, reverse=True)
+    colours = [np.log(picture.wide.encoded.image[part][::9].mean(axis=0) + 8) for part in parts]
+    on_table = np.zeros_like(is_bare)
+    for part, colour in zip(parts, colours, strict=True):
+        on_table |= part & (np.ptp(colour - colours[0]) < _SAME_HUE)
+    return model, _convex_hull(on_table)
 
 
 def _table_by_depth(relief: Relief) -> Array:
