@@ -19,6 +19,8 @@ _MISPLACED = 0.02  # m by which a calibrated table may be off, and still be foun
 _SMALLEST_HOLE = 0.02  # m across. Glossy tables are speckled with smaller ones.
 _SMALLEST_THING = 0.035  # m across, for a hole to count as a thing. Specks that join stay smaller.
 _LONGEST_BASELINE = 0.1  # m from projector to lens, on any common sensor. It bounds edge shadows.
+_BESIDE = 11  # Pixels across the window that counts as next to a pixel: about that smallest hole.
+_FAR = np.float32(1e3)  # m, which stands for no surface at all.
 _FITTED_POINTS, _PLANE_DRAWS = 2000, 200  # Enough for a table that is a third of the points.
 _FEWEST_POINTS = 50  # On a plane. Fewer could line up by chance.
 
@@ -30,7 +32,7 @@ class Relief:
     depth: Array
     """Metres along z, or zero in a hole."""
     points: Array
-    """(rows, columns, 3), in the table's frame, whose top is z = 0."""
+    """Each pixel's point, (rows, columns, 3), in the table's frame, whose top is z = 0."""
     is_flat: Array
     """The pixels that were measured to lie in the table's plane."""
     is_raised: Array
@@ -62,12 +64,15 @@ class Relief:
         is_flat = is_measured & (np.abs(points[..., 2]) <= _tolerance(depth))
         is_raised = is_measured & ~is_flat & (points[..., 2] > 0)
         to_table = eye.position[2] / np.maximum(-rays[..., 2], 0.05)
-        holes = _holes(depth, is_raised, to_table, view.intrinsics.focal)
-        return cls(depth, points, is_flat, is_raised, *holes)
+        # A speck or a thin shadow on a raised thing is no nearer than the nearest of that thing.
+        beside = cv2.erode(np.where(is_raised, depth, _FAR), np.ones((_BESIDE, _BESIDE), "u1"))
+        is_hole, is_unexplained = _holes(depth, beside, to_table, view.intrinsics.focal)
+        depth = np.where(~is_measured & ~is_hole & (beside < _FAR), beside, depth)
+        return cls(depth, points, is_flat, is_raised, is_hole, is_unexplained)
 
 
 def pixel_rays(lens: Intrinsics) -> Array:
-    """(rows, columns, 3): the point at z = 1 that each pixel of an ideal camera sees."""
+    """Gives (rows, columns, 3): the point at z = 1 that each pixel of an ideal camera sees."""
     x, y = np.meshgrid(np.arange(lens.width, dtype="f4"), np.arange(lens.height, dtype="f4"))
     return cv2.transform(cv2.merge([x, y, np.ones_like(x)]), np.linalg.inv(lens.matrix))
 
@@ -77,7 +82,7 @@ def _tolerance(depth: Array) -> Array:
 
 
 def _largest_plane(points: Array) -> Pose | None:
-    """By RANSAC. Its z is on the camera's side."""
+    """Finds the largest plane by RANSAC, as a frame whose z is on the camera's side."""
     if len(points) < _FEWEST_POINTS:
         return None
     a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, _PLANE_DRAWS))]
@@ -92,7 +97,7 @@ def _largest_plane(points: Array) -> Pose | None:
 
 
 def _fitted(camera_from_table: Pose, points: Array) -> Pose:
-    """The table, tilted and shifted onto the measured points that are near its plane."""
+    """Tilts and shifts the table onto the measured points that are near its plane."""
     for reach in (_MISPLACED, _FLAT, _FLAT):
         local = camera_from_table.inverse().apply(points)
         near = local[np.abs(local[:, 2]) < reach]
@@ -103,12 +108,12 @@ def _fitted(camera_from_table: Pose, points: Array) -> Pose:
     return camera_from_table
 
 
-def _holes(depth: Array, is_raised: Array, to_table: Array, focal: float) -> tuple[Array, Array]:
-    """Masks of the holes that are more than specks, and of those that nothing explains."""
+def _holes(depth: Array, beside: Array, to_table: Array, focal: float) -> tuple[Array, Array]:
+    """Gives masks of the holes that are more than specks, and of those that nothing explains.
+    `beside` is the depth of the nearest raised surface next to each pixel."""
     is_missing = (depth == 0).view("u1")
     holes, count = ndimage.label(is_missing)
     widths = 2 * cv2.distanceTransform(is_missing, cv2.DIST_L2, 3).clip(max=1e4) / focal
-    beside = cv2.erode(np.where(is_raised, depth, np.float32(1e3)), np.ones((7, 7), "u1"))
     shadows = _LONGEST_BASELINE * (1 / beside - 1 / to_table)
 
     def most(values: Array) -> Array:

@@ -167,6 +167,6 @@ def _robot_arm(rng: Random) -> Iterator[Item]:
 
 @cache
 def _robot_links() -> list[Mesh]:
-    folder = assets.BAXTER.folder()
+    folder = assets.ROBOTS.folder() / "robots/baxter_description"
     meshes = [read_plain(next(folder.rglob(f"{name}.DAE"))) for name in _ROBOT_LINKS]
     return [mesh.moved(Pose.at(-mesh.centre)) for mesh in meshes]

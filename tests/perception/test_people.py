@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from grasp_app.app.jobs import PickPlaceJob
+from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame, Intrinsics
@@ -55,7 +55,7 @@ def test_real_desks_and_a_real_robot_arm_are_no_people(real_data):
 
 @pytest.mark.parametrize("seed", [2, 3])
 def test_the_simulators_visitor_is_found_where_their_hand_is(lab, seed):
-    world = Run(lab, PickPlaceJob(name="soup"), seed).world
+    world = lab.scenario(Run(lab, PickPlaceRequest(name="soup"), seed)).world
     reach = Reach(at=0.1, to=(0.6, 0, 0.22), from_deg=30)
     with closing(Simulation(replace(world, reach=reach))) as simulation:
         assert find_people(simulation.capture("waist")) == []

@@ -75,6 +75,7 @@ def test_a_laid_table_is_mapped_from_one_noisy_depth_frame_and_a_rough_calibrati
 
     assert max(distance(corner) for box in boxes for corner in box.corners) < 1.5 * VOXEL
     assert distance((-0.15, -0.05, 0.05)) > 0.04
+    assert distance((-0.06, -0.22, 0.17)) > 0.02  # Over the red one, in spite of its ragged edges.
     things = sight.things(picture)
     points = believed.apply(things[owners(things, boxes)[0][0]].points)
     assert np.abs(np.median(points, axis=0) - boxes[0].pose.position).max() < 0.05
