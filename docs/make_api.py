@@ -46,7 +46,8 @@ SECTIONS = {
 }
 INTRODUCTION = """# API reference
 
-`python docs/make_api.py` writes this page from the docstrings. [From Python](python.md) is the guide.
+`python docs/make_api.py` writes this page from the docstrings.
+[From Python](python.md) is the guide.
 Lengths are in metres, angles in radians and times in seconds, unless a name says otherwise.
 """
 
