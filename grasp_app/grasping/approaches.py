@@ -32,6 +32,11 @@ class ApproachPlan:
     sweeps: Sequence[tuple[PlanningScene, Array]]
     """These paths were checked, each in its own scene."""
 
+    @property
+    def tool(self) -> Pose:
+        """`base_from_tool` at the object."""
+        return self.sweeps[0][0].arm.kinematics.forward(self.at)
+
     def blockers(self, unknown: Sequence[Box], spare: float) -> list[Box]:
         """Gives those of the boxes that would be in the way, or within `spare` metres of it."""
         near = (

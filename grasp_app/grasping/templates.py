@@ -33,11 +33,10 @@ def grasps_of(known: KnownObject, hand: HandSettings) -> list[Grasp]:
     for template, turn in product(known.spec.grasps, known.turns):
         for pose in _variants(template):
             grasp = measured(template.name, turn @ pose, points, gripper)
-            key = grasp and tuple(grasp.object_from_tool.matrix.round(3).ravel())
-            if grasp and key not in seen:
-                seen.add(key)
-                flipped = grasp.object_from_tool @ _HALF_TURN
-                grasps += [grasp, replace(grasp, object_from_tool=flipped)]
+            if grasp and _key(grasp.object_from_tool) not in seen:
+                flipped = replace(grasp, object_from_tool=grasp.object_from_tool @ _HALF_TURN)
+                seen |= {_key(grasp.object_from_tool), _key(flipped.object_from_tool)}
+                grasps += [grasp, flipped]
     return grasps
 
 
@@ -64,6 +63,12 @@ def measured(name: str, object_from_tool: Pose, points: Array, gripper: Gripper)
     sizes = np.ptp(y[touched]), np.ptp(y[passed]), -z.min()
     lever = np.linalg.norm(centred.apply(gripper.pad_centre))
     return Grasp(name, centred, *map(float, (*sizes, lever)))
+
+
+def _key(object_from_tool: Pose) -> tuple[float, ...]:
+    """Gives the same for poses that differ only by a millimetre, or along the closing direction."""
+    along, _, deep = object_from_tool.position @ object_from_tool.rotation
+    return *object_from_tool.rotation.round(2).ravel(), round(along * 400), round(deep * 400)
 
 
 def _variants(template: GraspTemplate) -> Iterator[Pose]:

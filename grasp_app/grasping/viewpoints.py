@@ -13,7 +13,7 @@ from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.robot.postures import solutions
 
 _RINGS = (0.0, 0.1, 0.2, 0.3)  # m from the spot that it looks at, along the table.
-_HEIGHTS = (0.46, 0.58)  # m above the table.
+_HEIGHTS = (0.38, 0.46, 0.58)  # m above the table. Only a short hand can look from the lowest.
 _AIMS = np.radians([(10, 0), (10, 25), (10, -25)])
 """The spot is this far down the picture and to one side, past the fingers and what they hold."""
 _NEW_VIEW = 0.2  # m from an earlier viewpoint, at which a view counts in full.
@@ -34,7 +34,8 @@ def best_view(
     scene: PlanningScene, joints: Array, camera: WristCamera, points: Array,
     table: Box, screens: Sequence[Box], earlier: Sequence[Array],
 ) -> Array | None:  # fmt: skip
-    """Gives free joint angles from which most of the points have bare table behind them.
+    """Gives free joint angles from which most of the points have bare table behind them, or the
+    top of the thing that they are above.
 
     `earlier` are the places that a camera has looked from.
     """
@@ -43,10 +44,11 @@ def best_view(
     # It keeps the picture's top the way that the ready pose has it, which spares a wrist turn.
     top = -X * np.sign((arm.kinematics.forward(arm.ready) @ camera.tool_from_camera).rotation[0, 1])
     spot = np.append(np.median(points[:, :2], axis=0), floor)
+    grounds = _grounds(points, screens, floor)
     merits: dict[Pose, float] = {}
     for eye in _places(spot):
         rays = points - eye
-        rays *= (floor - eye[2]) / np.minimum(rays[:, 2:], -1e-3)
+        rays *= (grounds - eye[2]) / np.minimum(rays[:, 2:], -1e-3)
         is_on_table = (np.abs(table.pose.inverse().apply(eye + rays)) < table.size / 2)[:, :2].all(
             1
         )
@@ -60,12 +62,10 @@ def best_view(
             if in_picture.mean() > 0.8:
                 break
     detour = None
-    for pose in sorted(merits, key=lambda pose: -merits[pose])[:_MAX_TRIED]:
-        if merits[pose] < _MIN_GAIN:
-            break
-        for there in islice(
-            solutions(arm.kinematics, pose @ camera.tool_from_camera.inverse(), arm.ready), 3
-        ):
+    worthy = sorted((pose for pose in merits if merits[pose] > _MIN_GAIN), key=merits.__getitem__)
+    tools = (pose @ camera.tool_from_camera.inverse() for pose in reversed(worthy))
+    for tool in islice((tool for tool in tools if not scene.hand_clash(tool)), _MAX_TRIED):
+        for there in islice(solutions(arm.kinematics, tool, arm.ready), 3):
             if scene.is_free(there, 0.005) and not scene.leaves_workspace(
                 np.array([joints, there])
             ):
@@ -73,6 +73,17 @@ def best_view(
                     return there
                 detour = there if detour is None else detour
     return detour
+
+
+def _grounds(points: Array, screens: Sequence[Box], floor: float) -> Array:
+    """Gives, as a column, the height of the surface that is under each point."""
+    grounds = np.full((len(points), 1), floor)
+    for box in screens:
+        top = box.corners[:, 2].max() + 0.002
+        beside = np.column_stack([points[:, :2], np.full(len(points), box.pose.position[2])])
+        is_over = (np.abs(box.pose.inverse().apply(beside)) < box.size / 2).all(axis=1)
+        grounds[is_over & (points[:, 2] > top - 0.01)] = top
+    return grounds
 
 
 def _places(spot: Array) -> Iterator[Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -53,11 +53,12 @@ class PlanningScene:
     version: int = -1
     """It was made from this version of the world state."""
 
-    def without_unknown(self) -> PlanningScene:
-        """Gives the scene as it would be if all unseen space were free, to plan in hope."""
-        unknown = set(self.unknown)
-        kept = [box for box in self.obstacles if box not in unknown]
-        return replace(self, obstacles=kept, unknown=())
+    def without_unknown(self, names: Collection[str] = (UNKNOWN, UNSEEN)) -> PlanningScene:
+        """Gives the scene as it would be if the unknown boxes of these names were free, to plan in
+        hope."""
+        kept = [box for box in self.obstacles if box.name not in names]
+        unknown = [box for box in self.unknown if box.name not in names]
+        return replace(self, obstacles=kept, unknown=unknown)
 
     def in_the_way(self, path: Array, extra_margin: float) -> list[Box]:
         """Gives the obstacles that a path comes within the margin of, plus an extra one."""

@@ -1,6 +1,6 @@
 """Picks up an object that rests on something. `fetch` is the whole pick, and the rest its steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -134,9 +134,10 @@ def make_sure(
 ) -> Transfer:
     """Gives `hoped` once its way has been seen to be free, or else another transfer that is."""
 
-    def plan_around_unknown() -> Transfer:
-        poses = goals and seen_free(station, target, goals)
-        return search(station, target, poses, scenes_without(station, target), free_end=free_end)
+    def plan_around_unknown(ignored: Collection[str]) -> Transfer:
+        poses = goals if ignored else goals and seen_free(station, target, goals)
+        scenes = [scene.without_unknown(ignored) for scene in scenes_without(station, target)]
+        return search(station, target, poses, scenes, free_end=free_end)
 
     if goals:
         free_of_others(station, target, goals)

@@ -1,13 +1,13 @@
 """Puts a held object down. `put_down` is the whole placement, and the rest are its steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from grasp_app.boxes import bears
+from grasp_app.boxes import UNKNOWN, UNSEEN, bears
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.approaches import ApproachPlan
@@ -155,12 +155,12 @@ def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array
             return approach_object(scene.wary(), *how)
         return approach_object(scene, *how)
 
-    def plan_around_unknown() -> tuple[Pose, ApproachPlan]:
-        poses = seen_free(station, hold.in_tool, goals)
-        return station.compute("plan", partial(plan, station.scene(hold.arm), poses))
+    def plan_around_unknown(ignored: Collection[str]) -> tuple[Pose, ApproachPlan]:
+        poses = (free_of_others if ignored else seen_free)(station, hold.in_tool, goals)
+        scene = station.scene(hold.arm).without_unknown(ignored)
+        return station.compute("plan", partial(plan, scene, poses))
 
-    poses = free_of_others(station, hold.in_tool, goals)
-    hoped = station.compute("plan", partial(plan, station.scene(hold.arm).without_unknown(), poses))
+    hoped = plan_around_unknown([UNKNOWN, UNSEEN])
     _forget_goal(station, hold, hoped[0], _JUST_SEEN)
     space.look_around(station, ["waist"])
     goal, approach = space.until_free(

@@ -1,12 +1,13 @@
 """Finds out which space is free, and looks from the wrist where that is not yet known."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
 
-from grasp_app.boxes import Box
+from grasp_app.boxes import UNSEEN, Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
@@ -24,7 +25,8 @@ _ROBOT_SLACK = 0.015  # m by which the robot may be drawn in the wrong place.
 _FINGER_SLACK = 0.005  # The same for a hand's fingers in its own camera.
 _ELBOW_ROOM = 0.04  # m about a parked arm that is taken to be free, so that it can come back there.
 _FURTHER_OUT = 0.035  # m: past the strip of table that an object's own outline hides.
-_MAX_VIEWS = 6  # Looks from the wrist for one plan. More rarely show anything new.
+_REPLAN_AFTER = (2, 4)  # After so many looks, it searches for another way.
+_MAX_VIEWS = 7  # Looks from the wrist for one plan. More rarely show anything new.
 _SPARE = 0.005  # m more than the gate asks, since a look from the wrist will shift the grasp.
 
 
@@ -77,33 +79,42 @@ def until_free(
     arm: ArmModel,
     hoped: T,
     approaches_of: Callable[[T], Sequence[ApproachPlan]],
-    plan: Callable[[], T],
+    plan: Callable[[Collection[str]], T],
 ) -> T:
     """Gives a plan whose way has been seen to be free.
 
     `hoped` ignores the unknown space. This looks from the wrists until its way is free, or until
-    `plan`, which heeds the unknown space, finds another. A dry run gives `hoped` as it is.
+    `plan` finds another, which heeds all of the unknown boxes but those of the names it is given.
+    A dry run gives `hoped` as it is.
     """
     eyes: list[Array] = []
+    arms = sorted(station.arms.values(), key=lambda other: other is not arm)
     with station.off_the_clock():
-        while station.may_move:
-            blocked = {v: v.blockers(station.world.unknown, _SPARE) for v in approaches_of(hoped)}
-            approach = max(blocked, key=lambda approach: len(blocked[approach]))
-            if not blocked[approach]:
-                break
-            if len(eyes) in (2, 4):
+        while station.may_move and (blocked := _blocked_ways(station, approaches_of(hoped))):
+            if len(eyes) in _REPLAN_AFTER:
                 with unless_impossible():
-                    return plan()
-            points = _nearest_points(
-                station, blocked[approach], arm.kinematics.forward(approach.at).position
-            )
-            arms = sorted(station.arms.values(), key=lambda other: other is not arm)
-            if len(eyes) == _MAX_VIEWS or not any(_look_at(station, a, points, eyes) for a in arms):
+                    return plan([])
+                with unless_impossible():  # No look frees a way that a thing is seen to block.
+                    hoped = plan([UNSEEN])
+                    blocked = _blocked_ways(station, approaches_of(hoped)) or blocked
+            turn = len(eyes) % len(blocked)  # The object's place and its goal take turns.
+            ways = product(blocked[turn:] + blocked[:turn], arms)
+            if len(eyes) == _MAX_VIEWS or not any(_look_at(station, a, w, eyes) for w, a in ways):
                 if not station.hold:  # It may be in the way of the other arm's plans.
                     park(station, arm)
-                return plan()
+                return plan([])
             park_others(station, arm)
     return hoped
+
+
+def _blocked_ways(station: Station, approaches: Sequence[ApproachPlan]) -> list[Array]:
+    """Gives the points to look at, for each approach that unknown space blocks."""
+    blockers = {each: each.blockers(station.world.unknown, _SPARE) for each in approaches}
+    return [
+        _nearest_points(station, boxes, each.tool.position)
+        for each, boxes in blockers.items()
+        if boxes
+    ]
 
 
 def look_into(station: Station, zone: Box) -> None:
