@@ -34,8 +34,14 @@ def settings():
 
 
 @pytest.fixture(scope="session")
-def lab(settings):
+def setup(settings):
     return SimulatedSetup(settings, rig_number=1)
+
+
+@pytest.fixture(scope="session")
+def lab(setup):
+    """The tests of perception ask for `setup` by this name."""
+    return setup
 
 
 @pytest.fixture(scope="session")
@@ -44,8 +50,8 @@ def detector():
 
 
 @pytest.fixture(scope="session")
-def calibration(lab):
-    return rough_calibration(lab)
+def calibration(setup):
+    return rough_calibration(setup)
 
 
 @pytest.fixture(scope="session")

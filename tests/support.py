@@ -1,15 +1,25 @@
+"""What tests of every tier share."""
+
+from pathlib import Path
+
 import cv2
 import numpy as np
 from hypothesis import strategies
 
+from grasp_app.app.run import Run
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose, random_error, random_rotation
+from grasp_app.grasping.layouts import Home, Layout
+from grasp_app.motion.controller import MotionController
 from grasp_app.objects.raster import draw
 from grasp_app.record.events import Message
-from grasp_app.robot.calibration import ArmCalibration, Calibration, Lens
+from grasp_app.robot.calibration import ArmCalibration, CalibratedRobot, Calibration, Lens
 from sim.scene import Scene
 
+ROOT = Path(__file__).parents[1]
+VERSION_1 = ROOT / "tests/version1"
+"""The first release stored these files."""
 generators = strategies.integers(0, 2**32).map(np.random.default_rng)
 
 
@@ -17,16 +27,16 @@ def random_pose(rng, spread=1.0):
     return Pose(random_rotation(rng), rng.uniform(-spread, spread, 3))
 
 
-def rough_calibration(lab, error=0.003, offsets=True):
+def rough_calibration(setup, error=0.003, offsets=True):
     """The rig's truth, with the waist camera off by 3 mm and 0.3°. Far quicker than calibrating."""
-    rig = lab.rig
+    rig = setup.rig
     wrong = random_error(np.random.default_rng(0), error, error * 100 * np.radians(1))
     arms = {
         arm: ArmCalibration(
             hand_from_camera=PoseSection.of(rig.cameras[arm].mount),
             joint_offsets=(rig.joint_offsets[arm] * offsets).tolist(),
         )
-        for arm in lab.settings.robot.arms
+        for arm in setup.settings.robot.arms
     }
     return Calibration(
         format_version=1,
@@ -79,3 +89,22 @@ def photograph(things, time=0.0, size=1.0, lens=LENS):
         nearer = drawing.depth < depth
         image[nearer], depth[nearer] = drawing.colours()[nearer], drawing.depth[nearer]
     return Frame(cv2.GaussianBlur(image, (0, 0), 0.7), lens, time, np.nan_to_num(depth, posinf=0))
+
+
+def world_of(setup, request, seed=0, scene=None):
+    return setup.scenario(Run(setup, request, seed, scene)).world
+
+
+def unseeing_controller(robot, setup, calibration, table_error=0.0):
+    """Gives a controller that takes the table to be clear, and `table_error` too high."""
+    table = setup.rig.base_from_table.shifted((0, 0, table_error))
+    controller = MotionController(CalibratedRobot(robot, calibration), robot, setup.settings, table)
+    controller.world.declare_clear(robot.now())
+    return controller
+
+
+MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"
+
+
+def layout_of(*homes):
+    return Layout(objects=[Home(name=name, xy=xy, yaw_deg=yaw) for name, xy, yaw in homes])

@@ -7,10 +7,10 @@ import threading
 import numpy as np
 import rospy
 from baxter_core_msgs.msg import JsonService
-from grasp_app.robot.description import JOINT_NAMES
 from std_msgs.msg import String
 
 from grasp_app.boxes import Box
+from grasp_app.drivers.baxter.bridge import JOINTS
 from grasp_app.errors import TaskError
 from grasp_app.geometry import Pose
 from grasp_app.motion.planner import BuiltInPlanner
@@ -49,11 +49,11 @@ class MoveGroup:
             return json.dumps({"world": list(self._world), "attached": list(self._attached)})
         self.plans += 1
         arm = self._arms[request["arm"]]
-        names = [f"{arm.name}_{joint}" for joint in JOINT_NAMES]
+        names = [f"{arm.name}_{joint}" for joint in JOINTS]
         start = np.array([request["start"][name] for name in names])
         held = next(iter(self._attached.values()), None) if request["keep_attached"] else None
         box = held and _box(held).moved(arm.gripper.hand_from_tool.inverse())
-        scene = PlanningScene(arm, self._motion, list(map(_box, self._world.values())), 0, held=box)
+        scene = PlanningScene(arm, self._motion, list(map(_box, self._world.values())), held=box)
         path, fraction = [], 0.0
         if scene.is_free(start) and (not held or held["touches"]):
             if request["op"] == "line":

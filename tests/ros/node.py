@@ -17,13 +17,14 @@ from pathlib import Path
 import numpy as np
 import rospy
 from baxter_core_msgs import msg
-from grasp_app.robot.description import JOINT_NAMES, baxter
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Empty, Float64
 
 from grasp_app.cameras.images import write_image
+from grasp_app.drivers.baxter.bridge import ARMS, JOINTS
 from grasp_app.robot.interfaces import TICK
+from grasp_app.robot.model import robot_model
 from sim.mujoco.simulation import Simulation
 from tests.ros.move_group import MoveGroup
 
@@ -45,7 +46,7 @@ class Node:
         self.speeds, self.injected_at, self.publishers = [], None, {}
         self.commands, self.timeout = {}, 0.2
         self.sent = {arm: self.simulation.state(arm).joints for arm in ARMS}
-        self.top_speeds = np.array([link.speed for link in baxter().links("left")])
+        self.top_speeds = robot_model(world.settings.robot).arms["left"].kinematics.speeds
         self.heard, self.changed = threading.Event(), threading.Event()
         self.heard_at = self.changed_at = -1.0
         for camera in CAMERAS:
@@ -86,7 +87,7 @@ class Node:
 
     def _command(self, arm, message):
         named, now = dict(zip(message.names, message.command, strict=True)), self.simulation.now()
-        joints = [named[f"{arm}_{name}"] for name in JOINT_NAMES]
+        joints = [named[f"{arm}_{name}"] for name in JOINTS]
         self.seen["modes"].add(message.mode)
         self.seen["commands"] += 1
         if joints != self.commands.get(arm, [None])[0]:
@@ -159,7 +160,7 @@ class Node:
         clock = rospy.Time.from_sec(time.time() if self.real_time else 1000 + simulation.now())
         stamp = clock - rospy.Duration(2 * ("skew" in faults))
         states = {arm: simulation.state(arm) for arm in ARMS}
-        joints = JointState(name=[f"{arm}_{name}" for arm in ARMS for name in JOINT_NAMES][::-1])
+        joints = JointState(name=[f"{arm}_{name}" for arm in ARMS for name in JOINTS][::-1])
         joints.position = np.concatenate([s.joints for s in states.values()])[::-1].tolist()
         joints.velocity = np.concatenate([s.velocities for s in states.values()])[::-1].tolist()
         joints.header.stamp, joints.effort = stamp, [0.0] * 14

@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from grasp_app.app.requests import FollowRequest, GiveRequest, HandoffRequest
+from grasp_app.app.run import Run
+from grasp_app.app.simulated import SimulatedSetup
+from grasp_app.motion.recorded_path import read_path
+from grasp_app.robot.model import robot_model
+from sim.mujoco.actor import Actor
+from sim.mujoco.simulation import Simulation
+from tests.support import Heard, rough_calibration, scene_of, state_names, truth_of
+
+
+@pytest.fixture(scope="module")
+def hasty_setup(setup):
+    """Shorter waits, to keep the tests quick."""
+    return SimulatedSetup(
+        setup.settings.overlaid(
+            {"tasks": {"attempts": 1, "handoff": {"patience": 6}, "follow": {"duration": 5}}}
+        ),
+        rig_number=1,
+    )
+
+
+@pytest.fixture
+def perform(hasty_setup, detector):
+    def run(job, seed=3, scene=None, **more):
+        return Run(hasty_setup, job, seed, scene).execute(
+            rough_calibration(hasty_setup, 0.001), detector, **more
+        )
+
+    return run
+
+
+def assert_harmless(result):
+    assert result.harm == []
+    assert result.metrics["person_contacts"] == 0
+    assert result.metrics["speed_near_person"] <= 0.1
+    assert result.metrics["pull_on_person"] <= 15
+
+
+def test_an_offered_object_is_taken_and_put_down(perform):
+    result = perform(HandoffRequest(name="mustard"), seed=0)
+    assert result.success, result.message
+    assert truth_of(result, "mustard")[1].position[2] < -0.07
+    assert_harmless(result)
+
+
+@pytest.mark.parametrize("whim", ["withdraws", "pulls_back"])
+def test_a_person_who_changes_their_mind_keeps_the_object(perform, whim):
+    result = perform(HandoffRequest(name="mustard"), scene=scene_of(person={"whim": whim}))
+    assert (result.reason, state_names(result)[-1]) == ("target_lost", "back_off")
+    assert truth_of(result, "mustard")[1].position[2] > -0.05  # Not on the table.
+    assert_harmless(result)
+
+
+@pytest.mark.parametrize("name", ["meat", "mustard"])
+def test_the_robot_lets_go_on_a_pull(perform, name):
+    result = perform(GiveRequest(name=name))
+    assert result.success, result.message
+    assert_harmless(result)
+
+
+def test_a_push_on_the_offered_object_is_no_pull(perform, monkeypatch):
+    taking = Actor._taking
+
+    def pushing(actor, actual):
+        wanted, hand = taking(actor, actual)
+        return wanted.shifted((wanted.position - actor._pose.position) * (-2, 0, 0)), hand
+
+    monkeypatch.setattr(Actor, "_taking", pushing)
+    result = perform(GiveRequest(name="meat"))
+    assert result.metrics["pull_on_person"] > 8
+    assert "let_go" not in state_names(result)
+
+
+def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_path(
+    perform, hasty_setup, monkeypatch, tmp_path
+):
+    heard, capture = Heard(), Simulation.capture
+
+    def began():
+        return next(
+            (m.time for m in heard.on("transitions") if m.data["state"] == "follow"), np.inf
+        )
+
+    def blinking(simulation, name, binning=1):
+        frame = capture(simulation, name, binning)
+        return replace(frame, image=frame.image * 0) if 1.5 <= frame.time - began() < 2.1 else frame
+
+    monkeypatch.setattr(Simulation, "capture", blinking)
+    result = perform(
+        FollowRequest(name="meat", leader="cracker"), listeners=[heard], folder=tmp_path
+    )
+    assert state_names(result)[-4:] == ["follow", "pause", "follow", "put_back"]
+    assert result.harm == [] and result.metrics["speed_near_person"] <= 0.25
+    side = heard.on("commands")[0].data["arm"]
+    states = heard.on("joint_states")
+    kinematics = robot_model(hasty_setup.settings.robot).arms[side].kinematics
+    times = np.array([m.time for m in states]) - began()
+    tips = kinematics.tips(np.array([m.data[side]["joints"] for m in states]))[:, :, 3]
+
+    def speed(start, end):
+        inside = np.flatnonzero((times >= start) & (times <= end))
+        return np.linalg.norm(tips[inside[-1]] - tips[inside[0]]) / (end - start)
+
+    assert speed(1.3, 1.5) > 0.03
+    assert speed(1.8, 2.0) < 0.01
+    sent = np.array([m.data["joints"] for m in heard.on("commands") if 0 < m.time - began() < 5])
+    assert (
+        np.abs(np.diff(sent, 2, axis=0)).max()
+        <= hasty_setup.settings.motion.servo_acceleration * 1e-4
+    )
+
+    monkeypatch.undo()
+    path = read_path(tmp_path / "path.json")
+    smooth = path.model_copy(
+        update={"waypoints": [w for w in path.waypoints if w.time < began() + 1.5]}
+    )
+    again = perform(FollowRequest(name="meat", leader="cracker", saved=smooth))
+    assert again.success, again.message
