@@ -15,6 +15,6 @@ tasks:
   follow:
     object: meat
     leader: cracker
-    offset: [-0.05, 0.30, 0.2]  # from the leader, in the base frame; mirrored for the right arm
+    offset: [-0.2, 0.25, 0.17]  # from the leader, in the base frame; y is mirrored for an arm on the right
     duration: 20.0
     tool_speed: 0.25  # m/s, and never more

@@ -22,6 +22,7 @@ _RATE = 30  # Poses a second, which is all that the camera gives.
 _PERSON_MARGIN = 0.03  # m more than in a handoff, since the arm moves faster here.
 _RESUME_TIME = 1.5  # s over which it speeds up again after a pause.
 _MAX_LOST = 5.0  # s for which it waits to see the leader, or to catch up with it.
+_CLOSE_ENOUGH = 0.015  # m rms between where the hand was sent and where it should have been.
 _MAX_BEHIND = 0.05  # m from its goal, beyond which the hand is not keeping up.
 
 
@@ -40,6 +41,7 @@ class Follow(Task):
         self.offset = np.array(self._settings.offset)
         self.duration = saved.duration if saved else self._settings.duration
         self.waypoints: list[Waypoint] = []
+        self._misses: list[float] = []
         self.began, self._lost_at = np.inf, -np.inf
 
     @state("plan", timeout=np.inf)
@@ -121,11 +123,9 @@ class Follow(Task):
                     self._servo.tool.nudged(share * self._servo.tool.step_to(goal)),
                     share * velocity,
                 )
-                kept_up_at = (
-                    station.now()
-                    if self._servo.tool.distance_to(goal) < _MAX_BEHIND
-                    else kept_up_at
-                )
+                self._misses.append(self._servo.tool.distance_to(goal))
+                if self._misses[-1] < _MAX_BEHIND:
+                    kept_up_at = station.now()
                 if station.now() - kept_up_at > _MAX_LOST:
                     raise TaskError(
                         Reason.UNREACHABLE,
@@ -159,6 +159,8 @@ class Follow(Task):
             self._watching.close()
         look.survey(station)
         place.put_back(station, self._home)
+        if (miss := np.sqrt(np.mean(np.square(self._misses or [0])))) > _CLOSE_ENOUGH:
+            raise TaskError(Reason.MISPLACED, f"The hand kept only within {miss * 1000:.0f} mm rms.")
         return DONE
 
     @state("plan", timeout=1)

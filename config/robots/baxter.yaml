@@ -16,3 +16,6 @@ robot:
 workcell:
   table: {height: -0.18}
   camera: {position: [0.20, 0.0, 0.25], yaw_deg: 0}
+
+tasks:
+  follow: {offset: [-0.05, 0.30, 0.2]}

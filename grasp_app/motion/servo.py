@@ -12,7 +12,7 @@ from grasp_app.robot.interfaces import TICK
 from grasp_app.robot.kinematics import LIMIT_MARGIN
 from grasp_app.robot.model import ArmModel
 
-_GAIN = 6.0  # Per second: the tool closes a gap in about a sixth of a second.
+_GAIN = 8.0  # Per second. More would pass the tracker's noise on to the arm.
 _MAX_TURN_RATE = 1.2  # rad/s of the tool, which is faster than a person turns a leader.
 _MAX_JOINT_SPEED = 1.0  # rad/s, from which it stops in under 0.2 s.
 _NEAR_SINGULAR = 0.06  # The Jacobian is damped where its smallest singular value is below this.
@@ -93,7 +93,8 @@ class Servo:
     def _profile(self, scene: PlanningScene, state: Array, speeds: Array) -> ruckig.Trajectory:
         request, profile = ruckig.InputParameter(len(speeds)), ruckig.Trajectory(len(speeds))
         request.control_interface = ruckig.ControlInterface.Velocity
-        request.synchronization = ruckig.Synchronization.No
+        # Joints that change speed each in its own time would swing the tool past its speed limit.
+        request.synchronization = ruckig.Synchronization.Phase
         request.current_position, request.current_velocity, request.current_acceleration = (
             state.tolist()
         )

@@ -122,6 +122,8 @@ class Urdf:
         link = self._links.get(name, Element("link"))
         parts = link.findall("visual") or link.findall("collision")
         shapes = [self._part(part).moved(self._pose(name) @ _origin(part)) for part in parts]
+        if link.find("visual") is None and self._root.find("link/visual") is not None:
+            shapes = [Shape([], shape.pieces) for shape in shapes]  # It is not meant to be seen.
         children = (child for child in self._joint_to if self._parent(child) == name)
         shapes += [self._shape_from(child, stops) for child in children if child not in stops]
         return sum(shapes, Shape())
