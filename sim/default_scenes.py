@@ -19,6 +19,7 @@ from grasp_app.objects.raster import draw
 from grasp_app.robot.gripper import Gripper
 from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import Settings, load_settings
+from grasp_app.world.workcell import fixed_obstacles
 from sim.person import offered_pose
 from sim.props import model_of
 from sim.scene import Scene, SceneObject, ScenePerson
@@ -50,7 +51,7 @@ class _Table:
         )
         rows = round(40 * model.height / model.width)
         self._picture = np.s_[60 - rows : 60 + rows, 20:100]
-        self._boxes: list[Box] = []
+        self._boxes = fixed_obstacles(settings.workcell, Pose.at((0, 0, self._floor)))[2:]
         self._depths: list[Array] = []
         self._goals: list[Array] = []
         self.entries: list[SceneObject] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -28,6 +28,7 @@ from grasp_app.objects.meshes import Mesh
 from grasp_app.perception.constraints import top_surface
 from grasp_app.settings.layers import Settings
 from grasp_app.settings.robot import Arm, Slots
+from grasp_app.world.workcell import fixed_obstacles
 from sim.faults import Fault
 from sim.person import Reach, Whim
 from sim.props import (
@@ -42,8 +43,9 @@ from sim.props import (
 )
 
 MAX_OBJECTS = 30
-_WEDGE = 0.05
-_ALLOWED_OVERLAP = 0.02  # Of bounding boxes, which round things do not fill.
+_WEDGE = 0.05  # m: the thickness of the slab under a tilted box.
+_GRAZING = 0.002  # m by which a thing may overlap a fixed one, since it then just settles.
+_ALLOWED_OVERLAP = 0.02  # m, between bounding boxes, which round things do not fill.
 _DENSITY = 400  # kg/m³ of its box, for a thing with no `mass`: a part-filled carton.
 _GREY = (0.6, 0.6, 0.6)
 
@@ -75,7 +77,7 @@ class Nudge(Section):
 
 class ScenePerson(Section):
     pose: PoseSection | None = None
-    """Where they hold their object out."""
+    """They hold their object out at this pose."""
     whim: Whim | None = None
     reaches: Reach | None = None
 
@@ -83,11 +85,11 @@ class ScenePerson(Section):
 class SceneObject(Section):
     name: ObjectName
     instance: Annotated[int, Field(ge=0)] = 0
-    """Above zero: another mug, mouse or stapler, which the estimator has never seen."""
+    """Above zero, this is another mug, mouse or stapler, which the estimator has never seen."""
     xy: tuple[float, float] | None = None
     yaw_deg: float = 0
     lying: bool = False
-    """On its back."""
+    """It lies on its back."""
     tilt_deg: Annotated[float, Field(ge=0, le=20)] = 0
     """A wedge is put under it."""
     nudge: Nudge | None = None
@@ -140,10 +142,10 @@ class Scene(Section):
     person: ScenePerson = ScenePerson()
     """In a task that has one, they bring their own object."""
     light: Positive | None = None
-    """The room's brightness, where 1 is usual. Default: drawn from the settings."""
+    """This is the room's brightness, where 1 is usual. By default it is drawn from the settings."""
     faults: Annotated[list[Fault], Field(max_length=100)] = []
     fingers: dict[Arm, Slots] = {}
-    """Finger slots for this scene, as an operator would set them and note them in the settings."""
+    """The fingers are in these slots, as if an operator had moved them and said so."""
 
     @model_validator(mode="after")
     def _supports_exist(self) -> Self:
@@ -157,7 +159,7 @@ class Scene(Section):
 
 
 def read_scene(file: Path) -> Scene:
-    """Mesh files are named from the scene file's folder."""
+    """Reads a scene, whose mesh files are named from the scene file's folder."""
     scene = validate(Scene, read_yaml(file), file)
     objects = [
         entry.model_copy(update={"mesh": entry.mesh and (file.parent / entry.mesh).resolve()})
@@ -183,7 +185,7 @@ class Body:
         return Box(self.name, self.start, self.mesh.size)
 
     def is_nudged(self, time: float) -> bool:
-        """Whether someone has just moved it."""
+        """Says whether someone has just moved it."""
         return self.nudge is not None and 0 <= time - self.nudge.at < 0.05
 
 
@@ -262,7 +264,7 @@ def _start(entry: SceneObject, mesh: Mesh, support: Body | None, base_from_table
 
 
 def _wedge(thing: Box) -> Box:
-    """A slab under a tilted box, most of it sunk in the table."""
+    """Gives a slab under a tilted box, with most of it sunk in the table."""
     top = top_surface(thing)
     length, width = np.abs(top.rotation.T @ thing.pose.rotation)[:2] @ thing.size
     below = 2 * top.distance_to(thing.pose) + _WEDGE / 2
@@ -282,6 +284,11 @@ def _refuse_impossible(bodies: list[Body], settings: Settings, base_from_table: 
             raise InputError(
                 f"The scene's {body.name} is sunk in the table, whose top is at z = {table.height}."
             )
+    for body, fixed in product(bodies, fixed_obstacles(settings.workcell, base_from_table)[1:]):
+        if fixed.gap_to(body.box) < 0:
+            points = (fixed.pose.inverse() @ body.start).apply(body.mesh.dense_points)
+            if (np.abs(points) < fixed.size / 2 - _GRAZING).all(axis=1).any():
+                raise InputError(f"The scene's {body.name} overlaps the workcell's {fixed.name}.")
     for a, b in combinations(bodies, 2):
         if a.box.gap_to(b.box) < -_ALLOWED_OVERLAP:
             raise InputError(f"The scene's {a.name} and {b.name} overlap. Move one, or use `on`.")

@@ -160,7 +160,9 @@ class Follow(Task):
         look.survey(station)
         place.put_back(station, self._home)
         if (miss := np.sqrt(np.mean(np.square(self._misses or [0])))) > _CLOSE_ENOUGH:
-            raise TaskError(Reason.MISPLACED, f"The hand kept only within {miss * 1000:.0f} mm rms.")
+            raise TaskError(
+                Reason.MISPLACED, f"The hand kept only within {miss * 1000:.0f} mm rms."
+            )
         return DONE
 
     @state("plan", timeout=1)

@@ -2,6 +2,7 @@
 spread."""
 
 import hashlib
+import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,7 +21,11 @@ from grasp_app.experiments.protocols import Trial, trials_on
 from grasp_app.files.documents import read_bytes, read_json, read_yaml, write_yaml
 from grasp_app.files.folders import files_in, refuse_file, write_folder
 from grasp_app.perception.detector import Detector, head_files
+from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import Calibration
+from grasp_app.settings.layers import stored_settings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -72,10 +77,12 @@ class Campaign:
         about = {
             "format_version": 1,
             "protocol": protocol,
+            "robot": setups[0].settings.robot.name,
             "conditions": hashlib.sha256(b"".join(parts)).hexdigest(),
         }
         file = out / "trials.yaml"
-        if out.is_dir() and any(out.iterdir()) and not _agrees(file, about):
+        is_in_use = out.is_dir() and any(out.iterdir())
+        if is_in_use and not (_agrees(file, about) or _was_begun_by_0_2(file, protocol, setups[0])):
             raise InputError(
                 f"{out} holds something else, or trials with another protocol, settings, "
                 "calibration or weights. Choose another folder."
@@ -126,6 +133,21 @@ def _agrees(file: Path, about: dict[str, object]) -> bool:
         write_yaml(whole := Path(folder) / file.name, about)
         with suppress(InputError):
             return whole.read_bytes().startswith(read_bytes(file)) or read_yaml(file) == about
+    return False
+
+
+def _was_begun_by_0_2(file: Path, protocol: str, setup: Setup) -> bool:
+    """Says whether release 0.2.0 began these trials, on the same robot and workcell.
+
+    Its hash of the conditions cannot be made again, so its first record is compared instead.
+    """
+    with suppress(InputError, StopIteration):
+        about, header = read_yaml(file), Record(next(file.parent.glob("rig*/run.mcap"))).header
+        then, now = stored_settings(header["settings"], file.parent), setup.settings
+        was = about.get("protocol"), header["backend"], then.robot.name, then.workcell
+        if "robot" not in about and was == (protocol, setup.backend, now.robot.name, now.workcell):
+            log.warning("The finished trials here were run by 0.2.0, and are counted as they are.")
+            return True
     return False
 
 
