@@ -11,6 +11,7 @@ workcell:
     pitch_deg: 35
     yaw_deg: 35
     size: [0.06, 0.10, 0.05]
+  has_depth: false  # whether that camera gives depth too; `--depth` says the same
   keep_out: []  # such as {name: monitor, centre: [0.9, 0.6, 0.0], size: [0.1, 0.5, 0.4], yaw_deg: 0}
   bins: {}  # such as {tray: {xy: [0.6, 0.3], size: [0.2, 0.25, 0.06]}}, for --into
   workspace:  # the fingertips stay inside

@@ -15,11 +15,13 @@ from grasp_app.grasping.rearranging import assign
 from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.gripper import MIN_CLEARANCE, MIN_SQUEEZE, Gripper
 from grasp_app.world.workcell import bin_interior
 from sim.harm import MAX_DISTURBANCE, HarmWatch
 from sim.mujoco.robot import ROBOT, Kind
 from sim.mujoco.simulation import Simulation
 from sim.props import object_from_own
+from sim.scene import Body
 
 # An object is at its goal within these metres and radians, on the table and on another object.
 PLACE_TOLERANCE = 0.015, np.radians(10)
@@ -104,6 +106,39 @@ class Judge:
             failure = TaskError(Reason.MISPLACED, f"The robot still touches the {name}.")
         return Verdict(failure, metrics)
 
+    def unknown_placement(self, near: Sequence[float], goal: OnTable | Into | None) -> Verdict:
+        """Checks the thing that began nearest to an x and y. It has no front, and so no yaw."""
+        if goal is None or not self._starts:
+            return Verdict(TaskError(Reason.MISPLACED, "Nothing was moved."), _place_errors())
+        index = int(np.linalg.norm(self._origins[:, :2] - near, axis=1).argmin())
+        name, start = self._world.bodies[index].name, self._starts[index]
+        end = self._simulation.object_poses()[index]
+        if isinstance(goal, Into):
+            outside = TaskError(Reason.MISPLACED, f"The {name} is not in the {goal.name}.")
+            return Verdict(
+                self.meddling(index) if self._wanted(index, goal) else outside, _place_errors()
+            )
+        distance = end.distance_to(Pose.at((goal.x, goal.y, start.position[2])))
+        tilt = float(np.arccos(np.clip(start.rotation[2] @ end.rotation[2], -1, 1)))
+        is_off = distance > PLACE_TOLERANCE[0] or tilt > PLACE_TOLERANCE[1]
+        failure = self.meddling(index) or (_missed(name, distance, tilt) if is_off else None)
+        return Verdict(failure, _place_errors(distance, tilt))
+
+    def clearance(self, into: str) -> Verdict:
+        """Checks that everything is in a bin, and counts the things that a hand fits."""
+        bodies, robot = self._world.bodies, self._world.settings.robot
+        is_in = np.array([bool(self._wanted(i, Into(into))) for i in range(len(bodies))], bool)
+        grippers = [Gripper.of(robot, arm) for arm in robot.arms]
+        fits = np.array([any(_fits(body, hand) for hand in grippers) for body in bodies], bool)
+        left = ", ".join(body.name for body, done in zip(bodies, is_in, strict=True) if not done)
+        counts = {
+            "things": len(bodies),
+            "things_that_fit": fits.sum(),
+            "things_cleared": (fits & is_in).sum(),
+        }
+        failure = TaskError(Reason.MISPLACED, f"Not in the {into}: {left}.") if left else None
+        return Verdict(failure, {name: int(count) for name, count in counts.items()})
+
     def true_objects(self) -> list[Estimate]:
         """Gives the objects that the robot could know, at their true poses."""
         bodies, poses = self._world.bodies, self._simulation.object_poses()
@@ -173,6 +208,13 @@ class Judge:
                 return [thing.pose] if inside and thing.gap_to(interior) < 0 else []
             case Pose():
                 return [goal]
+
+
+def _fits(body: Body, gripper: Gripper) -> bool:
+    """Says whether fingers can pass and squeeze a thing as it stood, across a side of its box."""
+    widths = body.mesh.size[np.abs(body.start.rotation[2]) < 0.5]
+    passes = widths <= gripper.open_gap - 2 * MIN_CLEARANCE
+    return bool((passes & (widths >= gripper.closed_gap + MIN_SQUEEZE)).any())
 
 
 def _missed(name: str, distance: float, angle: float) -> TaskError:

@@ -7,13 +7,14 @@ from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import Goal, OnTable
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.objects.catalogue import heading
+from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
 from grasp_app.world.state import Hold
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look, pick, place
+from tasks.skills import look, pick, place, things
 from tasks.skills.goals import free_of_others, free_spots
 
 _MAX_REPLANS = 5  # For an object that someone keeps moving. They do not count as attempts.
@@ -153,3 +154,16 @@ class PickPlace(Task):
         with unless_impossible():
             return bool(pick.search(self.station, target, (), scenes))
         return False
+
+
+class PickPlaceUnknown(PickPlace):
+    """It first measures the thing that stands nearest to an x and y, which it was never taught."""
+
+    def __init__(self, station: Session, goal: Goal | None, near: Sequence[float]) -> None:
+        super().__init__(station, UNKNOWN_THING, goal, near)
+
+    def look(self) -> str:
+        assert self._near
+        look.survey(self.station, only_printed=True)
+        things.measure_one(self.station, self._near)
+        return "plan"

@@ -23,11 +23,15 @@ def load_setup(
     rig: int = 0,
     robot: str | None = None,
     ask: Callable[[str], str] = Operator.ask,
+    depth: bool = False,
 ) -> Setup:
-    """`ask` puts a question to the operator of a real robot."""
+    """`ask` puts a question to a real robot's operator. `depth` sets `workcell.has_depth`."""
     if backend not in (*SIMULATORS, *DRIVERS):
         raise InputError(unknown_name("backend", backend, [*SIMULATORS, *DRIVERS]))
     settings = load_settings(config, robot)
+    settings = settings.overlaid({"workcell": {"has_depth": True}}) if depth else settings
+    if settings.workcell.has_depth and backend in DRIVERS:
+        raise InputError(f"The {backend} backend reads no depth camera. Leave out `--depth`.")
     _refuse_arm_on_table(settings)  # This also shows any fault in the robot's files at once.
     if backend in DRIVERS:
         operator, given = Operator(ask), read_yaml(config) if config else {}

@@ -14,11 +14,13 @@ from grasp_app.grasping.layouts import Layout
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.motion.recorded_path import RecordedPath
 from grasp_app.objects.catalogue import find_object
+from grasp_app.objects.measured import UNKNOWN_THING
+from tasks.clear import Clear
 from tasks.follow import Follow
 from tasks.give import Give
 from tasks.handoff import Handoff
 from tasks.machine import Task
-from tasks.pick_place import PickPlace
+from tasks.pick_place import PickPlace, PickPlaceUnknown
 from tasks.session import Placed, Session
 from tasks.tidy import Remember, Tidy
 
@@ -68,6 +70,55 @@ class PickPlaceRequest(Request):
 
     def as_done(self, task: PickPlace) -> Self:
         return self if self.goal else self.model_copy(update={"to": task.goal})
+
+
+class UnknownRequest(Request):
+    """A pick and place of the thing nearest to an x and y, which was never taught."""
+
+    kind: Literal["unknown"] = "unknown"
+    name: str = UNKNOWN_THING
+    near: tuple[float, float]
+    to: OnTable | None = None
+    into: str | None = None
+
+    task = "pick_place"
+
+    @property
+    def goal(self) -> OnTable | Into | None:
+        return Into(self.into) if self.into else self.to
+
+    def begin(self, station: Session) -> Task:
+        return PickPlaceUnknown(station, self.goal, self.near)
+
+    def as_done(self, task: PickPlace) -> Self:
+        return self if self.goal else self.model_copy(update={"to": task.goal})
+
+
+class ClearRequest(Request):
+    kind: Literal["clear"] = "clear"
+    name: str = "table"
+    into: str
+    moved: list[str] = []
+    """These are the names of the things that it put in the bin."""
+    left: list[dict[str, Any]] = []
+    """Each thing that stays has a `name`, an `xy`, a `reason` and a `message`."""
+
+    task = "clear"
+
+    def begin(self, station: Session) -> Task:
+        return Clear(station, self.into)
+
+    def as_done(self, task: Clear) -> Self:
+        left = [
+            {
+                "name": name,
+                "xy": xy.round(3).tolist(),
+                "reason": why.reason.value,
+                "message": str(why),
+            }
+            for xy, name, why in task.left
+        ]
+        return self.model_copy(update={"moved": task.moved, "left": left})
 
 
 class HandoffRequest(Request):
@@ -210,6 +261,8 @@ class ScriptRequest(Request):
 
 AnyRequest = Annotated[
     PickPlaceRequest
+    | UnknownRequest
+    | ClearRequest
     | HandoffRequest
     | GiveRequest
     | FollowRequest

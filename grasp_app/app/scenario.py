@@ -11,7 +11,7 @@ from grasp_app.grasping import layouts
 from grasp_app.objects.catalogue import find_object, known_objects
 from grasp_app.record.result import Result
 from grasp_app.settings.layers import Settings
-from sim import default_scenes
+from sim import default_scenes, odds_and_ends
 from sim.judge import Judge, Verdict
 from sim.mujoco.model import World, with_person
 from sim.mujoco.simulation import Simulation
@@ -27,7 +27,7 @@ class Scenario:
         self, request: Request, settings: Settings, rig: Rig, seed: int, scene: Scene | None
     ) -> None:
         """With no scene, it lays the request's default one. Raises InputError if it cannot be."""
-        self._request = request
+        self._request, settings = request, _with_bin(request, settings)
         scene = scene or default_scene(request, settings, seed)
         self.scene = scene = default_scenes.with_fitting_fingers(
             scene, _handled(request, scene), settings
@@ -69,6 +69,10 @@ OWN_STANDARD_MISSED = "The objects did not truly end as its own test of success 
 def default_scene(request: Request, settings: Settings, seed: int) -> Scene:
     spot = settings.tasks.pick_place.spots[0]
     match request:
+        case requests.ClearRequest():
+            return odds_and_ends.to_clear(_with_bin(request, settings), request.into, seed)
+        case requests.UnknownRequest(near=near):
+            return odds_and_ends.one_at(near, seed)
         case requests.PickPlaceRequest(onto=str(onto)):
             return default_scenes.stacking_table(find_object(request.name), find_object(onto), seed)
         case requests.PickPlaceRequest(into=str(into)):
@@ -89,12 +93,19 @@ def default_scene(request: Request, settings: Settings, seed: int) -> Scene:
     return default_scenes.cluttered_table(request.name, spot, settings, seed)
 
 
+def _with_bin(request: Request, settings: Settings) -> Settings:
+    """Gives a workcell that has no bin a tray to clear the table into, as an operator would."""
+    if isinstance(request, requests.ClearRequest) and not settings.workcell.bins:
+        return settings.overlaid({"workcell": {"bins": {request.into: odds_and_ends.TRAY}}})
+    return settings
+
+
 def _handled(request: Request, scene: Scene) -> list[str]:
     """Gives the names of the objects that the fingers should be set for."""
     match request:
         case requests.TidyRequest():
             return [home.name for home in request.layout.objects]
-        case requests.RememberRequest():
+        case requests.RememberRequest() | requests.UnknownRequest() | requests.ClearRequest():
             return []
         case requests.ScriptRequest():
             return [entry.name for entry in scene.objects if entry.name in known_objects()]
@@ -117,6 +128,10 @@ def _verdict(done: Request, judge: Judge) -> Verdict:
     match done, judge:
         case requests.PickPlaceRequest() as asked, _:
             return judge.placement(asked.name, asked.goal)
+        case requests.UnknownRequest() as unknown, _:
+            return judge.unknown_placement(unknown.near, unknown.goal)
+        case requests.ClearRequest() as clear, _:
+            return judge.clearance(clear.into)
         case requests.TidyRequest() as tidy, _:
             return judge.tidiness(tidy.layout)
         case requests.ScriptRequest() as script, _:

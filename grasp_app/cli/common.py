@@ -29,6 +29,7 @@ Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="YAML to lay over the default settings.")
 ]
 Backend = Annotated[str, typer.Option(help="mujoco, gazebo or baxter.")]
+Depth = Annotated[bool, typer.Option("--depth", help="The fixed camera gives depth too.")]
 Robot = Annotated[
     str | None,
     typer.Option(metavar="NAME|FILE", help="baxter (the default), panda or a robot's file."),
@@ -83,11 +84,11 @@ def ask(question: str) -> str:
 
 
 def load_setup(
-    config: Path | None, backend: str, rig: int = 0, robot: str | None = None
+    config: Path | None, backend: str, rig: int = 0, robot: str | None = None, depth: bool = False
 ) -> "Setup":
     from grasp_app.app import backends
 
-    return backends.load_setup(config, backend, rig, robot, ask)
+    return backends.load_setup(config, backend, rig, robot, ask, depth)
 
 
 def spread_over(jobs: int, cluster: str | None) -> "Spread":

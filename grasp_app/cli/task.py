@@ -13,6 +13,7 @@ from grasp_app.cli.common import (
     Backend,
     CalibrationFile,
     Config,
+    Depth,
     Json,
     RigNumber,
     Robot,
@@ -29,6 +30,7 @@ from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.units import parse_numbers
 
 if TYPE_CHECKING:
+    from grasp_app.app.requests import Request
     from grasp_app.record.events import Event, Listener
     from grasp_app.settings.layers import Settings
 
@@ -37,6 +39,7 @@ _TASK_OPTIONS = {
     "handoff": {"give"},
     "follow": {"leader", "path"},
     "tidy": {"layout", "remember"},
+    "clear": {"into"},
 }
 
 
@@ -45,7 +48,9 @@ def run_task(
     task: Annotated[
         str | None, typer.Option(help=f"{', '.join(_TASK_OPTIONS)}, or your own FILE.py.")
     ] = None,
-    name: Annotated[str | None, typer.Option("--object", help="What to pick up.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--object", help="What to pick up, or `unknown` with --near.")
+    ] = None,
     to: Annotated[
         str | None, typer.Option(metavar="X,Y[,YAW_DEG]", help="Put it here on the table.")
     ] = None,
@@ -59,7 +64,8 @@ def run_task(
         str | None, typer.Option(metavar="X,Y,Z,QX,QY,QZ,QW", help="Set it down at this pose.")
     ] = None,
     near: Annotated[
-        str | None, typer.Option(metavar="X,Y", help="Of several copies, take the nearest to here.")
+        str | None,
+        typer.Option(metavar="X,Y", help="Take the copy, or the unknown thing, nearest here."),
     ] = None,
     give: Annotated[
         bool, typer.Option("--give", help="Handoff: the robot gives the object.")
@@ -79,6 +85,7 @@ def run_task(
     ] = None,
     robot: Robot = None,
     backend: Backend = "mujoco",
+    depth: Depth = False,
     scene: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What the simulated table holds.")
     ] = None,
@@ -126,7 +133,7 @@ def run_task(
     from grasp_app.record.run_folder import new_run_folder
     from sim.scene import read_scene
 
-    setup = load_setup(config, backend, rig, robot)
+    setup = load_setup(config, backend, rig, robot, depth)
     settings = setup.settings
     if setup.needs_an_operator and (simulated := given.keys() & {"scene", "seed", "rig"}):
         raise InputError(f"{given[min(simulated)]} is for a simulator, not for a real robot.")
@@ -135,9 +142,20 @@ def run_task(
     if remember and (layout or remember.exists()):
         raise InputError(f"--remember needs a new file, and no --layout. Is {remember} in use?")
     defaults = getattr(settings.tasks, task, settings.tasks.pick_place)
-    name = find_object(name or defaults.object).name
+    is_unknown = task == "pick_place" and _means_unknown(name)
+    if task == "clear" and name:
+        raise InputError("--object does not apply to --task clear: it takes everything.")
+    if dry_run and (is_unknown or task == "clear"):
+        raise InputError(
+            "--dry-run cannot measure an unknown thing, since that takes a moving arm."
+        )
+    name = find_object(defaults.object if is_unknown else name or defaults.object).name
     request: requests.Request
-    if own_file:
+    if is_unknown:
+        request = _unknown_request(settings, near, _goal(settings, name, to, onto, into, pose))
+    elif task == "clear":
+        request = requests.ClearRequest(into=_bin(settings, into, setup.needs_an_operator))
+    elif own_file:
         request = requests.OwnRequest(name=name, file=task)
     elif remember:
         request = requests.RememberRequest()
@@ -198,6 +216,39 @@ def _transform(move: dict[str, Any]) -> str:
     )
 
 
+def _means_unknown(name: str | None) -> bool:
+    """Says whether `--object` asks for an unknown thing. A user's own object may have that name."""
+    from grasp_app.objects.catalogue import known_objects
+
+    return (name or "").strip().lower() == "unknown" and "unknown" not in known_objects()
+
+
+def _unknown_request(settings: "Settings", near: str | None, goal: dict[str, Any]) -> "Request":
+    from grasp_app.app.requests import UnknownRequest
+
+    if near is None:
+        raise InputError("--object unknown needs --near X,Y, to say which thing is meant.")
+    x, y = parse_numbers(near, (2,), "X,Y")
+    table = settings.workcell.table
+    if not (table.x[0] < x < table.x[1] and table.y[0] < y < table.y[1]):
+        raise InputError(f"--near {near} is off the table. It is in metres, in the base frame.")
+    if goal.keys() & {"onto", "pose"} or (goal.get("to") and goal["to"].yaw is not None):
+        raise InputError("An unknown thing has no front to turn. Give --to X,Y or --into BIN.")
+    return UnknownRequest(near=(x, y), **goal)
+
+
+def _bin(settings: "Settings", name: str | None, is_real: bool) -> str:
+    """Gives the bin to clear into. A simulated workcell that has none is given a tray."""
+    bins = settings.workcell.bins
+    if not bins and not is_real:
+        return name or "tray"
+    if name is None and len(bins) != 1:
+        raise InputError("--task clear needs --into BIN, a name from `workcell.bins`.")
+    if name is not None and name not in bins:
+        raise InputError(f"{unknown_name('bin', name, bins)} Bins go in `workcell.bins`.")
+    return name or next(iter(bins))
+
+
 def _goal(
     settings: "Settings",
     name: str,
@@ -205,7 +256,7 @@ def _goal(
     onto: str | None,
     into: str | None,
     pose: str | None,
-) -> dict[str, object]:
+) -> dict[str, Any]:
     """Gives the fields of a PickPlaceRequest that say where the object is to go."""
     from grasp_app.grasping.placements import Onto, goal_from
     from grasp_app.objects.catalogue import find_object

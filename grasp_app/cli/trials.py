@@ -11,6 +11,7 @@ from grasp_app.cli.common import (
     CalibrationFile,
     Cluster,
     Config,
+    Depth,
     Jobs,
     Json,
     RigNumber,
@@ -29,7 +30,8 @@ def trials(
     protocol: Annotated[
         str,
         typer.Option(
-            help="dope, pick_place, stack, handoff, withdrawal, follow, tidy, hazards or faults."
+            help="dope, pick_place, stack, handoff, withdrawal, follow, tidy, clear, hazards "
+            "or faults."
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Give it again to resume.")],
@@ -44,6 +46,7 @@ def trials(
     cluster: Cluster = None,
     robot: Robot = None,
     backend: Backend = "mujoco",
+    depth: Depth = False,
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,
     weights: Weights = None,
@@ -59,7 +62,7 @@ def trials(
     if protocol not in PROTOCOLS:
         raise InputError(unknown_name("protocol", protocol, PROTOCOLS))
     spread = spread_over(jobs, cluster)
-    setup = load_setup(config, backend, rig, robot)
+    setup = load_setup(config, backend, rig, robot, depth)
     if setup.needs_an_operator:
         if protocol in ("hazards", "faults"):
             raise InputError(f"--protocol {protocol} is for a simulator, where harm costs nothing.")
@@ -92,6 +95,11 @@ def trials(
         )
     if "solvable" in summary:
         stdout.print("with a safe way: {solved} of {solvable}".format(**summary))
+    if "things" in summary:
+        said = (
+            "cleared: {things_cleared} of the {things_that_fit} that the fingers fit, of {things}"
+        )
+        stdout.print(said.format(**summary))
     if summary["harmed"] is not None:
         stdout.print("harmed: {harmed}; false beliefs: {false_beliefs}".format(**summary))
     stdout.print(f"failures: {summary['by_reason'] or 'none'}\nsummary: {out / 'summary.html'}")

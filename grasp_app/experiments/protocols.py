@@ -8,6 +8,7 @@ from typing import get_args
 import numpy as np
 
 from grasp_app.app.requests import (
+    ClearRequest,
     FollowRequest,
     HandoffRequest,
     PickPlaceRequest,
@@ -108,6 +109,12 @@ def _tidy(first: int, settings: Settings) -> Iterator[Trial]:
         yield Trial(f"{group}-seed{seed}", group, TidyRequest(layout=layout), seed, table=table)
 
 
+def _clear(first: int, settings: Settings) -> Iterator[Trial]:
+    request = ClearRequest(into=next(iter(settings.workcell.bins), "tray"))
+    for seed in range(first, first + 30):
+        yield Trial(f"table-seed{seed}", "table", request, seed)
+
+
 def _hazards(first: int, settings: Settings) -> Iterator[Trial]:
     for seed, (group, number) in enumerate(product(HAZARDS, range(9)), first):
         rng = np.random.default_rng([30, seed])
@@ -136,6 +143,7 @@ PROTOCOLS = {
     "hazards": _hazards,
     "faults": _faults,
     "tidy": _tidy,
+    "clear": _clear,
     "dope": _dope,
     "pick_place": _pick_place,
     "stack": _thirty(lambda seed: PickPlaceRequest(name="meat", onto="cracker")),

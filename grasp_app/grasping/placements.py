@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from grasp_app.objects.catalogue import KnownObject, find_object, heading
 from grasp_app.perception.constraints import resting_face, top_surface
 from grasp_app.perception.estimates import Estimate
 from grasp_app.settings.workcell import Workcell
+
+_FINGER_ROOM = 0.05  # m beside a packed thing's narrow sides, in which a finger opens.
+_PACKING_GAP = 0.025  # m beside its other sides: a placement's error, and the cameras'.
+_PACKING_STEP = 0.015  # m: half of the distance between the places that are tried.
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Into:
     """The goal of lying in a bin of the workcell."""
 
     name: str
+    packed: bool = False
+    """It is put to one side, to leave room for more. Otherwise the middle comes first."""
 
 
 Goal = OnTable | Onto | Into | Pose
@@ -112,6 +119,29 @@ def in_bin(interior: Box, thing: Box) -> list[Pose]:
         for pose in on_surface(floor @ Pose.at((*offset, 0)), thing, np.arange(4) * np.pi / 2)
     ]
     return [pose for pose in poses if lies_within(Box("", pose, thing.size), interior)]
+
+
+def packed_in_bin(interior: Box, thing: Box, others: Sequence[Box]) -> list[Pose]:
+    """Gives a box's poses in a bin among others, which leave room for fingers on two opposite
+    sides. Those nearest to a corner come first, and they are spread over the bin."""
+    floor, half = interior.pose @ Pose.at(-Z * interior.size[2] / 2), interior.size[:2] / 2
+    found = []
+    for turn in (0, np.pi / 2):
+        (middle,) = on_surface(floor, thing, [turn])
+        extent = np.ptp(floor.inverse().apply(Box("", middle, thing.size).corners), axis=0)
+        room = np.where(np.arange(3) == extent[:2].argmin(), _FINGER_ROOM, _PACKING_GAP) * (1, 1, 0)
+        if ((spare := half - extent[:2] / 2 - room[:2]) < 0).any():
+            continue
+        for offset in product(*(np.linspace(-1, 1, int(s / _PACKING_STEP) + 2) * s for s in spare)):
+            spot = floor @ Pose.at((*offset, 0))
+            needed = Box("", spot @ Pose.at(Z * extent[2] / 2), extent + 2 * room)
+            if all(needed.gap_to(other) > 0 for other in others):
+                found.append((np.linalg.norm(spare - np.abs(offset)), spot, turn))
+    chosen: list[tuple[Pose, float]] = []
+    for _, spot, turn in sorted(found, key=lambda each: float(each[0])):
+        if all(turn != t or spot.distance_to(other) > 4 * _PACKING_STEP for other, t in chosen):
+            chosen.append((spot, turn))
+    return [p for spot, turn in chosen[:8] for p in on_surface(spot, thing, [turn, turn + np.pi])]
 
 
 def lies_within(thing: Box, interior: Box) -> bool:

@@ -1,6 +1,6 @@
 """Chooses where a wrist camera should look from, to see into space that is in the way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 
@@ -41,8 +41,7 @@ def best_view(
     """
     arm, floor = scene.arm, table.corners[:, 2].max()
     here = (arm.kinematics.forward(joints) @ camera.tool_from_camera).position
-    # It keeps the picture's top the way that the ready pose has it, which spares a wrist turn.
-    top = -X * np.sign((arm.kinematics.forward(arm.ready) @ camera.tool_from_camera).rotation[0, 1])
+    top = _picture_top(scene, camera)
     spot = np.append(np.median(points[:, :2], axis=0), floor)
     grounds = _grounds(points, screens, floor)
     merits: dict[Pose, float] = {}
@@ -61,9 +60,35 @@ def best_view(
             merits[pose] = float((shown * in_picture).mean() * worth)
             if in_picture.mean() > 0.8:
                 break
-    detour = None
     worthy = sorted((pose for pose in merits if merits[pose] > _MIN_GAIN), key=merits.__getitem__)
-    tools = (pose @ camera.tool_from_camera.inverse() for pose in reversed(worthy))
+    return _first_in_reach(scene, joints, camera, reversed(worthy))
+
+
+def view_from(
+    scene: PlanningScene, joints: Array, camera: WristCamera, spot: Array, bearing: Array
+) -> Array | None:
+    """Gives free joint angles that show a spot on the table from one side, as low as can be."""
+    eyes = [
+        spot + radius * bearing + Z * height for radius, height in product(_RINGS[1:], _HEIGHTS)
+    ]
+    eyes.sort(key=lambda eye: unit(eye - spot)[2])
+    top = _picture_top(scene, camera)
+    return _first_in_reach(scene, joints, camera, (next(_aims(eye, spot, top)) for eye in eyes))
+
+
+def _picture_top(scene: PlanningScene, camera: WristCamera) -> Array:
+    """Gives the way that the picture's top points at the ready pose. Keeping it spares a turn."""
+    at_rest = scene.arm.kinematics.forward(scene.arm.ready) @ camera.tool_from_camera
+    return np.asarray(-X * np.sign(at_rest.rotation[0, 1]))
+
+
+def _first_in_reach(
+    scene: PlanningScene, joints: Array, camera: WristCamera, poses: Iterable[Pose]
+) -> Array | None:
+    """Gives joint angles for the first of the camera's poses with a straight way there, or else
+    for the first that is free."""
+    arm, detour = scene.arm, None
+    tools = (pose @ camera.tool_from_camera.inverse() for pose in poses)
     for tool in islice((tool for tool in tools if not scene.hand_clash(tool)), _MAX_TRIED):
         for there in islice(solutions(arm.kinematics, tool, arm.ready), 3):
             if scene.is_free(there, 0.005) and not scene.leaves_workspace(

@@ -137,6 +137,8 @@ class KnownObject:
     spec: ObjectFile
     folder: Path | None = None
     """The folder of an object that the user added, or None for a built-in one."""
+    is_measured: bool = False
+    """Whether it was never taught, and the robot has just measured its shape."""
 
     @property
     def head_file(self) -> Path:

@@ -11,6 +11,7 @@ from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject, find_object
+from grasp_app.objects.measured import measured_object
 
 SIZE_ERROR = 0.015
 """One standard deviation of a real object's size about its model's, as a share. It is about the
@@ -96,12 +97,17 @@ class Estimate:
         """Gives the whole estimate as plain data, which `from_record` reads back."""
         about = {"name": self.name, "score": self.score, "time": self.time}
         about |= {"size": self.known.size.tolist()} if self.known.spec.kind else {}
+        about |= (
+            {"hull": self.known.mesh.vertices.round(4).tolist()} if self.known.is_measured else {}
+        )
         return about | self.pose.to_json() | {"covariance": self.covariance.ravel().tolist()}
 
     @classmethod
     def from_record(cls, data: dict[str, Any]) -> Estimate:
         pose = Pose.from_quaternion(data["position"], data["quaternion_xyzw"])
-        known = find_object(data["name"])
+        known = (
+            measured_object(np.array(data["hull"])) if "hull" in data else find_object(data["name"])
+        )
         return cls(
             known.resized(data["size"]) if "size" in data else known,
             pose,

@@ -14,6 +14,7 @@ from grasp_app.record.pages import write_page
 
 Row = dict[str, Any]
 _COLUMNS = ("trial", "group", "rig", "seed", "success", "believed", "reason", "attempts", "message")
+_TOTALS = ("things", "things_that_fit", "things_cleared")  # These metrics are summed.
 
 
 def rate(rows: Sequence[Row]) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def _safety(rows: Sequence[Row]) -> dict[str, int | None]:
 
 
 def _took_one_try(row: Row) -> bool:
-    if row.get("task") == "tidy":  # It closes on many things.
+    if row.get("task") in ("tidy", "clear"):  # They close on many things.
         return all(state["name"] != "recover" for state in row["states"])
     return bool(row["attempts"] == 1)
 
@@ -67,6 +68,7 @@ def summarise(
         "backend": rows[0]["backend"],
         **rate(counted),
         **_safety(counted),
+        **{n: sum(row["metrics"][n] for row in rows) for n in _TOTALS if n in rows[0]["metrics"]},
         "by_object": {name: figures for name, figures in groups.items() if name not in apart},
         "by_reason": dict(Counter(row["reason"] for row in counted if not row["success"])),
         **{name: figures for name, figures in groups.items() if name in apart},

@@ -68,6 +68,7 @@ class Workspace(Section):
 class Workcell(Section):
     table: Table
     camera: CameraMount
+    has_depth: bool
     keep_out: list[KeepOut]
     bins: dict[str, Bin]
     workspace: Workspace

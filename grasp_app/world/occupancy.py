@@ -82,6 +82,22 @@ class Occupancy:
         """(N, 3), in the base frame: the middles of the voxels where depth has measured a thing."""
         return self._base_from_grid.apply(np.argwhere(self._measured) * VOXEL)
 
+    def may_be_full(self, points: Array) -> Array:
+        """Says which of (N, 3) points, in the base frame, are in or beside an unknown voxel."""
+        cells = np.rint(self._base_from_grid.inverse().apply(points) / VOXEL).astype(int)
+        is_inside = ((cells >= 0) & (cells < self._full.shape)).all(axis=1)
+        near = ndimage.binary_dilation(self._unknown)
+        return np.asarray(near[tuple((cells * is_inside[:, None]).T)] & is_inside)
+
+    def footprints(self) -> list[Array]:
+        """Gives the (N, 3) points of each patch of table that a thing covers or hides."""
+        is_shown = (self._witnesses > 0) | self._measured.any(axis=2)
+        covered = ndimage.binary_opening(self._unknown[..., 0] & is_shown, np.ones((2, 2)))
+        labels, count = ndimage.label(covered[..., None])
+        return [
+            self._base_from_grid.apply(np.argwhere(labels == n + 1) * VOXEL) for n in range(count)
+        ]
+
     def forget(self, box: Box, before: float) -> None:
         """Counts as unseen, from the next update, what in the box was last seen free `before`."""
         self._full |= self._inside([box]) & (self._freed_at < before)

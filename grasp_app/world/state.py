@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Array, Pose
 from grasp_app.perception.estimates import Estimate, Rejection
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
@@ -99,6 +99,21 @@ class WorldState:
     def saw_again(self, old: Estimate, new: Estimate) -> None:
         """Replaces what is known of one object."""
         self._change(objects=(*self._others(old), new))
+
+    def measured(self, thing: Estimate) -> None:
+        """Adds a thing that was never taught to the known objects."""
+        self._change(objects=(*self.objects, thing))
+
+    def forget_measured(self, position: Array, within: float) -> None:
+        """Drops the measured things near a point. The next look makes their space unknown again."""
+        is_near = Pose.at(position).distance_to
+        self._change(
+            objects=tuple(
+                thing
+                for thing in self.objects
+                if not (thing.known.is_measured and is_near(thing.pose) < within)
+            )
+        )
 
     def saw_space(self, unknown: Iterable[Box], time: float | None) -> None:
         """Replaces the unknown space. `time` is None if only a part of the table was in view."""

@@ -92,7 +92,8 @@ class GazeboSimulation(Simulation):
         if name not in self._drawn or np.abs(places - self._drawn[name][0]).max() > UNMOVED:
             self._drawn[name] = places.copy(), self._draw(name)
         frame = self._developed(self._drawn[name][1], name, self.now())
-        return self._faults.frame(name, frame.binned(binning), self.now())
+        frame = self._with_depth(frame, self.data, name) if binning == 1 else frame.binned(binning)
+        return self._faults.frame(name, frame, self.now())
 
     def empty_table(self) -> Frame:
         """Its lamps cannot be moved, so the picture differs in exposure and tint alone."""

@@ -12,6 +12,7 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.robot.interfaces import CameraName
+from sim.depth_sensor import sense_depth
 from sim.mujoco.model import World
 from sim.mujoco.robot import Layer
 
@@ -71,6 +72,14 @@ class _Canvas:
         mujoco.mjr_readPixels(image, None, window, self._context)
         return np.ascontiguousarray(image[::-1])
 
+    def depth(self, size: tuple[int, int]) -> Array:
+        """Gives the metres along z of what was last drawn, at that size."""
+        buffer = np.empty(size[::-1], np.float32)
+        mujoco.mjr_readPixels(None, buffer, mujoco.MjrRect(0, 0, *size), self._context)
+        extent, clip = self._model.stat.extent, self._model.vis.map
+        near, far = clip.znear * extent, clip.zfar * extent
+        return np.asarray(near / (1 - buffer[::-1] * (1 - near / far)), np.float32)
+
     def close(self) -> None:
         self._gl.make_current()
         self._context.free()
@@ -118,6 +127,14 @@ class Optics:
         if name != "waist":
             image = cv2.multiply(image, gain, dtype=cv2.CV_8U)
         return cv2.add(image, self._fresh_noise(image.shape, binning), dtype=cv2.CV_8U)
+
+    def depth(self, data: Any, name: CameraName, image: Array) -> Array:
+        """Gives the depth map that a real sensor would, for a picture that the camera has taken."""
+        x, y, _ = self.fit_to_lens(name)
+        layers = Layer.ROOM, Layer.OBJECTS, Layer.COARSE_ROBOT
+        self._canvas.draw(data, name, self.size, layers, shadows=False)
+        true_depth = cv2.remap(self._canvas.depth(self.size), x, y, cv2.INTER_NEAREST)
+        return sense_depth(true_depth, image, self._rng, self._lenses[name].focal)
 
     def close(self) -> None:
         if "_canvas" in vars(self):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import mujoco
@@ -77,8 +77,10 @@ class Simulation:
     def capture(self, name: CameraName, binning: int = 1) -> Frame:
         moment, frame = self._newest_delivered(name), self._frames.get((name, binning))
         if frame is None or frame.time < moment.time:
-            ideal = self.optics.ideal(self.as_it_was(moment), name, binning)
-            frame = self._frames[name, binning] = self._developed(ideal, name, moment.time, binning)
+            ideal = self.optics.ideal(data := self.as_it_was(moment), name, binning)
+            frame = self._developed(ideal, name, moment.time, binning)
+            frame = self._with_depth(frame, data, name) if binning == 1 else frame
+            self._frames[name, binning] = frame
         return self._faults.frame(name, frame, self.now())
 
     def empty_table(self) -> Frame:
@@ -146,6 +148,11 @@ class Simulation:
     def _developed(self, ideal: Array, camera: CameraName, time: float, binning: int = 1) -> Frame:
         lens = self.world.rig.cameras[camera].reported_lens.binned(binning)
         return Frame(self.optics.develop(ideal, camera, binning), lens, time)
+
+    def _with_depth(self, frame: Frame, data: Any, camera: CameraName) -> Frame:
+        if camera != "waist" or not self.world.settings.workcell.has_depth:
+            return frame
+        return replace(frame, depth=self.optics.depth(data, camera, frame.image))
 
     def _newest_delivered(self, camera: CameraName) -> Moment:
         """Gives the moment of the newest frame. Each arrives late by its own delay, or never."""

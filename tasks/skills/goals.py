@@ -49,7 +49,10 @@ def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
             interior = bin_interior(
                 goal.name, controller.settings.workcell, station.world.base_from_table
             )
-            if poses := placements.in_bin(interior, target.box):
+            boxes = [other.box for other in station.objects if other is not target]
+            if goal.packed and (poses := placements.packed_in_bin(interior, target.box, boxes)):
+                return poses
+            if not goal.packed and (poses := placements.in_bin(interior, target.box)):
                 return poses
             raise TaskError(
                 Reason.GOAL_BLOCKED, f"The {target.name} does not fit in the {goal.name}."

@@ -1,5 +1,7 @@
 """Tells what a hand holds, and opens and closes it."""
 
+from dataclasses import replace
+
 from grasp_app.errors import Reason, TaskError
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
@@ -8,6 +10,7 @@ from tasks.station import Station
 SAME_TOUCH = 0.004
 """Two presses on one surface stop within this many metres of each other."""
 _WIDTH_SLACK = 0.008  # m between the fingers' gap and the width that the grasp should have.
+_THINNEST = 0.6  # Of a measured width. With less, the fingers have only an edge of the thing.
 _SHUT = 0.02  # Of the fingers' travel: the gripper's dead zone.
 _OPEN = 0.9  # Of the travel. A real gripper reads 0.97 when it is open.
 _PATIENCE = 2.0  # s for a reading to come right again.
@@ -79,6 +82,15 @@ def close_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
         station.comes_true(is_gripping, _PATIENCE)
         and station.comes_true(lambda: has_width(station, arm, grasp), _STEADY)
     )
+
+
+def as_felt(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp:
+    """Gives a grasp of a measured thing with the width that the closed fingers find, if that may
+    be the thing's. A silhouette hides hollows, so it may well be narrower than it looked."""
+    state = station.readings.state(arm.name)
+    gap = arm.gripper.gap(state.opening)
+    is_plausible = state.gripping and _THINNEST * grasp.width < gap < grasp.width
+    return replace(grasp, width=gap) if is_plausible else grasp
 
 
 def open_fully(station: Station, arm: ArmModel) -> None:

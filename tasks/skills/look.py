@@ -11,6 +11,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Y
 from grasp_app.objects.catalogue import UP
+from grasp_app.perception import shape
 from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
@@ -37,6 +38,7 @@ _MAX_SINK = 0.04  # m below the table's top, at which objects show that the came
 _LEVELS = (SEARCH, COARSE, MIDDLE, FINE)
 # A fit under the first likeness is not of the object. One over the second needs no rival tried.
 _MIN_LIKENESS, _CONVINCING = 0.5, 0.65
+_SAME_OUTLINE = 0.65  # The share of pixels along a measured outline that agree. Chance gives half.
 _NEAREST = 0.05  # m from a camera, nearer than which nothing is in focus.
 _SAME_OBJECT = 0.15  # m within which an object of the same name is taken for the same one.
 _SAME_PLACE = 0.015  # m within which it has not been moved either.
@@ -48,14 +50,20 @@ _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
-def survey(station: Station, remember: bool = False) -> list[Estimate]:
+def survey(station: Station, remember: bool = False, only_printed: bool = False) -> list[Estimate]:
     """Finds the known objects and the free space in the waist camera's view, in the base frame.
 
     With `remember`, an object that it knew of and now misses is kept if it is hidden, or if a
-    closer look still finds it.
+    closer look still finds it. With `only_printed`, plain objects count as unknown things, since
+    the networks can take any solid of one colour for one.
     """
     _doubt_mount(station)
     frame, rejections, found = _detect(station, "waist", station.base_from_camera)
+    found = [
+        e
+        for e in found
+        if not (e.known.spec.plain and (only_printed or _sinking(station, e) > _MAX_SINK))
+    ]
     if station.hold:
         in_hand = station.hold.box.moved(station.controller.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
@@ -96,7 +104,8 @@ def same_as(station: Station, earlier: Estimate) -> Estimate:
 
 
 def is_same(one: Estimate, other: Estimate, within: float) -> bool:
-    return one.name == other.name and shift(one, other) < within
+    is_alike = one.known is other.known if one.known.is_measured else one.name == other.name
+    return is_alike and shift(one, other) < within
 
 
 def has_moved(before: Estimate, after: Estimate) -> bool:
@@ -148,7 +157,7 @@ def in_hand(station: Station) -> None:
     hold = station.held
     tool, pads = station.controller.tool(hold.arm), Pose.at(hold.arm.gripper.pad_centre)
     hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
-    if hold.in_tool.known.spec.plain and hangs_straight:
+    if hold.in_tool.known.is_measured or (hold.in_tool.known.spec.plain and hangs_straight):
         return  # So near, an outline alone says less about its tilt than the grasp does.
     swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
     guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
@@ -236,11 +245,7 @@ def _knows_better(old: Estimate, new: Estimate) -> bool:
 
 
 def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:
-    if any(
-        overlap(old, new)
-        or (new.name == old.name and new.pose.distance_to(old.pose) < old.known.radius)
-        for new in found
-    ):
+    if any(overlap(old, new) or is_same(old, new, old.known.radius) for new in found):
         return []
     base_from_camera = station.base_from_camera
     screens = [thing.box for thing in (*found, *station.objects) if not overlap(thing, old)]
@@ -248,6 +253,8 @@ def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> lis
     points = (camera_from_base @ old.pose).apply(old.known.mesh.rough_hull)
     if unhidden([box.moved(camera_from_base) for box in screens], points).mean() < _WELL_SEEN:
         return [old]
+    if old.known.is_measured and old.time > station.world.disturbed_at:
+        return [old]  # Its outline is checked from the wrist before a grasp.
     again = _refind(station, "waist", [old], base_from_camera, screens)
     return [old] if again and again.pose.distance_to(old.pose) < old.known.radius / 2 else []
 
@@ -262,6 +269,8 @@ def _refind(
 ) -> Estimate | None:
     frame, camera_from_base = station.picture(camera), base_from_camera.inverse()
     picture, known = Picture(frame), guesses[0].known
+    if known.is_measured:
+        return _by_outline(station, camera, frame, guesses[0])
     screens = [box.moved(camera_from_base) for box in screens]
 
     def fit_from(start: Estimate) -> Fit:
@@ -288,6 +297,17 @@ def _refind(
     return found.moved(base_from_camera)
 
 
+def _by_outline(
+    station: Station, camera: CameraName, frame: Frame, thing: Estimate
+) -> Estimate | None:
+    view = space.silhouettes(station, camera, frame, without=thing.known)
+    found = station.compute("refine", partial(shape.refind, view, thing))
+    found = found if found and found.score > _SAME_OUTLINE else None
+    seen = [found.moved(view.base_from_camera.inverse())] if found else []
+    station.emit(Observation(station.now(), camera, frame, seen))
+    return found
+
+
 def _doubt_mount(station: Station) -> None:
     rough = station.settings.workcell.camera.base_from_camera
     calibrated = station.base_from_camera
@@ -300,9 +320,13 @@ def _doubt_mount(station: Station) -> None:
         )
 
 
+def _sinking(station: Station, thing: Estimate) -> float:
+    """Gives how many metres of an object seem to be below the table's top."""
+    return float(-thing.box.moved(station.world.base_from_table.inverse()).corners[:, 2].min())
+
+
 def _doubt_heights(station: Station) -> None:
-    table_from_base = station.world.base_from_table.inverse()
-    sunk = [-e.box.moved(table_from_base).corners[:, 2].min() for e in station.objects]
+    sunk = [_sinking(station, thing) for thing in station.objects]
     if sunk and np.median(sunk) > _MAX_SINK:
         raise TaskError(
             Reason.BAD_CALIBRATION,

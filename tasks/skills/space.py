@@ -13,6 +13,7 @@ from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
 from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.viewpoints import WristCamera, best_view
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.free_space import Silhouettes, is_too_dark
 from grasp_app.record.events import Observation
 from grasp_app.robot.interfaces import CameraName
@@ -40,18 +41,18 @@ def waist_picture(station: Station) -> Frame:
 
 def look_around(
     station: Station, cameras: Sequence[CameraName] | None = None, waist: Frame | None = None
-) -> None:
+) -> list[Silhouettes]:
     """Brings the unknown space up to date with some cameras or all, from where they are.
 
-    `waist` is a picture that has just been taken.
+    `waist` is a picture that has just been taken. It gives what each picture showed.
     """
     cameras = cameras or ["waist", *station.arms]
     frames = {"waist": waist or waist_picture(station)} if "waist" in cameras else {}
-    views = [_silhouettes(station, "waist", frame) for frame in frames.values()]
+    views = [silhouettes(station, "waist", frame) for frame in frames.values()]
     for arm in station.arms:
         if arm in cameras and not is_too_dark(frame := station.picture(arm), is_fixed=False):
             station.emit(Observation(station.now(), arm, frame, []))
-            views.append(_silhouettes(station, arm, frame))
+            views.append(silhouettes(station, arm, frame))
     known, robot = (
         [*station.world.fixed[1:], *(o.box for o in station.objects)],
         station.body(),
@@ -72,6 +73,7 @@ def look_around(
             for b in station.world.unknown
         ],
     )
+    return views
 
 
 def until_free(
@@ -139,15 +141,19 @@ def park_others(station: Station, arm: ArmModel) -> None:
             park(station, other)
 
 
-def _look_at(station: Station, arm: ArmModel, points: Array, eyes: list[Array]) -> bool:
-    """Looks at some points from a wrist, or gives False if no view in reach is worth the trip."""
-    controller, scene = station.controller, station.overhead(arm)
+def wrist_camera(station: Station, arm: ArmModel) -> WristCamera:
     base_from_camera = station.base_from_wrist_camera(arm)
-    camera = WristCamera(
-        controller.tool(arm).inverse() @ base_from_camera,
+    return WristCamera(
+        station.controller.tool(arm).inverse() @ base_from_camera,
         station.picture(arm.name).intrinsics,
         [box.moved(base_from_camera.inverse()) for box in _hand_screens(station, arm)],
     )
+
+
+def _look_at(station: Station, arm: ArmModel, points: Array, eyes: list[Array]) -> bool:
+    """Looks at some points from a wrist, or gives False if no view in reach is worth the trip."""
+    controller, scene = station.controller, station.overhead(arm)
+    camera = wrist_camera(station, arm)
     screens = [*station.world.furniture, *(thing.box for thing in station.objects)]
     work = partial(
         best_view, scene, controller.joints(arm), camera, points, station.world.table, screens, eyes
@@ -182,7 +188,10 @@ def _hand_screens(station: Station, arm: ArmModel) -> list[Box]:
     return boxes
 
 
-def _silhouettes(station: Station, camera: CameraName, frame: Frame) -> Silhouettes:
+def silhouettes(
+    station: Station, camera: CameraName, frame: Frame, without: KnownObject | None = None
+) -> Silhouettes:
+    """Sorts a picture's pixels. Those of the object `without` count as an unknown thing's."""
     controller = station.controller
     if camera == "waist":
         pose = station.base_from_camera
@@ -191,7 +200,6 @@ def _silhouettes(station: Station, camera: CameraName, frame: Frame) -> Silhouet
         arm = controller.arms[camera]
         pose, robot = station.base_from_wrist_camera(arm), _hand_screens(station, arm)
         robot += [box.grown(_ROBOT_SLACK) for box in station.body(without=arm)]
-    find = partial(
-        station.finder.find, camera, frame, pose, station.objects, station.world.furniture, robot
-    )
+    known = [thing for thing in station.objects if thing.known is not without]
+    find = partial(station.finder.find, camera, frame, pose, known, station.world.furniture, robot)
     return controller.executor.compute("carve", find)

@@ -1,0 +1,156 @@
+"""Puts everything on the table into a bin, known or not, and says what it had to leave."""
+
+from collections import Counter
+
+import numpy as np
+
+from grasp_app.errors import IMPOSSIBLE, Reason, TaskError
+from grasp_app.geometry import Array
+from grasp_app.grasping.placements import Into
+from grasp_app.grasping.ranking import Transfer
+from grasp_app.perception.estimates import Estimate
+from grasp_app.world.workcell import bin_interior
+from tasks.machine import DONE, Task, state
+from tasks.session import Session
+from tasks.skills import look, pick, place, space
+from tasks.skills.goals import free_of_others, goal_poses
+from tasks.skills.things import Surveyor, where
+
+_SAME_SPOT = 0.05  # m within which two spots on the table are one thing's.
+_BIN_RIM = 0.025  # m around a bin, in which its walls and their shadows show.
+_MAX_MEASURED = 40  # Spots in one run. A table with more is not one that it can clear.
+
+
+class Clear(Task):
+    """It measures all of the unknown things first, and then takes the shortest that it can, so
+    that the hand comes down into the bin above those that are there already."""
+
+    RETRIED = Task.RETRIED | set(IMPOSSIBLE) | {Reason.NOT_DETECTED}
+    target: Estimate
+    transfer: Transfer
+
+    def __init__(self, station: Session, into: str) -> None:
+        super().__init__(station, "table")
+        self.goal = Into(into, packed=True)
+        self.moved: list[str] = []
+        self.left: list[tuple[Array, str, TaskError]] = []
+        """For each thing that stays: its x and y, what it is, and why."""
+        self._bin = bin_interior(into, station.settings.workcell, station.world.base_from_table)
+        self._misses: list[tuple[Array, TaskError]] = []
+        self._unmeasured: list[tuple[Array, TaskError]] = []
+        self._measurements = 0
+
+    @state("measure", timeout=30)
+    def look(self) -> str:
+        look.survey(self.station, remember=True, only_printed=True)
+        return "measure"
+
+    @state("plan", timeout=30)
+    def measure(self) -> str:
+        surveyor, before = Surveyor(self.station), self._measurements
+        while self._measurements < _MAX_MEASURED and (spot := self._next_spot()) is not None:
+            self._measurements += 1
+            try:
+                surveyor.measure(spot.tolist())
+            except TaskError as error:
+                if error.reason not in (Reason.UNREACHABLE, Reason.NOT_DETECTED):
+                    raise
+                self._unmeasured.append((spot, error))
+            else:
+                space.look_around(self.station, ["waist"])
+        if self._measurements > before:
+            surveyor.finish()
+        return "plan"
+
+    @state("fetch", "check", timeout=300)
+    def plan(self) -> str:
+        station, self.left = self.station, []
+        waiting = [each for each in station.objects if not self._is_in_bin(each.pose.position)]
+        for thing in sorted(waiting, key=lambda each: np.ptp(each.box.corners[:, 2])):
+            spot = thing.pose.position[:2]
+            misses = [why for at, why in self._misses if _is_at(at, spot)]
+            try:
+                if len(misses) >= station.settings.tasks.attempts:
+                    raise misses[-1]
+                self._goals = free_of_others(station, thing, goal_poses(station, thing, self.goal))
+                self.target, self.transfer = thing, pick.plan(station, thing, self._goals)
+            except TaskError as error:
+                if error.reason not in self.RETRIED:
+                    raise
+                self.left.append((spot, thing.name, error))
+            else:
+                return "fetch"
+        return "check"
+
+    @state("put_down", timeout=120, on_error="recover")
+    def fetch(self) -> str:
+        self.station.note(f"takes the {self.target.name} at {where(self.target)}")
+        self.target = pick.fetch(self.station, self.target, self.transfer)
+        return "put_down"
+
+    @state("look", timeout=120, on_error="recover")
+    def put_down(self) -> str:
+        assert self.transfer.place and self.transfer.goal
+        goals = [self.transfer.goal, *self._goals]
+        place.put_down(self.station, goals, self.transfer.place.at, place.ROUGHLY)
+        self.moved.append(self.target.name)
+        return "look"
+
+    @state(DONE, timeout=5)
+    def check(self) -> str:
+        for spot in self._spots():
+            unexplained = TaskError(Reason.NO_GRASP, "It is too flat or too small to measure.")
+            why = next((why for at, why in self._unmeasured if _is_at(at, spot)), unexplained)
+            why = unexplained if why.reason is Reason.NOT_DETECTED else why
+            self.left.append((spot, "unknown thing", why))
+        if self.left:
+            said = (f"The {name} at ({x:.2f}, {y:.2f}): {why}" for (x, y), name, why in self.left)
+            count = f"It moved {len(self.moved)}, and had to leave {len(self.left)}."
+            raise TaskError(self.left[0][2].reason, " ".join([count, *said]))
+        self.station.note(f"the table is clear, and the {self.goal.name} has {_listed(self.moved)}")
+        return DONE
+
+    @state("look", timeout=120)
+    def recover(self) -> str:
+        station, candidate = self.station, self.transfer.candidate
+        self._misses.append((self.target.pose.position[:2], self.failures[-1]))
+        if station.hold:
+            place.put_back(station, self.target.pose, self.transfer.pick.at)
+        else:
+            pick.clear_off(station, candidate.arm, candidate.grasp)
+        # It may have been measured wrongly, or have been moved.
+        station.world.forget_measured(self.target.pose.position, _SAME_SPOT)
+        return "look"
+
+    def _spots(self) -> list[Array]:
+        """Gives an x and y on each unknown thing outside the bin, the nearest to the camera first.
+
+        The side of a patch that faces the camera is a thing. The rest may only be hidden by it.
+        """
+        eye = self.station.base_from_camera.position
+        patches = [
+            patch[[not self._is_in_bin(point, _BIN_RIM) for point in patch]]
+            for patch in self.station.world.occupancy.footprints()
+        ]
+        spots = []
+        for patch in (patch for patch in patches if len(patch) >= 9):
+            front = patch[np.argsort(np.linalg.norm(patch - eye, axis=1))[:25], :2]
+            spots.append(front.mean(axis=0))
+        return sorted(spots, key=lambda spot: float(np.linalg.norm(spot - eye[:2])))
+
+    def _next_spot(self) -> Array | None:
+        tried = [at for at, _ in self._unmeasured]
+        return next((s for s in self._spots() if not any(_is_at(at, s) for at in tried)), None)
+
+    def _is_in_bin(self, point: Array, margin: float = 0.0) -> bool:
+        offsets = np.abs(self._bin.pose.inverse().apply(point)) - self._bin.size / 2
+        return bool(offsets[:2].max() < margin)
+
+
+def _is_at(one: Array, other: Array) -> bool:
+    return bool(np.linalg.norm(one - other) < _SAME_SPOT)
+
+
+def _listed(names: list[str]) -> str:
+    counts = (f"{name} ({count})" for name, count in Counter(names).items())
+    return ", ".join(counts) or "nothing new"
