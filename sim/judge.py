@@ -13,6 +13,7 @@ from grasp_app.grasping.layouts import Layout
 from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.grasping.rearranging import assign
 from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
+from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import MIN_CLEARANCE, MIN_SQUEEZE, Gripper
@@ -153,6 +154,10 @@ class Judge:
         for name, goal, in_bin in goals:
             copies = [thing for thing in self.true_objects() if thing.name == name]
             thing = min(copies, key=lambda copy: copy.pose.distance_to(goal), default=None)
+            if name == UNKNOWN_THING:  # Its measured frame is not its true one.
+                miss = min(map(goal.distance_to, self._simulation.object_poses()), default=np.inf)
+                failure = _missed(name, miss, 0) if miss > PLACE_TOLERANCE[0] else failure
+                continue
             if thing is None:
                 return Verdict(TaskError(Reason.MISPLACED, f"The table has no {name}."))
             distance = thing.pose.distance_to(goal)

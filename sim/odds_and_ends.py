@@ -11,7 +11,7 @@ from grasp_app.settings.layers import Settings
 from grasp_app.world.workcell import fixed_obstacles
 from sim.scene import Scene, SceneObject
 
-TRAY = {"xy": (0.62, 0.25), "size": (0.30, 0.30, 0.03)}
+TRAY = {"xy": (0.62, 0.27), "size": (0.30, 0.34, 0.03)}
 """This bin is put on a simulated table that is to be cleared, and has none."""
 _AREA = (0.5, -0.3), (0.74, 0.3)  # The lowest and highest x and y of a thing.
 _APART = 0.03  # m between the circles around any two things, and around one and the workcell.

@@ -14,7 +14,7 @@ from tasks.machine import DONE, Task, state
 from tasks.session import Session
 from tasks.skills import look, pick, place, space
 from tasks.skills.goals import free_of_others, goal_poses
-from tasks.skills.things import Surveyor, where
+from tasks.skills.things import NOT_MEASURED, Surveyor, where
 
 _SAME_SPOT = 0.05  # m within which two spots on the table are one thing's.
 _BIN_RIM = 0.025  # m around a bin, in which its walls and their shadows show.
@@ -38,7 +38,8 @@ class Clear(Task):
         self._bin = bin_interior(into, station.settings.workcell, station.world.base_from_table)
         self._misses: list[tuple[Array, TaskError]] = []
         self._unmeasured: list[tuple[Array, TaskError]] = []
-        self._measurements = 0
+        self._measurements, self._has_searched = 0, False
+        self._moved_by_last_measuring = 0
 
     @state("measure", timeout=30)
     def look(self) -> str:
@@ -47,22 +48,18 @@ class Clear(Task):
 
     @state("plan", timeout=30)
     def measure(self) -> str:
-        surveyor, before = Surveyor(self.station), self._measurements
-        while self._measurements < _MAX_MEASURED and (spot := self._next_spot()) is not None:
-            self._measurements += 1
-            try:
-                surveyor.measure(spot.tolist())
-            except TaskError as error:
-                if error.reason not in (Reason.UNREACHABLE, Reason.NOT_DETECTED):
-                    raise
-                self._unmeasured.append((spot, error))
-            else:
-                space.look_around(self.station, ["waist"])
-        if self._measurements > before:
+        station, before = self.station, self._measurements
+        surveyor, is_first = Surveyor(station), not self._has_searched
+        self._measure_all(surveyor)
+        with station.off_the_clock():
+            for _ in space.search(station) if is_first else ():
+                self._measure_all(surveyor)
+        if is_first or self._measurements > before:
             surveyor.finish()
+        self._has_searched = True
         return "plan"
 
-    @state("fetch", "check", timeout=300)
+    @state("fetch", "look", "check", timeout=300)
     def plan(self) -> str:
         station, self.left = self.station, []
         waiting = [each for each in station.objects if not self._is_in_bin(each.pose.position)]
@@ -80,6 +77,12 @@ class Clear(Task):
                 self.left.append((spot, thing.name, error))
             else:
                 return "fetch"
+        if len(self.moved) > self._moved_by_last_measuring and (self.left or self._spots()):
+            # With its neighbours gone, a thing can be seen and measured better.
+            self._moved_by_last_measuring, self._unmeasured = len(self.moved), []
+            for thing in waiting:
+                station.world.forget_measured(thing.pose.position, _SAME_SPOT)
+            return "look"
         return "check"
 
     @state("put_down", timeout=120, on_error="recover")
@@ -121,6 +124,18 @@ class Clear(Task):
         # It may have been measured wrongly, or have been moved.
         station.world.forget_measured(self.target.pose.position, _SAME_SPOT)
         return "look"
+
+    def _measure_all(self, surveyor: Surveyor) -> None:
+        while self._measurements < _MAX_MEASURED and (spot := self._next_spot()) is not None:
+            self._measurements += 1
+            try:
+                surveyor.measure(spot.tolist())
+            except TaskError as error:
+                if error.reason not in NOT_MEASURED:
+                    raise
+                self._unmeasured.append((spot, error))
+            else:
+                space.look_around(self.station, ["waist"])
 
     def _spots(self) -> list[Array]:
         """Gives an x and y on each unknown thing outside the bin, the nearest to the camera first.

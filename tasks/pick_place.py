@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
-from grasp_app.grasping.placements import Goal, OnTable
+from grasp_app.grasping.placements import Goal, OnTable, Onto
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.objects.catalogue import heading
 from grasp_app.objects.measured import UNKNOWN_THING
@@ -45,6 +45,9 @@ class PickPlace(Task):
     @state("plan", timeout=20)
     def look(self) -> str:
         look.say_what_is_seen(self.station, look.survey(self.station))
+        look.search_for(self.station, self.name)
+        if isinstance(self.goal, Onto):
+            look.search_for(self.station, self.goal.name)
         return "plan"
 
     @state("reach", timeout=30)

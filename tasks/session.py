@@ -17,7 +17,7 @@ from grasp_app.robot.model import ArmModel
 from grasp_app.robot.postures import solutions
 from grasp_app.world.state import Hold
 from tasks.guard import TableGuard
-from tasks.skills import look, pick, place, space
+from tasks.skills import look, pick, place, space, things
 from tasks.skills.goals import free_of_others, free_spots
 from tasks.station import Station
 
@@ -100,6 +100,17 @@ class Session(Station):
                 space.park(self, arm)
         look.say_what_is_seen(self, look.survey(self, remember=self.hold is not None))
         return View(self.objects, self.world.unknown, self.world.seen_at)
+
+    def measure(self, near: Sequence[float]) -> Estimate:
+        """Measures the unknown thing nearest to an x and y, from a wrist. Gives it as an object,
+        which `grasps`, `plan` and `pick` then take like any other."""
+        if np.shape(near) != (2,) or not np.isfinite(near).all():
+            raise InputError(f"`near` needs an x and a y in metres, not {near!r}.")
+        if self.hold:
+            raise InputError(f"The hand holds the {self.hold.in_tool.name}. Place it first.")
+        self._begin("measure")
+        look.survey(self, remember=True, only_printed=True)
+        return things.measure_one(self, near)
 
     def grasps(self, thing: Estimate | str) -> list[GraspOption]:
         """Gives the grasps of an object that the fingers fit, best first. Nothing moves."""

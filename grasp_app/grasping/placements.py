@@ -14,8 +14,8 @@ from grasp_app.perception.constraints import resting_face, top_surface
 from grasp_app.perception.estimates import Estimate
 from grasp_app.settings.workcell import Workcell
 
-_FINGER_ROOM = 0.05  # m beside a packed thing's narrow sides, in which a finger opens.
-_PACKING_GAP = 0.025  # m beside its other sides: a placement's error, and the cameras'.
+_OPEN_HAND = 0.14  # m across open fingers, with their margins, which need room in a bin.
+_PACKING_GAP = 0.02  # m between packed things: a placement's error, and the cameras'.
 _PACKING_STEP = 0.015  # m: half of the distance between the places that are tried.
 
 
@@ -129,7 +129,8 @@ def packed_in_bin(interior: Box, thing: Box, others: Sequence[Box]) -> list[Pose
     for turn in (0, np.pi / 2):
         (middle,) = on_surface(floor, thing, [turn])
         extent = np.ptp(floor.inverse().apply(Box("", middle, thing.size).corners), axis=0)
-        room = np.where(np.arange(3) == extent[:2].argmin(), _FINGER_ROOM, _PACKING_GAP) * (1, 1, 0)
+        room = np.array([_PACKING_GAP, _PACKING_GAP, 0])
+        room[extent[:2].argmin()] = max((_OPEN_HAND - extent[:2].min()) / 2, _PACKING_GAP)
         if ((spare := half - extent[:2] / 2 - room[:2]) < 0).any():
             continue
         for offset in product(*(np.linspace(-1, 1, int(s / _PACKING_STEP) + 2) * s for s in spare)):

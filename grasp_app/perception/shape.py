@@ -113,8 +113,8 @@ def _seen_through(view: Silhouettes, points: Array) -> Array:
 
 def _footprint(solid: Array) -> Array | None:
     """Gives the mask of the columns that the thing nearest to the grid's middle stands on."""
-    standing = ndimage.binary_opening(solid[..., :_FOOT].all(axis=2), np.ones((4, 4)))
-    labels, count = ndimage.label(standing)
+    standing = solid[..., :_FOOT].all(axis=2)
+    labels, count = ndimage.label(ndimage.binary_opening(standing, np.ones((4, 4))))
     feet = [
         foot for foot in (labels == n + 1 for n in range(count)) if foot.sum() >= _SMALLEST_FOOT
     ]
@@ -123,7 +123,9 @@ def _footprint(solid: Array) -> Array | None:
         return float(np.linalg.norm(np.argwhere(foot) - len(foot) / 2, axis=1).min() * _CELL)
 
     nearest = min(feet, key=distance, default=None)
-    return nearest if nearest is not None and distance(nearest) < _NEAR else None
+    if nearest is None or distance(nearest) > _NEAR:
+        return None
+    return np.asarray(ndimage.binary_dilation(nearest, mask=standing))  # The corners come back.
 
 
 def _least_that_explains(
@@ -145,8 +147,10 @@ def _least_that_explains(
             )
             np.minimum.at(image.reshape(-1), pixels[chosen], cells[chosen, 2].astype(np.float32))
             lowest.append(cv2.erode(image, window))
-        # A neighbour's outline that only passes close by is not this thing's to explain.
+        # A neighbour's outline is not this thing's to explain, however near it passes.
         drawn = cv2.erode((lowest[-1] < 999).view("u1"), window[1:, 1:]) > 0
+        blobs = cv2.connectedComponents(view.thing.view("u1"))[1]
+        drawn &= np.isin(blobs, blobs.flat[pixels[is_inside & (cells[:, 2] < _FOOT)]])
         outline = drawn & view.thing & (cv2.dilate(view.bare.view("u1"), window) > 0)
         if outline.sum() >= _LEAST_OUTLINE:
             needed = np.quantile(np.array([each[outline] for each in lowest]), _EXPLAINED, axis=1)

@@ -89,6 +89,10 @@ class Occupancy:
         near = ndimage.binary_dilation(self._unknown)
         return np.asarray(near[tuple((cells * is_inside[:, None]).T)] & is_inside)
 
+    def unseen_table(self) -> Array:
+        """Gives (N, 3) points on the table where an unknown thing could stand."""
+        return self._base_from_grid.apply(np.argwhere(self._unknown[..., :1]) * VOXEL)
+
     def footprints(self) -> list[Array]:
         """Gives the (N, 3) points of each patch of table that a thing covers or hides."""
         is_shown = (self._witnesses > 0) | self._measured.any(axis=2)

@@ -100,8 +100,8 @@ class WorldState:
         """Replaces what is known of one object."""
         self._change(objects=(*self._others(old), new))
 
-    def measured(self, thing: Estimate) -> None:
-        """Adds a thing that was never taught to the known objects."""
+    def found(self, thing: Estimate) -> None:
+        """Adds an object that a wrist camera has found or measured."""
         self._change(objects=(*self.objects, thing))
 
     def forget_measured(self, position: Array, within: float) -> None:

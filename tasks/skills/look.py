@@ -80,6 +80,25 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     return objects
 
 
+def search_for(station: Station, name: str) -> None:
+    """Looks for an object from the wrists, behind things and outside the waist camera's view,
+    unless it is known already. Whatever it finds joins the known objects."""
+    if any(thing.name == name for thing in station.objects):
+        return
+    with station.off_the_clock():
+        for arm in space.search(station):
+            seen = _detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
+            new = [e for e in seen if e.name == name and _sinking(station, e) < _MAX_SINK]
+            if new := [e for e in new if not any(overlap(e, other) for other in station.objects)]:
+                station.world.found(
+                    settled(station, max(new, key=lambda e: e.score), station.objects)
+                )
+                station.note(f"finds the {name} from the {arm.name} wrist")
+                space.look_around(station, [arm.name])
+                break
+        space.park_all(station)
+
+
 def say_what_is_seen(station: Station, found: Sequence[Estimate]) -> None:
     station.note("sees " + (", ".join(sorted(thing.name for thing in found)) or "nothing"))
 

@@ -53,6 +53,7 @@ def choose(station: Station, name: str, free_end: float = 0.0) -> tuple[Estimate
     If it can, the grasp leaves `free_end` metres of the object below the fingers.
     """
     look.survey(station)
+    look.search_for(station, name)
     target = look.instances(station, name)[0]
     return target, plan(station, target, free_end=free_end)
 

@@ -1,6 +1,7 @@
 """Finds out which space is free, and looks from the wrist where that is not yet known."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import product
 from typing import TypeVar
@@ -28,6 +29,9 @@ _ELBOW_ROOM = 0.04  # m about a parked arm that is taken to be free, so that it 
 _FURTHER_OUT = 0.035  # m: past the strip of table that an object's own outline hides.
 _REPLAN_AFTER = (2, 4)  # After so many looks, it searches for another way.
 _MAX_VIEWS = 7  # Looks from the wrist for one plan. More rarely show anything new.
+_SEARCH_RADIUS = 0.75  # m from a shoulder: about as far as these arms grasp from above.
+_TILE, _MAX_SEARCHED = 0.25, 8  # A search looks once at each square of this many metres.
+_HIDING_PLACE = 30  # Square centimetres of a tile that make it worth a look: a can's footprint.
 _SPARE = 0.005  # m more than the gate asks, since a look from the wrist will shift the grasp.
 
 
@@ -129,10 +133,39 @@ def look_into(station: Station, zone: Box) -> None:
                 park(station, arm)
 
 
+def search(station: Station) -> Iterator[ArmModel]:
+    """Looks from a wrist at each part of the table that is in reach and has not been seen bare,
+    the nearest first. It yields the arm at each look, and the caller parks the arms at the end."""
+    done: set[tuple[int, ...]] = set()
+    for _ in range(_MAX_SEARCHED if station.may_move else 0):
+        points = station.world.occupancy.unseen_table()
+        shoulders = np.array([arm.kinematics.shoulder for arm in station.arms.values()])
+        distances = np.linalg.norm((points[:, None] - shoulders)[..., :2], axis=2)
+        is_near = distances.min(axis=1, initial=np.inf) < _SEARCH_RADIUS
+        points, distances = points[is_near], distances[is_near]
+        tiles = [tuple(tile) for tile in np.floor(points[:, :2] / _TILE).astype(int).tolist()]
+        worthy = [
+            t for t, count in Counter(tiles).items() if count >= _HIDING_PLACE and t not in done
+        ]
+        if not worthy:
+            return
+        is_in = {tile: np.array([tile == other for other in tiles]) for tile in worthy}
+        done.add(tile := min(worthy, key=lambda tile: distances[is_in[tile]].min(axis=1).mean()))
+        arm = list(station.arms.values())[distances[is_in[tile]].mean(axis=0).argmin()]
+        park_others(station, arm)
+        if _look_at(station, arm, points[is_in[tile]][::3], []):
+            yield arm
+
+
 def park(station: Station, arm: ArmModel) -> None:
     """Takes an arm from the travel height to its ready pose, out of the camera's way."""
     if not station.controller.is_parked(arm):
         station.controller.travel(station.overhead(arm), arm.ready)
+
+
+def park_all(station: Station) -> None:
+    for arm in station.arms.values():
+        park(station, arm)
 
 
 def park_others(station: Station, arm: ArmModel) -> None:

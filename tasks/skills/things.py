@@ -15,11 +15,14 @@ from grasp_app.robot.model import ArmModel
 from tasks.skills import space
 from tasks.station import Station
 
-_BEARINGS = np.radians([90, 180, 270])  # Around the thing, from the waist camera's side of it.
+NOT_MEASURED = Reason.UNREACHABLE, Reason.NOT_DETECTED
+"""A measurement that fails for these reasons has left the arms free to go on."""
+_BEARINGS = np.radians([90, 180, 270, 0])  # Around the thing, from the waist camera's side of it.
 _SAME_BEARING = np.cos(np.radians(40))  # An earlier view from within this angle serves again.
 _ASIDE = 0.08  # m. A camera that is nearer to overhead shows no side of the thing.
-_AROUND = 0.06  # m about the spot, which a view must show to serve.
-_FEWEST_VIEWS = 2  # From a wrist. With fewer, the shape runs out along the lines of sight.
+_AROUND = 0.08  # m about the spot, which a view must show to serve.
+_TOUCHING = 0.005  # m from a known object, within which a shape is more likely its shadow.
+_FEWEST_VIEWS = 3  # With fewer, the shape runs out along the lines of sight.
 
 
 class Surveyor:
@@ -35,15 +38,14 @@ class Surveyor:
         station, table = self._station, self._station.world.base_from_table
         spot, place = table.apply([near[0], near[1], 0]), f"({near[0]:.2f}, {near[1]:.2f})"
         with station.off_the_clock():
-            views = self._views_of(spot)
+            views = self._views_of(spot, space.look_around(station, ["waist"])[0])
             if len(views) < _FEWEST_VIEWS:
                 raise TaskError(Reason.UNREACHABLE, f"No wrist can get a view of {place}.")
-            views += space.look_around(station, ["waist"])
             work = partial(shape.measure, views, table, near, station.world.occupancy.may_be_full)
             thing = station.compute("carve", work)
-        if thing is None:
+        if thing is None or any(thing.box.gap_to(o.box) < _TOUCHING for o in station.objects):
             raise TaskError(Reason.NOT_DETECTED, f"No unknown thing stands near {place}.")
-        station.world.measured(thing)
+        station.world.found(thing)
         width, length = sorted(thing.known.size[[0, 2]] * 1000)
         station.note(
             f"measures the thing at {where(thing)}: {width:.0f} by {length:.0f} mm, and "
@@ -54,12 +56,11 @@ class Surveyor:
     def finish(self) -> None:
         """Parks the arms, and frees the space that the measured things turn out not to fill."""
         with self._station.off_the_clock():
-            for arm in self._station.arms.values():
-                space.park(self._station, arm)
+            space.park_all(self._station)
             space.look_around(self._station)
 
-    def _views_of(self, spot: Array) -> list[Silhouettes]:
-        """Gives the wrist pictures that show a spot, after taking those that are still lacking."""
+    def _views_of(self, spot: Array, waist: Silhouettes) -> list[Silhouettes]:
+        """Gives the pictures that show a spot, after taking those that are still lacking."""
         station = self._station
         self._views = [view for view in self._views if view.time > station.world.disturbed_at]
         x, y, _ = station.base_from_camera.position - spot
@@ -68,9 +69,9 @@ class Surveyor:
         )
         for angle in np.arctan2(y, x) + _BEARINGS:
             bearing = np.array([np.cos(angle), np.sin(angle), 0])
-            if not any(_is_from(view, spot, bearing) for view in self._views):
+            if not any(_is_from(view, spot, bearing) for view in (waist, *self._views)):
                 any(self._look(arm, spot, bearing) for arm in arms)
-        return [view for view in self._views if _shows(view, spot)]
+        return [waist, *(view for view in self._views if _shows(view, spot))]
 
     def _look(self, arm: ArmModel, spot: Array, bearing: Array) -> bool:
         station = self._station
@@ -91,7 +92,7 @@ def measure_one(station: Station, near: Sequence[float]) -> Estimate:
     try:
         thing = surveyor.measure(near)
     except TaskError as error:
-        if error.reason in (Reason.UNREACHABLE, Reason.NOT_DETECTED):
+        if error.reason in NOT_MEASURED:
             surveyor.finish()
         raise
     surveyor.finish()
