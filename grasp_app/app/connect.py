@@ -69,6 +69,7 @@ def connect(
     out: File | None = None,
     *,
     rig: int = 0,
+    depth: bool = False,
     config: File | None = None,
     calibration: File | None = None,
     detector: ObjectDetector | None = None,
@@ -78,15 +79,17 @@ def connect(
 ) -> Connection:
     """Connects to a simulated or a real robot, and gives its station.
 
-    `robot`, `backend`, `scene`, `seed`, `out`, `rig`, `config`, `calibration` and `video` mean what
-    the command line's options of the same names do. A real robot asks on the terminal before it
+    `robot`, `backend`, `scene`, `seed`, `out`, `rig`, `depth`, `config`, `calibration` and `video`
+    mean what the command line's options do. A real robot asks on the terminal before it
     moves. `detector` and `grasp_planner` replace the built-in ones. `is_success` is given the
     objects at the end, as a task's method of that name is.
     """
     if not all(isinstance(number, int) and number >= 0 for number in (seed, rig)):
         raise InputError(f"`seed` and `rig` are whole numbers from 0, not {seed!r} and {rig!r}.")
     name = None if robot is None else str(robot)
-    setup = load_setup(_path(config), backend, rig, name, lambda question: input(f"{question} "))
+    setup = load_setup(
+        _path(config), backend, rig, name, lambda question: input(f"{question} "), depth
+    )
     request = ScriptRequest(name=setup.settings.tasks.pick_place.object)
     run = Run(setup, request, seed, None if scene is None else read_scene(Path(scene)))
     setup.refuse_impossible(run)

@@ -83,7 +83,7 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
 def search_for(station: Station, name: str) -> None:
     """Looks for an object from the wrists, behind things and outside the waist camera's view,
     unless it is known already. Whatever it finds joins the known objects."""
-    if any(thing.name == name for thing in station.objects):
+    if not station.may_move or any(thing.name == name for thing in station.objects):
         return
     with station.off_the_clock():
         for arm in space.search(station):

@@ -137,7 +137,7 @@ def search(station: Station) -> Iterator[ArmModel]:
     """Looks from a wrist at each part of the table that is in reach and has not been seen bare,
     the nearest first. It yields the arm at each look, and the caller parks the arms at the end."""
     done: set[tuple[int, ...]] = set()
-    for _ in range(_MAX_SEARCHED if station.may_move else 0):
+    for _ in range(_MAX_SEARCHED):
         points = station.world.occupancy.unseen_table()
         shoulders = np.array([arm.kinematics.shoulder for arm in station.arms.values()])
         distances = np.linalg.norm((points[:, None] - shoulders)[..., :2], axis=2)

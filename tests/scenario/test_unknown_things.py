@@ -1,0 +1,77 @@
+"""Things that the robot was never taught, and a search, through the command line."""
+
+import numpy as np
+import pytest
+
+from grasp_app.files.documents import write_yaml
+from grasp_app.record.reading import Record
+
+BLOCK = {
+    "name": "block",
+    "shape": "box",
+    "size": [0.05, 0.07, 0.06],
+    "xy": [0.6, -0.15],
+    "yaw_deg": 30,
+    "colour": [0.2, 0.3, 0.8],
+}
+TOO_WIDE = {"name": "coffee", "xy": [0.66, 0.0]}
+UNKNOWN = "--task", "pick_place", "--object", "unknown"
+
+
+@pytest.fixture
+def run(cli, calibration_file, tmp_path):
+    def one(objects, *arguments):
+        write_yaml(file := tmp_path / "scene.yaml", {"objects": objects})
+        common = "--rig", 1, "--calibration", calibration_file, "--no-video", "--json"
+        result = cli(*arguments, "--scene", file, "--out", tmp_path, *common).json
+        assert result["harm"] == []
+        assert result["believed"] == result["success"]
+        return result
+
+    return one
+
+
+def end_of(result, name):
+    return np.array(next(e for e in result["truth"] if e["name"] == name)["end"]["position"])
+
+
+def test_clear_takes_what_fits_and_names_what_it_leaves(run, tmp_path):
+    result = run([BLOCK, TOO_WIDE], "--task", "clear", "--depth")
+    assert result["metrics"] == {"things": 2, "things_that_fit": 1, "things_cleared": 1}
+    assert np.abs(end_of(result, "block")[:2] - (0.62, 0.27)).max() < 0.17
+    (left,) = result["job"]["left"]
+    assert left["xy"] == pytest.approx(TOO_WIDE["xy"], abs=0.01)
+    assert left["reason"] == result["reason"] == "no_grasp"
+    assert Record(tmp_path).result["job"]["moved"] == ["unknown thing"]
+
+
+@pytest.mark.long
+def test_an_unknown_thing_is_put_at_its_goal(run):
+    result = run([BLOCK], *UNKNOWN, "--near", "0.62,-0.12", "--to", "0.6,0.15")
+    assert result["success"], result["message"]
+    assert end_of(result, "block")[:2] == pytest.approx((0.6, 0.15), abs=0.015)
+
+
+@pytest.mark.long
+def test_an_object_outside_the_waist_cameras_view_is_searched_for(run):
+    soup = {"name": "soup", "xy": [0.56, 0.5]}
+    result = run([soup], "--task", "pick_place", "--object", "soup", "--to", "0.6,0.15")
+    assert result["success"], result["message"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (UNKNOWN, "--near"),
+        ((*UNKNOWN, "--near", "600,100"), "off the table"),
+        ((*UNKNOWN, "--near", "0.6,0", "--to", "0.6,0.2,90"), "no front"),
+        ((*UNKNOWN, "--near", "0.6,0", "--onto", "cracker"), "no front"),
+        (("--task", "clear", "--dry-run"), "moving arm"),
+        (("--task", "clear", "--object", "soup"), "everything"),
+        (("--task", "pick_place", "--depth", "--backend", "baxter"), "no depth camera"),
+    ],
+)
+def test_a_request_that_makes_no_sense_is_refused(cli, arguments, said):
+    ending = cli(*arguments)
+    assert ending.status == 2
+    assert said in " ".join(ending.err.split())
