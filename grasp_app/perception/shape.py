@@ -29,6 +29,7 @@ _EXPLAINED = 0.93  # The share of each outline that the shape must reach. The re
 _LEAST_OUTLINE = 20  # Pixels. A shorter outline says nothing.
 _DEPTH_SLACK = 0.008  # m in front of a measured surface at which a cell is free.
 _FLATTEST = 0.012  # m. A flatter thing is a shadow or a sheet of paper, which no hand can take.
+_NOTHING = 999  # Higher than any level of the grid.
 _ERROR = np.diag([0.002] * 3 + [np.radians(2)] * 3) ** 2
 _SEARCHED, _RIM = 0.02, 0.008  # m: how far a thing is sought, and how much table about it counts.
 
@@ -55,7 +56,11 @@ def measure(
     outside = ndimage.distance_transform_edt(~foot)
     parts = ndimage.label(solid & (outside <= _OVERHANGS[-1])[..., None])[0]
     cells = np.argwhere(parts == np.bincount(parts[..., 1][foot & solid[..., 1]]).argmax())
-    cells = cells[_least_that_explains(views, base_from_grid, cells, outside[*cells[:, :2].T])]
+    neighbours = np.argwhere(solid & (solid[..., 1] & (outside > _FOOT))[..., None])
+    points, others = (base_from_grid.apply(each * _CELL) for each in (cells, neighbours))
+    cells = cells[
+        _least_that_explains(views, points, others, cells[:, 2], outside[*cells[:, :2].T])
+    ]
     if (cells[:, 2].max() + 1) * _CELL < _FLATTEST:
         return None
     return _as_object(cells, base_from_grid, max(view.time for view in views))
@@ -129,38 +134,43 @@ def _footprint(solid: Array) -> Array | None:
 
 
 def _least_that_explains(
-    views: Sequence[Silhouettes], base_from_grid: Pose, cells: Array, overhangs: Array
+    views: Sequence[Silhouettes], points: Array, neighbours: Array, levels: Array, overhangs: Array
 ) -> Array:
-    """Says which cells to keep: those up to the height, and out to the overhang, that give the
-    least volume and still reach each view's outline."""
-    points, heights = base_from_grid.apply(cells * _CELL), np.zeros(len(_OVERHANGS))
+    """Says which points to keep: those up to the level, and out to the overhang, that give the
+    least volume and still reach each view's outline. Both are counted in cells."""
+    heights = np.zeros(len(_OVERHANGS))
     for view in views:
-        pixels, is_inside, depth = _pixels(view, points)
-        if not is_inside.any():
-            continue
-        reach = int(_CELL * view.lens.focal / np.median(depth[is_inside])) + 1
-        window, lowest = np.ones((2 * reach + 1,) * 2, "u1"), []
-        for most in _OVERHANGS:
-            image, chosen = (
-                np.full(view.bare.shape, 999, np.float32),
-                is_inside & (overhangs <= most),
-            )
-            np.minimum.at(image.reshape(-1), pixels[chosen], cells[chosen, 2].astype(np.float32))
-            lowest.append(cv2.erode(image, window))
+        lowest = [
+            _least_at(view, points[overhangs <= most], levels[overhangs <= most])
+            for most in _OVERHANGS
+        ]
         # A neighbour's outline is not this thing's to explain, however near it passes.
-        drawn = cv2.erode((lowest[-1] < 999).view("u1"), window[1:, 1:]) > 0
         blobs = cv2.connectedComponents(view.thing.view("u1"))[1]
-        drawn &= np.isin(blobs, blobs.flat[pixels[is_inside & (cells[:, 2] < _FOOT)]])
-        outline = drawn & view.thing & (cv2.dilate(view.bare.view("u1"), window) > 0)
+        is_own = np.isin(blobs, blobs[lowest[0] < _FOOT]) & view.thing
+        is_own &= _least_at(view, neighbours, np.zeros(len(neighbours))) == _NOTHING
+        window = np.ones((5, 5), "u1")
+        is_own &= cv2.erode((lowest[-1] < _NOTHING).view("u1"), window[2:, 2:]) > 0
+        outline = is_own & (cv2.dilate(view.bare.view("u1"), window) > 0)
         if outline.sum() >= _LEAST_OUTLINE:
             needed = np.quantile(np.array([each[outline] for each in lowest]), _EXPLAINED, axis=1)
-            heights = np.maximum(heights, needed + 1)
+            heights = np.maximum(heights, needed + 2)  # An outline grazes the top a little low.
     kept = [
-        (overhangs <= most) & (cells[:, 2] <= height)
+        (overhangs <= most) & (levels <= height)
         for most, height in zip(_OVERHANGS, heights, strict=True)
-        if 0 < height < 999
+        if 0 < height < _NOTHING
     ]
-    return min(kept, key=np.count_nonzero, default=np.ones(len(cells), bool))
+    return min(kept, key=np.count_nonzero, default=np.ones(len(points), bool))
+
+
+def _least_at(view: Silhouettes, points: Array, values: Array) -> Array:
+    """Gives, for each pixel, the least value of the cells that it shows, or else _NOTHING."""
+    image = np.full(view.bare.shape, _NOTHING, np.float32)
+    pixels, is_inside, depth = _pixels(view, points)
+    if not is_inside.any():
+        return image
+    np.minimum.at(image.reshape(-1), pixels[is_inside], values[is_inside].astype(np.float32))
+    reach = int(_CELL * view.lens.focal / np.median(depth[is_inside])) + 1
+    return cv2.erode(image, np.ones((2 * reach + 1,) * 2, "u1"))
 
 
 def _as_object(cells: Array, base_from_grid: Pose, time: float) -> Estimate:
