@@ -28,7 +28,7 @@ class TableGuard(Guard):
         self._pending: tuple[float, Callable[[], list[Intrusion | None]]] | None = None
         self._unrest_at: float | None = None
         """Something last moved or reached in at this time. It is None once that is looked into."""
-        self._is_waiting = self._is_relieved = self._is_changed = False
+        self._is_waiting = self._is_relieved = self._is_changed = self._has_begun = False
         station.executor.watchers.append(self._tick)
 
     @property
@@ -47,6 +47,9 @@ class TableGuard(Guard):
         self._is_waiting = True
         try:
             with station.off_the_clock():
+                if not self._has_begun:
+                    self._has_begun = True
+                    self._await_nobody()
                 while self.alarm:
                     hand.settle_doubt(station)
                     self._await_camera()
@@ -86,10 +89,31 @@ class TableGuard(Guard):
                 "robot's own arm, the camera has moved: run `calibrate check`.",
             ),
         )
+        self._await_nobody()
         if self._is_changed:  # It seems to be a thing, but might be a hand that keeps very still.
             self.pace = _WARY_PACE
         self._unrest_at = self._detector = self._pending = None
         station.world.was_disturbed(station.now())
+
+    def _await_nobody(self) -> None:
+        """Waits while a hand or an arm is recognised over the table, however still it keeps."""
+        station = self._station
+        if station.world.expects_person or not self._sees_person():
+            return
+        station.note("a hand or an arm is over the table; waiting for it to leave")
+        began = seen_at = station.now()
+        while station.now() - seen_at < _CALM:
+            if station.now() - began > station.settings.tasks.handoff.patience:
+                raise TaskError(Reason.TIMEOUT, "A hand or an arm stays over the table.")
+            seen_at = station.now() if self._sees_person() else seen_at
+        # The picture that changes were told from had the person in it.
+        self._unrest_at = self._detector = self._pending = None
+
+    def _sees_person(self) -> bool:
+        station = self._station
+        frame, robot = station.picture("waist"), [b.grown(_ROBOT_SLACK) for b in station.body()]
+        work = partial(station.finder.shows_person, frame, station.base_from_camera, robot)
+        return station.compute("carve", work)
 
     def _tick(self) -> None:
         station = self._station

@@ -14,6 +14,7 @@ from grasp_app.perception.backbone import EncodedImage
 from grasp_app.perception.background import covered
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.known_pixels import known_depth
+from grasp_app.perception.people import find_people
 from grasp_app.perception.regions import Region
 from grasp_app.perception.relief import Relief, pixel_rays
 from grasp_app.perception.segmenter import thing_chances
@@ -133,6 +134,13 @@ class SilhouetteFinder:
         chance = thing_chances(EncodedImage(Picture(frame).cut(view)[0]), self._model.appearance)
         on_table = self._table_depth(view.intrinsics, base_from_camera) > 0
         return np.asarray((chance > THING) & on_table)
+
+    def shows_person(self, frame: Frame, base_from_camera: Pose, robot: Sequence[Box]) -> bool:
+        """Says whether a hand or an arm hides any of the table. The boxes are in the base frame."""
+        picture, camera_from_base = Picture(frame), base_from_camera.inverse()
+        on_table = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
+        people = find_people(picture, [box.moved(camera_from_base) for box in robot])
+        return any(on_table[person.mask].any() for person in people)
 
     def _relief(self, picture: Picture, base_from_camera: Pose) -> Relief | None:
         return Relief.of(picture, base_from_camera.inverse() @ self._base_from_top)
