@@ -1,10 +1,16 @@
-"""Things that the robot was never taught, and a search, through the command line."""
+"""Things that the robot was never taught, a search, and a person who is there from the start."""
+
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from grasp_app.app.requests import ScriptRequest
+from grasp_app.app.run import ActiveRun, Run
 from grasp_app.files.documents import write_yaml
 from grasp_app.record.reading import Record
+from tasks.session import Session
+from tests.support import Heard, scene_of
 
 BLOCK = {
     "name": "block",
@@ -57,6 +63,20 @@ def test_an_object_outside_the_waist_cameras_view_is_searched_for(run):
     soup = {"name": "soup", "xy": [0.56, 0.5]}
     result = run([soup], "--task", "pick_place", "--object", "soup", "--to", "0.6,0.15")
     assert result["success"], result["message"]
+
+
+def test_it_waits_for_a_hand_that_was_over_the_table_before_it_started(
+    setup, calibration, detector
+):
+    reach = {"at": 0, "to": [0.72, -0.05, 0.1], "stays": 7}
+    scene = scene_of({"name": "sugar", "xy": [0.62, 0.2]}, person={"reaches": reach})
+    run, heard = Run(setup, ScriptRequest(name="sugar"), 0, scene), Heard()
+    with closing(ActiveRun(run, calibration, detector, None, [heard], False)) as active:
+        active._environment.robot.sleep(4)
+        view = active.station(Session).look()
+    assert "a hand or an arm" in heard.on("notes")[0].data["text"]
+    assert view.time > 7
+    assert [thing.name for thing in view.objects] == ["sugar"]
 
 
 @pytest.mark.parametrize(
