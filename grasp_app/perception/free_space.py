@@ -8,7 +8,6 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame, Intrinsics
-from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.perception.backbone import EncodedImage
 from grasp_app.perception.background import covered
@@ -82,11 +81,6 @@ class SilhouetteFinder:
         may_be_bare = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
         if relief := self._relief(picture, base_from_camera):
             may_be_bare &= ~relief.is_raised & (is_empty | ~relief.is_hole)
-        if not may_be_bare[::2, ::2].any():
-            raise InputError(
-                "The fixed camera sees no bare table where the settings and the calibration put "
-                "it. Check workcell.table, and calibrate again."
-            )
         self._model = TableModel(picture, may_be_bare, is_empty)
 
     def find(

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from grasp_app.cameras.frames import Frame
+from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.known_pixels import known_depth
@@ -36,16 +37,21 @@ class TableModel:
     def __init__(self, first: Picture, may_be_bare: Array, is_empty: bool) -> None:
         """`may_be_bare` is the table's mask in the wide view of the first picture. If the table
         was not empty then, it has to fill most of that mask."""
-        image = first.wide.encoded
+        image, may_be_bare = first.wide.encoded, may_be_bare & first.wide.seen
+        if not may_be_bare[::2, ::2].any():
+            raise InputError(
+                "The camera sees no bare table. Aim it at the table; in a task, also check "
+                "workcell.table and the calibration."
+            )
         learn = TableAppearance.of if is_empty else TableAppearance.among_things
-        self.appearance = learn(image, may_be_bare & first.wide.seen)
+        self.appearance = learn(image, may_be_bare)
         self._empty = image if is_empty else None
 
     def judge(
         self, picture: Picture, relief: Relief | None, from_same_place: bool
     ) -> tuple[Array, Array]:
-        """For each pixel of the wide view, the chance that it shows a thing. Also the mask of what
-        looks as it did around the empty table, if the camera is where it was then."""
+        """Gives the chance of a thing for each pixel of the wide view, and the mask of what looks
+        as it did with the table empty. That mask is blank if the camera is somewhere else."""
         image = picture.wide.encoded
         chance = thing_chances(image, self.appearance)
         is_as_before = np.zeros(chance.shape, bool)
@@ -72,7 +78,7 @@ class ThingFinder:
     def find(
         self, frame: Frame | Picture, known: Sequence[Estimate] = (), people: Sequence[Region] = ()
     ) -> list[Region]:
-        """The things that are neither these objects, in the camera's frame, nor these people."""
+        """Finds the things that are neither these objects (in the camera's frame) nor people."""
         picture = Picture.of(frame)
         relief = Relief.of(picture)
         if relief and relief.is_flat.any():
@@ -126,7 +132,7 @@ def _split(huddle: Array, is_inside: Array) -> list[Array]:
 
 
 def _table_by_colour(picture: Picture) -> tuple[TableModel, Array]:
-    """The surface that fills most of the picture, and its mask with all that lies on it."""
+    """Learns the surface that fills most of the picture, and gives its mask, things included."""
     model = TableModel(picture, picture.wide.seen, is_empty=False)
     chance, _ = model.judge(picture, None, from_same_place=False)
     likeness = model.appearance.likeness(picture.wide.encoded)[..., -1]
@@ -143,7 +149,7 @@ def _table_by_colour(picture: Picture) -> tuple[TableModel, Array]:
 
 
 def _table_by_depth(relief: Relief) -> Array:
-    """The mask of the largest flat surface, and of all that stands over it."""
+    """Gives the mask of the largest flat surface, and of all that stands over it."""
     on_table = _convex_hull(relief.is_flat)
     corners = cv2.convexHull(relief.points[on_table & relief.is_flat][::7, :2].copy())[:, 0]
     spots = relief.points[relief.is_raised][:, :2]
@@ -154,7 +160,7 @@ def _table_by_depth(relief: Relief) -> Array:
 
 
 def _convex_hull(is_bare: Array) -> Array:
-    """The mask of the convex hull of the large parts of a mask, or all pixels if it has none."""
+    """Fills the convex hull of a mask's large parts, or the whole mask if it has none."""
     window = np.ones((7, 7), "u1")
     solid = cv2.morphologyEx(is_bare.view("u1"), cv2.MORPH_OPEN, window)
     contours = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
