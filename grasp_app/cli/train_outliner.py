@@ -13,8 +13,8 @@ def train_outliner(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Give it again to resume.")],
     scenes: Annotated[
         int, typer.Option(min=1, help="Each is 1.5 MB, on disk and in memory.")
-    ] = 2000,
-    steps: Annotated[int, typer.Option(min=20)] = 3000,
+    ] = 2400,
+    steps: Annotated[int, typer.Option(min=20)] = 4000,
     backgrounds: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", exists=True, help="Photographs without people, and HDR skies."),

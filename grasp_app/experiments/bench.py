@@ -63,7 +63,7 @@ def measure(weights: Path | None, stages: int) -> dict[str, object]:
         _median_ms([partial(each.examine, frame) for frame in frames] * _REPEATS)
         for each in (detector, of_five)
     )
-    with_things = _median_ms([partial(_see_all, detector, frame) for frame in frames] * _REPEATS)
+    with_things = np.median([_things_ratio(detector, frame) for frame in frames * _REPEATS])
     track, plan = (_median_ms(work * _REPEATS) for work in (trackings, plans))
     return {
         "paper_network_ms": paper,
@@ -74,7 +74,7 @@ def measure(weights: Path | None, stages: int) -> dict[str, object]:
         "track_speedup": round(paper / track, 1),
         "objects_registered": len(detector.weights_sha256),
         "against_five_registered": round(detect / detect_five, 2),
-        "with_things_and_people": round(with_things / detect, 2),
+        "with_things_and_people": round(float(with_things), 2),
         "objects_found": float(np.mean(counts)),
         "stages": stages,
         "threads": thread_count(),
@@ -82,10 +82,14 @@ def measure(weights: Path | None, stages: int) -> dict[str, object]:
     }
 
 
-def _see_all(detector: Detector, frame: Frame) -> None:
-    """Finds objects, people and things, the slowest way: with no picture of the empty table."""
-    picture = Picture(frame)
-    ThingFinder().find(picture, detector.examine(picture).estimates, find_people(picture))
+def _things_ratio(detector: Detector, frame: Frame) -> float:
+    """Times finding objects, people and things in one frame, over the objects alone. It takes the
+    slowest way, with no picture of the empty table."""
+    began, picture = time.perf_counter(), Picture(frame)
+    objects = detector.examine(picture).estimates
+    alone = time.perf_counter() - began
+    ThingFinder().find(picture, objects, find_people(picture))
+    return (time.perf_counter() - began) / alone
 
 
 def _track(estimate: Estimate, frame: Frame) -> None:
