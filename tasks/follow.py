@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
 from grasp_app.motion.gate import BESIDE_A_PERSON
@@ -15,11 +16,12 @@ from grasp_app.objects.catalogue import find_object
 from grasp_app.robot.model import ArmModel
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look, meet, pick, place
+from tasks.skills import look, meet, pick, place, space
 from tasks.skills.watch import Watcher
 
 _RATE = 30  # Poses a second, which is all that the camera gives.
 _PERSON_MARGIN = 0.03  # m more than in a handoff, since the arm moves faster here.
+_ROOM = 0.44, 0.5, 0.3  # m along x, y and z that a person's usual sweep and the hand take up.
 _RESUME_TIME = 1.5  # s over which it speeds up again after a pause.
 _MAX_LOST = 5.0  # s for which it waits to see the leader, or to catch up with it.
 _CLOSE_ENOUGH = 0.015  # m rms between where the hand was sent and where it should have been.
@@ -54,13 +56,18 @@ class Follow(Task):
     @state("fetch", timeout=30)
     def plan(self) -> str:
         self._choice = pick.choose(self.station, self.name)
+        self.offset = np.multiply(
+            self._settings.offset, [1, _side(self._choice[1].candidate.arm), 1]
+        )
+        # The hand cannot follow into space that has not been seen to be free.
+        room = Box("room to follow", Pose.at(self._usual_place() + self.offset), np.array(_ROOM))
+        space.look_into(self.station, room, looks=3)
         return "fetch"
 
     @state("wait", timeout=90, on_error="recover")
     def fetch(self) -> str:
         self._home = pick.fetch(self.station, *self._choice).pose
         arm = self.station.held.arm
-        self.offset = np.multiply(self._settings.offset, [1, _side(arm), 1])
         self.station.controller.travel(
             self.station.overhead(arm), self._beside(Pose.at(self._usual_place()))
         )

@@ -123,14 +123,17 @@ def _blocked_ways(station: Station, approaches: Sequence[ApproachPlan]) -> list[
     ]
 
 
-def look_into(station: Station, zone: Box) -> None:
-    """Takes a look from each wrist at whatever in a zone is not known to be free."""
+def look_into(station: Station, zone: Box, looks: int = 1) -> None:
+    """Looks from each wrist, up to so many times, at what in a zone is not known to be free."""
     eyes: list[Array] = []
     with station.off_the_clock():
         for arm in station.arms.values() if station.may_move else ():
-            if boxes := [box for box in station.world.unknown if box.gap_to(zone) < 0]:
-                _look_at(station, arm, _nearest_points(station, boxes, zone.pose.position), eyes)
-                park(station, arm)
+            for _ in range(looks):
+                boxes = [box for box in station.world.unknown if box.gap_to(zone) < 0]
+                points = _nearest_points(station, boxes, zone.pose.position) if boxes else None
+                if points is None or not _look_at(station, arm, points, eyes):
+                    break
+            park(station, arm)
 
 
 def search(station: Station) -> Iterator[ArmModel]:
