@@ -12,7 +12,7 @@ from grasp_app.perception.regions import Region, parts_with
 from grasp_app.perception.views import Picture
 
 _PERSON = 0.5  # The outliner's chance above which a pixel belongs to a person who is found.
-_SURELY_ARM = 0.9  # Its chance of an arm that finds one. A robot's round links can reach 0.8.
+_SURELY_ARM = 0.9  # Its chance of an arm that finds one: the least with no false find on renders.
 _FEWEST_PIXELS = 150  # Of the wide view that must be so sure: about one patch, or half a far hand.
 
 
