@@ -1,6 +1,7 @@
 """Puts everything on the table into a bin, known or not, and says what it had to leave."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from grasp_app.errors import IMPOSSIBLE, Reason, TaskError
 from grasp_app.geometry import Array
 from grasp_app.grasping.placements import Into
 from grasp_app.grasping.ranking import Transfer
+from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate
 from grasp_app.world.workcell import bin_interior
 from tasks.machine import DONE, Task, state
@@ -18,7 +20,16 @@ from tasks.skills.things import NOT_MEASURED, Surveyor, where
 
 _SAME_SPOT = 0.05  # m within which two spots on the table are one thing's.
 _BIN_RIM = 0.025  # m around a bin, in which its walls and their shadows show.
+_SMALLEST, _FRONT = 9, 25  # Square centimetres: of a patch worth a look, and of its near side.
 _MAX_MEASURED = 40  # Spots in one run. A table with more is not one that it can clear.
+
+
+class LeftThing(NamedTuple):
+    """A thing that stays on the table."""
+
+    xy: Array
+    name: str
+    why: TaskError
 
 
 class Clear(Task):
@@ -33,8 +44,7 @@ class Clear(Task):
         super().__init__(station, "table")
         self.goal = Into(into, packed=True)
         self.moved: list[str] = []
-        self.left: list[tuple[Array, str, TaskError]] = []
-        """For each thing that stays: its x and y, what it is, and why."""
+        self.left: list[LeftThing] = []
         self._bin = bin_interior(into, station.settings.workcell, station.world.base_from_table)
         self._misses: list[tuple[Array, TaskError]] = []
         self._unmeasured: list[tuple[Array, TaskError]] = []
@@ -74,7 +84,7 @@ class Clear(Task):
             except TaskError as error:
                 if error.reason not in self.RETRIED:
                     raise
-                self.left.append((spot, thing.name, error))
+                self.left.append(LeftThing(spot, thing.name, error))
             else:
                 return "fetch"
         if len(self.moved) > self._moved_by_last_measuring and (self.left or self._spots()):
@@ -102,14 +112,13 @@ class Clear(Task):
     @state(DONE, timeout=5)
     def check(self) -> str:
         for spot in self._spots():
-            unexplained = TaskError(Reason.NO_GRASP, "It is too flat or too small to measure.")
-            why = next((why for at, why in self._unmeasured if _is_at(at, spot)), unexplained)
-            why = unexplained if why.reason is Reason.NOT_DETECTED else why
-            self.left.append((spot, "unknown thing", why))
+            untried = TaskError(Reason.NOT_DETECTED, "It was not measured.")
+            why = next((why for at, why in self._unmeasured if _is_at(at, spot)), untried)
+            self.left.append(LeftThing(spot, UNKNOWN_THING, why))
         if self.left:
             said = (f"The {name} at ({x:.2f}, {y:.2f}): {why}" for (x, y), name, why in self.left)
             count = f"It moved {len(self.moved)}, and had to leave {len(self.left)}."
-            raise TaskError(self.left[0][2].reason, " ".join([count, *said]))
+            raise TaskError(self.left[0].why.reason, " ".join([count, *said]))
         self.station.note(f"the table is clear, and the {self.goal.name} has {_listed(self.moved)}")
         return DONE
 
@@ -148,8 +157,8 @@ class Clear(Task):
             for patch in self.station.world.occupancy.footprints()
         ]
         spots = []
-        for patch in (patch for patch in patches if len(patch) >= 9):
-            front = patch[np.argsort(np.linalg.norm(patch - eye, axis=1))[:25], :2]
+        for patch in (patch for patch in patches if len(patch) >= _SMALLEST):
+            front = patch[np.argsort(np.linalg.norm(patch - eye, axis=1))[:_FRONT], :2]
             spots.append(front.mean(axis=0))
         return sorted(spots, key=lambda spot: float(np.linalg.norm(spot - eye[:2])))
 

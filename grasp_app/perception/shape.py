@@ -38,21 +38,24 @@ def measure(
     views: Sequence[Silhouettes], base_from_table: Pose, near: Sequence[float],
     may_be_full: Callable[[Array], Array],
 ) -> Estimate | None:  # fmt: skip
-    """Gives the thing that stands nearest to an x and y, in the base frame, if there is one.
+    """Gives the thing that stands nearest to an x and y, in the base frame. It gives None if
+    there is none, or if it is too flat or too large.
 
     `may_be_full` says which of (N, 3) points earlier pictures have not ruled out.
     """
-    side, height = round(2 * _HALF_WIDTH / _CELL), round(_TALLEST / _CELL)
-    corner = near[0] - _HALF_WIDTH, near[1] - _HALF_WIDTH, 0
-    base_from_grid = base_from_table @ Pose.at(np.add(corner, _CELL / 2))
-    cells = np.indices((side, side, height)).reshape(3, -1).T
-    cells = cells[may_be_full(base_from_grid.apply(cells * _CELL))]
-    for view in views:
-        cells = cells[~_seen_through(view, base_from_grid.apply(cells * _CELL))]
-    solid = np.zeros((side, side, height), bool)
-    solid[tuple(cells.T)] = True
-    if (foot := _footprint(solid)) is None:
-        return None
+    for _ in range(2):
+        corner = near[0] - _HALF_WIDTH, near[1] - _HALF_WIDTH, 0
+        base_from_grid = base_from_table @ Pose.at(np.add(corner, _CELL / 2))
+        solid = _visual_hull(views, base_from_grid, may_be_full)
+        if (foot := _footprint(solid)) is None:
+            return None
+        if foot.sum() == foot[1:-1, 1:-1].sum():
+            break
+        near = (corner[:2] + np.argwhere(foot).mean(axis=0) * _CELL).tolist()
+    else:
+        return None  # It runs on out of the grid, as a cable or someone's arm would.
+    if solid[foot].all(axis=1).any():
+        return None  # No picture shows where it ends at the top.
     outside = ndimage.distance_transform_edt(~foot)
     parts = ndimage.label(solid & (outside <= _OVERHANGS[-1])[..., None])[0]
     cells = np.argwhere(parts == np.bincount(parts[..., 1][foot & solid[..., 1]]).argmax())
@@ -95,6 +98,19 @@ def refind(view: Silhouettes, thing: Estimate) -> Estimate | None:
     eye, ray = view.base_from_camera.position, view.base_from_camera.rotation @ ray
     position = eye + ray * (thing.pose.position[2] - eye[2]) / ray[2]
     return replace(thing, pose=Pose(thing.pose.rotation, position), score=score, time=view.time)
+
+
+def _visual_hull(
+    views: Sequence[Silhouettes], base_from_grid: Pose, may_be_full: Callable[[Array], Array]
+) -> Array:
+    side, height = round(2 * _HALF_WIDTH / _CELL), round(_TALLEST / _CELL)
+    cells = np.indices((side, side, height)).reshape(3, -1).T
+    cells = cells[may_be_full(base_from_grid.apply(cells * _CELL))]
+    for view in views:
+        cells = cells[~_seen_through(view, base_from_grid.apply(cells * _CELL))]
+    solid = np.zeros((side, side, height), bool)
+    solid[tuple(cells.T)] = True
+    return solid
 
 
 def _pixels(view: Silhouettes, points: Array) -> tuple[Array, Array, Array]:

@@ -44,7 +44,11 @@ class Surveyor:
             work = partial(shape.measure, views, table, near, station.world.occupancy.may_be_full)
             thing = station.compute("carve", work)
         if thing is None or any(thing.box.gap_to(o.box) < _TOUCHING for o in station.objects):
-            raise TaskError(Reason.NOT_DETECTED, f"No unknown thing stands near {place}.")
+            raise TaskError(
+                Reason.NOT_DETECTED,
+                f"Nothing near {place} can be measured. It must stand apart, be 12 mm to 22 cm "
+                "tall, and be under 20 cm across.",
+            )
         station.world.found(thing)
         width, length = sorted(thing.known.size[[0, 2]] * 1000)
         station.note(

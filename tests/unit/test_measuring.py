@@ -53,11 +53,21 @@ def test_a_box_is_measured_without_the_roof_of_its_visual_hull(rng):
 
 @pytest.mark.parametrize(
     "box",
-    [block(0, 0, (0.1, 0.1, 0.001)), block(0.12, 0.12, (0.03, 0.03, 0.05))],
-    ids=["flat", "far"],
+    [
+        block(0, 0, (0.1, 0.1, 0.001)),
+        block(0.12, 0.12, (0.03, 0.03, 0.05)),
+        block(0, 0.2, (0.06, 0.5, 0.06)),
+        block(0, 0, (0.04, 0.04, 0.33)),
+    ],
+    ids=["a sheet", "elsewhere", "a forearm", "too tall"],
 )
-def test_a_sheet_and_a_thing_elsewhere_are_not_measured(box):
+def test_what_cannot_be_measured_whole_is_not_measured(box):
     assert measured([box]) is None
+
+
+def test_a_long_thing_is_measured_whole_from_one_end():
+    thing = measured([block(0, 0, (0.04, 0.17, 0.04))], near=(0, -0.08))
+    assert thing.known.size.max() == pytest.approx(0.17, abs=0.008)
 
 
 def test_a_measured_thing_is_found_where_it_has_moved_to_and_not_when_it_has_gone():
