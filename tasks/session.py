@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, unknown_name
 from grasp_app.geometry import Array, Pose
-from grasp_app.grasping.placements import Goal, goal_from
+from grasp_app.grasping.placements import Goal, are_numbers, goal_from
 from grasp_app.grasping.ranking import Transfer, candidates
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
@@ -169,6 +169,7 @@ class Session(Station):
         another object; `into` a bin; or a `pose`. With none, it is the plan's goal or a free
         spot. If this grasp cannot reach the goal, the object is put back and grasped again.
         """
+        self._refuse_if_closed()
         if not self.hold or not self._picked:
             raise InputError("The hand is empty. Call `pick` first.")
         stood, transfer = self._picked.thing, self._picked.transfer
@@ -241,6 +242,9 @@ class Session(Station):
 
     def _current(self, thing: Estimate | str) -> Estimate:
         """Gives the newest estimate of an object, which may have been seen again since."""
+        if not isinstance(thing, Estimate | str):
+            kind = type(thing).__name__
+            raise InputError(f"Give an object's name, or one of `look().objects`, not a {kind}.")
         self._refresh()
         if isinstance(thing, str):
             return look.instances(self, find_object(thing).name)[0]
@@ -277,6 +281,6 @@ class Session(Station):
 
 
 def _xyz(numbers: Sequence[float]) -> Array:
-    if np.shape(numbers) != (3,) or not np.isfinite(numbers).all():
+    if not are_numbers(numbers, (3,)):
         raise InputError(f"`to` needs x, y and z in metres, or a Pose, not {numbers!r}.")
     return np.array(numbers, float)

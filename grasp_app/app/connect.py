@@ -86,6 +86,8 @@ def connect(
     """
     if not all(isinstance(number, int) and number >= 0 for number in (seed, rig)):
         raise InputError(f"`seed` and `rig` are whole numbers from 0, not {seed!r} and {rig!r}.")
+    if not callable(is_success) or not (grasp_planner is None or callable(grasp_planner)):
+        raise InputError("`is_success` and `grasp_planner` are functions.")
     name = None if robot is None else str(robot)
     setup = load_setup(
         _path(config), backend, rig, name, lambda question: input(f"{question} "), depth

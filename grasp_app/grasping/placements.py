@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grasp_app.boxes import Box
 from grasp_app.errors import InputError, unknown_name
@@ -12,6 +13,7 @@ from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.objects.catalogue import KnownObject, find_object, heading
 from grasp_app.perception.constraints import resting_face, top_surface
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.plug_in import checked_pose
 from grasp_app.settings.workcell import Workcell
 
 _OPEN_HAND = 0.14  # m across open fingers, with their margins, which need room in a bin.
@@ -55,11 +57,11 @@ def goal_from(
     """Checks a goal for an object as a user states it, in one of four ways or none."""
     if sum(each is not None for each in (to, onto, into, pose)) > 1:
         raise InputError("Give only one of `to`, `onto`, `into` and `pose`.")
-    if yaw_deg is not None and (to is None or not np.isfinite(yaw_deg)):
+    if yaw_deg is not None and (to is None or not are_numbers(yaw_deg, ())):
         raise InputError("`yaw_deg` is a number of degrees, and goes with `to`.")
     if to is not None:
         table = workcell.table
-        if np.shape(to) != (2,):
+        if not are_numbers(to, (2,)):
             raise InputError(f"`to` needs an x and a y in metres, not {to!r}.")
         if not (table.x[0] < to[0] < table.x[1] and table.y[0] < to[1] < table.y[1]):
             raise InputError(
@@ -76,7 +78,15 @@ def goal_from(
         return Onto(onto.name, (float(onto.pose.position[0]), float(onto.pose.position[1])))
     if onto is not None:
         return Onto(find_object(onto).name)
-    return None if pose is None else pose @ known.object_from_own.inverse()
+    if pose is None:
+        return None
+    return checked_pose(pose, "`pose`") @ known.object_from_own.inverse()
+
+
+def are_numbers(values: ArrayLike, shape: tuple[int, ...]) -> bool:
+    """Says whether what a user gave is finite numbers, in an array of this shape."""
+    array = np.asarray(values)
+    return array.shape == shape and array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
 
 
 def on_table(goal: OnTable, known: KnownObject, start: Pose, base_from_table: Pose) -> Pose:

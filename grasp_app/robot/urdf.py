@@ -16,6 +16,7 @@ from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.robot.shapes import GREY, Shape, convex_shape, mesh_shape
 
 _MAX_BYTES = 5_000_000  # The largest public URDFs have a tenth of that.
+_FURTHEST = 10.0  # m. A greater length was written in mm.
 _TINY = 0.003  # m. A smaller solid only marks a frame.
 _USUAL_MASS, _USUAL_INERTIA = 2.0, 0.01  # kg and kg m², to simulate a link that states none.
 
@@ -80,6 +81,8 @@ class Urdf:
         links, previous = [], Pose()
         for name in names:
             axis = _numbers(self._joint_to[name], "axis", "xyz", "1 0 0")
+            if not axis.any():
+                raise InputError(f"{self.file}: the joint that turns {name} has an axis of 0 0 0.")
             own_from_turned = Pose(rotation_between(Z, axis))
             frame = self._pose(name) @ own_from_turned
             shape = self._shape_from(name, [*names, *beyond]).moved(frame.inverse())
@@ -140,7 +143,7 @@ class Urdf:
         if address := _text(part, "geometry/mesh", "filename"):
             scale = _numbers(part, "geometry/mesh", "scale", "1 1 1")
             return mesh_shape(self.find(address), tuple(scale.tolist()), tuple(map(float, rgb)))
-        points = _primitive(part)
+        points = _in_metres(_primitive(part), part)
         return convex_shape(points, rgb) if np.ptp(points, axis=0).min() > _TINY else Shape()
 
     def _package_folder(self, package: str) -> Path:
@@ -195,7 +198,16 @@ def _primitive(part: Element) -> Array:
 
 
 def _origin(element: Element, path: str = "origin") -> Pose:
-    return Pose.from_rpy(*(_numbers(element, path, key, "0 0 0") for key in ("xyz", "rpy")))
+    xyz, rpy = (_numbers(element, path, key, "0 0 0") for key in ("xyz", "rpy"))
+    return Pose.from_rpy(_in_metres(xyz, element), rpy)
+
+
+def _in_metres(points: Array, element: Element) -> Array:
+    if (furthest := np.abs(points).max()) > _FURTHEST:
+        raise InputError(
+            f"A <{element.tag}> of the URDF reaches {furthest:g} m. Lengths are in metres, not mm."
+        )
+    return points
 
 
 def _text(element: Element, path: str, key: str) -> str:

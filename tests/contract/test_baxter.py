@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from grasp_app.experiments.protocols import trials_on
 from grasp_app.record.events import Message
 from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import read_calibration
-from tests.ros.network import SERIAL, RosNetwork, for_baxter, linked
+from tests.ros.network import SERIAL, RosNetwork, ends, for_baxter, linked
 from tests.support import ROOT, rough_calibration, scene_of, world_of
 
 pytestmark = pytest.mark.ros
@@ -231,8 +232,7 @@ def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, 
     assert report["moved_for"] <= 0.3
     assert report["gripping"] and report["truth"][0]["end"]["position"][2] > -0.05
     assert report["resets"] == 0
-    command = Path(f"/proc/{bridge}/cmdline")
-    assert not command.exists() or not command.read_bytes()
+    assert ends(bridge)
 
 
 @pytest.mark.parametrize(
@@ -311,11 +311,15 @@ def test_without_the_operators_word_and_in_a_dry_run_nothing_moves(
 
 
 def test_a_slow_reader_still_gets_the_newest_picture(start):
-    with start().setup().connected() as robot:
+    ros = start()
+    with ros.setup().connected() as robot:
         for _ in range(8):
             robot.sleep(0.2)
+            ros.ask("pause", is_paused=True)
+            time.sleep(0.3)
             frame = robot.capture("waist")
             assert -0.03 < robot.now() - frame.time < 0.1
+            ros.ask("pause", is_paused=False)
 
 
 def test_another_robot_is_refused(start, on):

@@ -44,7 +44,7 @@ class Node:
         self.enabled, self.opened, self.to_hand = False, set(), None
         self.seen = {"modes": set(), "resets": 0, "commands": 0, "speed_ratio": 0.3}
         self.speeds, self.injected_at, self.publishers = [], None, {}
-        self.commands, self.timeout = {}, 0.2
+        self.commands, self.timeout, self.is_paused = {}, 0.2, False
         self.sent = {arm: self.simulation.state(arm).joints for arm in ARMS}
         self.top_speeds = robot_model(world.settings.robot).arms["left"].kinematics.speeds
         self.heard, self.changed = threading.Event(), threading.Event()
@@ -221,6 +221,10 @@ class Node:
             joint = int(np.abs(self.simulation.data.qvel[:18]).argmax())
             self.simulation.model.jnt_range[joint, 1] = self.simulation.data.qpos[joint]
 
+    def pause(self, is_paused):
+        """Stops the clock, so that all that is on its way can arrive."""
+        self.is_paused = is_paused
+
     def say(self, text):
         self.simulation.actor.read(text)
 
@@ -271,7 +275,10 @@ def main():
 
     threading.Thread(target=read, daemon=True).start()
     while True:
-        node.tick()
+        if node.is_paused:
+            time.sleep(TICK)
+        else:
+            node.tick()
         while not requests.empty():
             request = requests.get()
             answer = {"id": request.pop("id")}

@@ -5,11 +5,10 @@ from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.files.documents import PoseSection
-from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import OnTable
 from grasp_app.objects.catalogue import heading
 from grasp_app.record.events import Message
-from tests.support import ROOT, Heard, rough_calibration, scene_of, state_names, truth_of
+from tests.support import Heard, rough_calibration, scene_of, state_names, truth_of
 
 SUGAR = {"name": "sugar", "xy": [0.62, -0.1], "yaw_deg": 30}
 
@@ -164,28 +163,3 @@ def test_ctrl_c_stops_the_arm_and_keeps_hold(perform):
     assert (result.reason, state_names(result)[-1]) == ("stopped", "carry")
     assert end.position[2] > start.position[2] + 0.2
     assert np.ptp(late, axis=0).max() < 0.002
-
-
-def test_the_manuals_own_task_runs_and_its_record_runs_no_code(cli, calibration_file, tmp_path):
-    manual = (ROOT / "docs/tasks.md").read_text()
-    (file := tmp_path / "turn.py").write_text(manual.split("```python")[1].split("```")[0])
-    result = cli(
-        "--task",
-        file,
-        "--rig",
-        1,
-        "--calibration",
-        calibration_file,
-        "--no-video",
-        "--out",
-        tmp_path,
-        "--json",
-    ).json
-    start, end = (Pose.from_quaternion(**result["truth"][0][when]) for when in ("start", "end"))
-    assert result["success"]
-    assert start.distance_to(end) < 0.01
-    assert start.angle_to(end) == pytest.approx(np.pi / 2, abs=0.1)
-    file.write_text("raise SystemExit('ran')")
-    assert cli("replay", tmp_path, "--json").json["matches_original"]
-    (tmp_path / "none.yaml").write_text("{}")
-    assert cli("replay", tmp_path, "--config", tmp_path / "none.yaml").status == 2

@@ -25,6 +25,9 @@ from tests.support import ROOT, scene_of, world_of
         ("--task pick_place --to 0.6;0.1", "X,Y"),
         ("--task pick_place --to 0.6,0 --onto cracker", "only one"),
         ("--task pick_place --into tray", "workcell.bins"),
+        ("--task pick_place --robot pandda", "Did you mean 'panda'"),
+        ("--task pick_place --robot nowhere.yaml", "nowhere.yaml"),
+        ("--task pick_place --robot panda --backend baxter", "cannot drive a panda"),
         ("--task pick_place --backend mujocco", "Did you mean 'mujoco'"),
         ("--task pick_place --backend baxter", "Say which robot"),
         ("--task pick_place --scene nowhere.yaml", "nowhere.yaml"),
@@ -183,3 +186,28 @@ def test_a_number_that_cannot_be_meant_is_refused_with_its_cause(
     (file := tmp_path / "file.yaml").write_text(text)
     ending = cli("--task", "pick_place", "--dry-run", f"--{option}", file)
     assert ending.status == 2 and cause in ending.err
+
+
+@pytest.mark.parametrize("name", ["tasks", "calibration", "sim"])
+def test_a_users_file_that_hides_one_of_our_packages_gives_one_message(tmp_path, name):
+    (own := tmp_path / f"{name}.py").write_text("print('my own')")
+
+    def run(program):
+        command = sys.executable, "-c", program, "--task", "pick_place"
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    script, command = (
+        run("import grasp_app; grasp_app.connect()"),
+        run("from grasp_app.cli.main import main; main()"),
+    )
+    message = f"{own} hides grasp-app's own `{name}` package"
+    assert f"InputError: {message}" in script.stderr.splitlines()[-1]
+    assert script.stderr.count("Traceback") == 1
+    assert (command.returncode, command.stdout, script.stdout) == (2, "", "")
+    assert command.stderr.startswith(f"Error: {message}") and command.stderr.count("\n") == 1
+
+
+def test_the_api_reference_is_what_the_docstrings_give():
+    command = sys.executable, ROOT / "docs/make_api.py", "--check"
+    ending = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert ending.returncode == 0, ending.stdout + ending.stderr
