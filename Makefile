@@ -4,6 +4,8 @@ GL_PACKAGES := libegl1 libegl-mesa0 libgl1-mesa-dri
 
 ROS_PACKAGES := python3-rospy python3-rosmaster python3-geometry-msgs python3-sensor-msgs \
   python3-std-msgs python3-tf2-msgs python3-trajectory-msgs python3-visualization-msgs
+# A file's tests stay in one process, since they may share a whole run.
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test test-all test-long lint gl ros gazebo
@@ -12,16 +14,17 @@ demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
 
 test: lint .venv/.ready
-	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not gazebo and not ros and not slow and not long'
+	$(PYTEST) -m 'not gazebo and not ros and not slow and not long' \
+	  -k 'not test_unseen_instances and not test_the_backbone_is_dinov2'
 
 # In two rounds, so that nothing runs from .venv while pip changes it.
 test-all:
 	$(MAKE) -j .venv/.dev ros .venv/python3.8
 	$(MAKE) -j lint .venv/.ready gazebo
-	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -n 2 --dist worksteal -m 'not long'
+	GRASP_APP_TEST_ALL=1 $(PYTEST) -m 'not long'
 
 test-long: .venv/.dev .venv/.ready ros gazebo .venv/python3.8
-	$(BIN)/pytest -q -m long
+	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -m long
 
 gazebo: .venv/.installed
 	$(BIN)/python run_robot.py setup --gazebo

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 from hypothesis import strategies
 
 from grasp_app.app.run import Run
@@ -108,3 +109,8 @@ MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"
 
 def layout_of(*homes):
     return Layout(objects=[Home(name=name, xy=xy, yaw_deg=yaw) for name, xy, yaw in homes])
+
+
+def long(*arguments):
+    """Leaves one case of a test to `make test-long`."""
+    return pytest.param(*arguments, marks=pytest.mark.long)

@@ -45,9 +45,13 @@ class ArmModel:
         camera = spec.camera or spec.hand.camera or _usual_camera(spec.hand)
         self.hand_from_camera = camera.pose
         housing = [_housing(camera)] if camera.size else []
-        self.palm_boxes = [self.gripper.palm, *housing]
-        """The palm and the camera's housing, in the hand's frame."""
-        self.palm_shape = _looks(urdf, spec.hand.palm_meshes, [self.gripper.palm])
+        fittings = [
+            Box(f"fitting {number}", Pose.at(block.centre), np.array(block.size))
+            for number, block in enumerate(spec.hand.fittings)
+        ]
+        self.palm_boxes = [self.gripper.palm, *fittings, *housing]
+        """The palm, its fittings and the camera's housing, in the hand's frame."""
+        self.palm_shape = _looks(urdf, spec.hand.palm_meshes, [self.gripper.palm, *fittings])
         self.palm_shape += _looks(urdf, (), housing)
         self.finger_shape = _looks(urdf, spec.hand.finger_meshes, self.gripper.finger)
 

@@ -69,6 +69,8 @@ class HandSettings(Section):
     """Fingers that can be screwed into four slots move this far outward with each."""
     finger: tuple[Block, ...] = ()
     """These boxes carry a pad, in the finger's frame. The default is a bar from the palm."""
+    fittings: tuple[Block, ...] = ()
+    """These boxes cover what sticks out of the palm, such as a plug, in the hand's frame."""
     depth: Small | None = None
     """An object can go this far past the fingertips. The default is as far as the palm."""
     palm_meshes: tuple[MeshFile, ...] = ()

@@ -20,7 +20,7 @@ from grasp_app.record.events import Message
 from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import read_calibration
 from tests.ros.network import SERIAL, RosNetwork, ends, for_baxter, linked
-from tests.support import ROOT, rough_calibration, scene_of, world_of
+from tests.support import ROOT, long, rough_calibration, scene_of, world_of
 
 pytestmark = pytest.mark.ros
 SOUP = scene_of({"name": "soup", "xy": [0.6, -0.15]})
@@ -130,6 +130,7 @@ def with_pushing_operator(ros):
     return ros.setup(operator)
 
 
+@pytest.mark.long
 def test_three_pushes_tell_how_the_robot_reports_forces(start):
     real = with_pushing_operator(start())
     with linked(real, without=["cameras", "MoveIt"]) as robot:
@@ -198,14 +199,14 @@ with linked(setup, without=["cameras", "MoveIt"]) as robot:
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        ("stale", "stopped The left arm's joint readings"),
-        ("blocked", "collision Something blocks the joint right_s0"),
-        ("master", "stopped The ROS master"),
-        ("cuff", "stopped Someone squeezed"),
+        long("stale", "stopped The left arm's joint readings"),
+        long("blocked", "collision Something blocks the joint right_s0"),
+        long("master", "stopped The ROS master"),
+        long("cuff", "stopped Someone squeezed"),
         ("estop", "stopped The robot was stopped"),
-        ("hung app", "stopped The application fell silent"),
+        long("hung app", "stopped The application fell silent"),
         ("dead app", ""),
-        ("dead bridge", "stopped The bridge has ended"),
+        long("dead bridge", "stopped The bridge has ended"),
     ],
 )
 def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, setup, fault, said):
@@ -238,11 +239,11 @@ def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, 
 @pytest.mark.parametrize(
     ("fault", "link", "fix"),
     [
-        ("skew", "clocks", "NTP"),
+        long("skew", "clocks", "NTP"),
         ("estop", "robot state", "enable_robot.py -r"),
-        ("uncalibrated", "grippers", "doctor"),
-        ("head_camera", "cameras", "-c head_camera"),
-        ("no_move_group", "MoveIt", "workstation.launch"),
+        long("uncalibrated", "grippers", "doctor"),
+        long("head_camera", "cameras", "-c head_camera"),
+        long("no_move_group", "MoveIt", "workstation.launch"),
     ],
 )
 def test_a_broken_link_is_named_with_its_fix_before_any_motion(start, on, fault, link, fix):
@@ -255,6 +256,7 @@ def test_a_broken_link_is_named_with_its_fix_before_any_motion(start, on, fault,
     assert (report["commands"], report["resets"], report["enabled"]) == (0, 0, False)
 
 
+@pytest.mark.long
 def test_the_doctor_calibrates_grippers_and_doubts_the_fingers(start, on):
     ros = start(faults=["uncalibrated"])
     wrong = on(ros, "doctor", typed="yes\n16mm 58mm\n")
@@ -310,6 +312,7 @@ def test_without_the_operators_word_and_in_a_dry_run_nothing_moves(
     assert (report["commands"], report["enabled"]) == (0, False)
 
 
+@pytest.mark.long
 def test_a_slow_reader_still_gets_the_newest_picture(start):
     ros = start()
     with ros.setup().connected() as robot:
@@ -322,6 +325,7 @@ def test_a_slow_reader_still_gets_the_newest_picture(start):
             ros.ask("pause", is_paused=False)
 
 
+@pytest.mark.long
 def test_another_robot_is_refused(start, on):
     ros = start(baxter={"serial": "011OTHER"})
     assert f"is for {SERIAL}, not 011OTHER" in on(ros, *PICK, typed="yes\n").err

@@ -15,6 +15,8 @@ from grasp_app.robot.model import robot_model
 from sim.mujoco.simulation import Simulation
 from tests.support import rough_calibration
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_whole_procedure(cli, setup, tmp_path, monkeypatch):
     """One test, because the robot's pictures take most of its time."""

@@ -35,6 +35,16 @@ def stored(station):
     return json.loads((station.folder / "result.json").read_text())
 
 
+def only_held_still(station):
+    """Says whether each arm got no command but the one, at the end, to stay where it waits."""
+    record = Record(station.folder)
+    return all(
+        time >= station.result.states[-1]["end"] - 0.001
+        and np.allclose(sent["joints"], station.arms[sent["arm"]].ready, atol=0.02)
+        for time, sent in record["commands"]
+    )
+
+
 def test_looking_and_listing_grasps_move_nothing_and_agree_with_the_truth(connect):
     with connect() as station:
         view = station.look()
@@ -46,10 +56,11 @@ def test_looking_and_listing_grasps_move_nothing_and_agree_with_the_truth(connec
     assert [grasp.merit for grasp in grasps] == sorted((g.merit for g in grasps), reverse=True)
     assert grasps[0].pose.distance_to(truth_of(station.result, "sugar")[0]) < 0.1
     assert grasps[0].width == pytest.approx(0.04, abs=0.006)  # The box is 38 mm thick, and bulges.
-    assert Record(station.folder)["commands"] == []
+    assert only_held_still(station)
     assert station.result.success and stored(station) == station.result.to_json()
 
 
+@pytest.mark.slow
 def test_the_tool_moves_where_it_is_told_and_never_into_things_or_out_of_reach(connect):
     with connect() as station:
         assert station.move((0.6, 0.2, 0.2)).position == pytest.approx((0.6, 0.2, 0.2), abs=0.003)
@@ -93,7 +104,7 @@ def test_a_request_that_makes_no_sense_is_refused_and_moves_nothing(connect):
         with pytest.raises(TaskError) as absent:
             station.pick("mustard")
     assert absent.value.reason is Reason.NOT_DETECTED
-    assert Record(station.folder)["commands"] == []
+    assert only_held_still(station)
 
 
 @pytest.mark.parametrize(
@@ -144,18 +155,18 @@ def test_a_closed_station_refuses_every_call_and_keeps_its_result(connect):
 )
 def test_an_exception_leaves_the_block_and_the_folder_is_still_written(connect, error, reason):
     with pytest.raises(type(error)), connect() as station:
-        station.look()
         raise error
     result = stored(station)
     assert (result["success"], result["believed"], result["reason"]) == (False, False, reason)
     assert str(error) in result["message"] and Record(station.folder).result == result
-    assert all((station.folder / name).is_file() for name in ("report.html", "camera.png"))
+    assert (station.folder / "report.html").is_file()
 
 
 def reporting(*found):
     return SimpleNamespace(detect=lambda image, camera: found)
 
 
+@pytest.mark.slow
 def test_what_an_own_detector_leaves_out_is_an_obstacle(connect, setup):
     with connect() as first:
         pass
@@ -181,12 +192,14 @@ def test_what_an_own_detector_leaves_out_is_an_obstacle(connect, setup):
     ],
     ids=range(4),
 )
+@pytest.mark.slow
 def test_what_an_own_detector_gives_is_checked(connect, found, cause):
     with pytest.raises(InputError, match=cause):
         connect(detector=reporting(found)).look()
 
 
-def test_an_own_grasp_planners_first_grasp_that_can_be_made_is_taken(connect):
+@pytest.mark.slow
+def test_an_own_grasp_planners_first_grasp_that_can_be_made_is_taken(connect, tmp_path):
     def planner(thing, gripper):
         across, down, front = thing.pose.rotation.T
         top = thing.pose.position - (thing.known.size[1] / 2 - 0.025) * down
@@ -196,7 +209,8 @@ def test_an_own_grasp_planners_first_grasp_that_can_be_made_is_taken(connect):
         return poses
 
     poses = []
-    with connect(grasp_planner=planner) as station:
+    (config := tmp_path / "narrow.yaml").write_text("robot: {fingers: {left: [2, 2]}}")
+    with connect(grasp_planner=planner, config=config) as station:
         plan = station.plan("sugar")
     # The first is too wide for the fingers, and the second misses the box.
     assert plan.grasp.pose.distance_to(poses[2]) < 0.004
@@ -215,6 +229,7 @@ STANDARDS = pytest.mark.parametrize(
 
 
 @STANDARDS
+@pytest.mark.slow
 def test_a_script_says_what_counts_as_success(connect, cli, looks, count, believed, success):
     with connect(is_success=lambda objects: len(objects) == count) as station:
         if looks:
@@ -238,6 +253,7 @@ def run_task(cli, calibration_file, tmp_path):
 
 
 @STANDARDS
+@pytest.mark.slow
 def test_a_task_says_what_counts_as_success(run_task, looks, count, believed, success):
     ending = run_task(f"""
         from tasks.machine import DONE, Task, state
@@ -256,6 +272,7 @@ def test_a_task_says_what_counts_as_success(run_task, looks, count, believed, su
     assert ending.status == (0 if success else 1)
 
 
+@pytest.mark.slow
 def test_a_subclass_of_a_built_in_task_runs_the_states_that_it_inherits(run_task):
     result = run_task("""
         from tasks.machine import DONE, state

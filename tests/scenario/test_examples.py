@@ -12,7 +12,7 @@ import grasp_app
 from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.objects.catalogue import heading
 from tests.robot_files import UR5, XARM7
-from tests.support import ROOT, rough_calibration
+from tests.support import ROOT, long, rough_calibration
 
 EXAMPLES = ROOT / "examples"
 FILES = {"result.json", "run.mcap", "report.html", "camera.png"}
@@ -54,12 +54,13 @@ def test_example_own_detector(run_script, tmp_path, capsys):
     """The Panda calibrates itself first."""
     run_script("own_detector.py")
     sugars_end(tmp_path / "run", "panda", (0.6, -0.15))
-    assert "A grasp 4" in capsys.readouterr().out
+    assert capsys.readouterr().out.count("A grasp") == 2
 
 
 @pytest.mark.slow
 def test_example_pick_and_place(run_script, tmp_path):
     run_script("pick_and_place.py", "panda")
+    assert (tmp_path / "run/video.mp4").stat().st_size > 10_000
     end = sugars_end(tmp_path / "run", "panda", (0.6, -0.15))
     assert np.degrees(heading(end)) == pytest.approx(90, abs=10)
 
@@ -70,7 +71,7 @@ def test_example_own_task(cli, calibration_file, tmp_path):
     sugars_end(tmp_path / "run", "baxter", (0.6, -0.15))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_manuals_first_script_to_the_letter(cli, settings, tmp_path, monkeypatch):
     monkeypatch.setenv("GRASP_APP_DATA", str(tmp_path / "data"))
     setup = SimulatedSetup(settings)
@@ -92,9 +93,7 @@ def test_the_manuals_first_script_to_the_letter(cli, settings, tmp_path, monkeyp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "robot", [UR5, pytest.param("xarm7.yaml", marks=pytest.mark.long)], ids=["ur5", "xarm7"]
-)
+@pytest.mark.parametrize("robot", [UR5, long("xarm7.yaml")], ids=["ur5", "xarm7"])
 def test_an_arm_that_is_only_a_file_calibrates_itself_picks_and_replays(cli, tmp_path, robot):
     (tmp_path / "xarm7.yaml").write_text(XARM7)
     cli(

@@ -11,6 +11,8 @@ from grasp_app.files.documents import write_yaml
 from grasp_app.record.reading import Record
 from grasp_app.robot.model import robot_model
 
+pytestmark = pytest.mark.slow
+
 SUGAR = {"name": "sugar", "xy": [0.62, 0.2]}
 GOAL = (0.6, -0.18)
 ACROSS = "--task", "pick_place", "--object", "sugar", "--to", "{},{},0".format(*GOAL)
@@ -86,6 +88,7 @@ def test_a_thing_of_the_tables_colour_blocks_the_goal(run):
     assert (result["reason"], result["attempts"]) == ("goal_blocked", 0)
 
 
+@pytest.mark.long
 def test_a_thing_hidden_behind_another_blocks_the_goal(run):
     things = [{"name": "cracker", "xy": [0.57, -0.13]}, {"name": "tuna", "xy": [0.73, -0.18]}]
     result = run([SUGAR, *things], *ACROSS[:-1], "0.73,-0.18,0")
@@ -116,6 +119,7 @@ def test_the_arm_keeps_still_while_a_hand_is_over_the_table_and_then_goes_on(run
     assert moved_at.min() < 4 and not ((moved_at > 5.8) & (moved_at < 9)).any()
 
 
+@pytest.mark.long
 def test_a_goal_out_of_the_waist_cameras_view_is_confirmed_from_the_wrist(run):
     meat = {"name": "meat", "xy": [0.6, -0.15]}
     assert run([meat], "--task", "pick_place", "--object", "meat", "--to", "0.6,-0.55")["success"]

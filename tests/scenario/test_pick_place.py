@@ -8,7 +8,9 @@ from grasp_app.files.documents import PoseSection
 from grasp_app.grasping.placements import OnTable
 from grasp_app.objects.catalogue import heading
 from grasp_app.record.events import Message
-from tests.support import Heard, rough_calibration, scene_of, state_names, truth_of
+from tests.support import Heard, long, rough_calibration, scene_of, state_names, truth_of
+
+pytestmark = pytest.mark.slow
 
 SUGAR = {"name": "sugar", "xy": [0.62, -0.1], "yaw_deg": 30}
 
@@ -24,7 +26,7 @@ def perform(setup, calibration, detector):
     return run
 
 
-@pytest.mark.parametrize("name", ["cracker", "sugar", "soup", "mustard", "meat"])
+@pytest.mark.parametrize("name", ["cracker", *map(long, ("sugar", "soup", "mustard", "meat"))])
 def test_each_object_goes_where_it_is_told_with_uncorrected_joints(setup, detector, name):
     run = Run(setup, PickPlaceRequest(name=name, to=OnTable(0.6, -0.15, 1.0)), seed=4)
     result = run.execute(rough_calibration(setup, offsets=False), detector)
@@ -36,6 +38,7 @@ def test_each_object_goes_where_it_is_told_with_uncorrected_joints(setup, detect
     assert lift > 0.2
 
 
+@pytest.mark.long
 def test_a_slippery_object_is_not_carried_and_the_run_says_so(perform):
     result = perform({"name": "meat", "xy": [0.6, 0.0], "friction": 0.01})
     assert not result.success
@@ -48,10 +51,8 @@ def test_a_slippery_object_is_not_carried_and_the_run_says_so(perform):
     ("objects", "job", "reason"),
     [
         ([{"name": "soup", "xy": [0.6, 0]}], {"name": "sugar"}, "not_detected"),
-        *(
-            ([{"name": name, "xy": [1.4, 0]}], {}, "unreachable")
-            for name in ("sugar", "soup", "meat")
-        ),
+        ([{"name": "sugar", "xy": [1.4, 0]}], {}, "unreachable"),
+        *(long([{"name": name, "xy": [1.4, 0]}], {}, "unreachable") for name in ("soup", "meat")),
         ([SUGAR], {"to": OnTable(1.4, 0)}, "unreachable"),
         ([SUGAR, {"name": "soup", "xy": [0.6, 0.15]}], {"to": OnTable(0.6, 0.16)}, "goal_blocked"),
         (
@@ -91,14 +92,18 @@ def test_a_calibration_8_cm_off_is_caught_from_the_travel_height(perform, calibr
 
 @pytest.mark.parametrize(
     "nudge",
-    [{"at": 1.0, "by": [0, 0.03]}, {"at": 3.8, "by": [-0.03, 0]}, {"at": 1.0, "turn_deg": 40}],
+    [
+        {"at": 1.0, "by": [0, 0.03]},
+        long({"at": 3.8, "by": [-0.03, 0]}),
+        long({"at": 1.0, "turn_deg": 40}),
+    ],
 )
 def test_an_object_that_is_moved_is_picked_at_the_first_closing(perform, nudge):
     result = perform(SUGAR | {"nudge": nudge})
     assert (result.success, result.attempts) == (True, 1)
 
 
-@pytest.mark.parametrize("seed", [2, 5])
+@pytest.mark.parametrize("seed", [2, long(5)])
 def test_the_can_is_stacked_on_a_tilted_box(setup, calibration, detector, seed):
     result = Run(setup, PickPlaceRequest(name="meat", onto="cracker"), seed).execute(
         calibration, detector
@@ -109,6 +114,7 @@ def test_the_can_is_stacked_on_a_tilted_box(setup, calibration, detector, seed):
     assert abs(box_from_can.rotation[1, 0]) > np.cos(np.radians(5))
 
 
+@pytest.mark.long
 def test_it_takes_the_nearest_copy_and_puts_it_in_a_bin(perform, setup):
     with_bin = SimulatedSetup(
         setup.settings.overlaid(

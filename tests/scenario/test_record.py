@@ -169,6 +169,7 @@ def test_a_moved_record_replays_its_physics(cli, run_folder, tmp_path):
     assert summary["reperceived_pictures"] == 1
 
 
+@pytest.mark.slow
 def test_a_replay_runs_the_commands_and_not_the_stored_poses(cli, run_folder, tmp_path):
     record, log = Record(run_folder), LogWriter(tmp_path / "run.mcap")
     for topic in ("run", "transitions", "commands", "joint_states", "truth", "result"):
@@ -184,6 +185,7 @@ def test_a_replay_runs_the_commands_and_not_the_stored_poses(cli, run_folder, tm
     )
 
 
+@pytest.mark.slow
 def test_a_scene_rebuilt_from_estimates_says_how_often_the_outcome_recurs(cli, run_folder):
     summary = cli("replay", run_folder, "--from-estimates", "--samples", 2, "--json").json
     assert summary["success"]
@@ -191,6 +193,7 @@ def test_a_scene_rebuilt_from_estimates_says_how_often_the_outcome_recurs(cli, r
     assert 1 <= summary["recurrences"] <= summary["samples"] == 2
 
 
+@pytest.mark.slow
 def test_other_settings_give_the_same_trial_another_end(cli, run_folder, tmp_path):
     (config := tmp_path / "narrow.yaml").write_text(
         "robot: {fingers: {left: [1, 1], right: [1, 1]}}"

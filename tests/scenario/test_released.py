@@ -70,12 +70,14 @@ def test_its_task_is_the_one_that_is_run_here(released):
     assert (released / "turn.py").read_text().strip() == (VERSION_1 / "turn.py").read_text().strip()
 
 
+@pytest.mark.slow
 def test_its_calibration_scene_and_layout_agree_that_the_table_is_tidy(cli, released):
     files = "--calibration", "calibration.yaml", "--scene", "scene.yaml", "--layout", "layout.yaml"
     result = cli("--task", "tidy", *files, "--no-video", "--json").json
     assert (result["success"], result["attempts"], result["job"]["moves"]) == (True, 0, [])
 
 
+@pytest.mark.slow
 def test_its_data_folder_gives_the_default_calibration_and_the_added_object(cli, released):
     (stored,) = (released / "data/calibrations").iterdir()
     before = stored.read_bytes()
@@ -88,6 +90,7 @@ def test_its_data_folder_gives_the_default_calibration_and_the_added_object(cli,
     assert stored.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_its_settings_change_what_they_name_and_a_run_takes_them(cli, released, settings):
     setup = load_setup(released / "lab.yaml")
     robot, workcell = setup.settings.robot, setup.settings.workcell
@@ -95,13 +98,21 @@ def test_its_settings_change_what_they_name_and_a_run_takes_them(cli, released, 
     assert (workcell.table.height, workcell.keep_out[0].name) == (-0.2, "monitor")
     assert workcell.camera == settings.workcell.camera
     rough_calibration(setup).save(released / "own.yaml")
-    files = "--config", "lab.yaml", "--scene", "scene.yaml", "--calibration", "own.yaml"
+    files = "--config", "lab.yaml", "--calibration", "own.yaml"
     result = cli("--task", "pick_place", "--into", "tray", *files, "--dry-run", "--json").json
     assert result["success"], result["message"]
 
 
-@pytest.mark.slow
+def test_its_trials_resume_with_the_finished_one_kept(cli, released):
+    result = released / "trials/rig0-cracker-seed0/result.json"
+    before, resumed = result.read_bytes(), ("--every", 1000, "--out", "trials", "--json")
+    assert cli("trials", "--protocol", "stack", *resumed).status == 2
+    summary = cli("trials", "--protocol", "pick_place", *resumed).json
+    assert (summary["trials"], summary["successes"], result.read_bytes()) == (1, 1, before)
+
+
 @pytest.mark.parametrize("record", ["run", "trials/rig0-cracker-seed0"])
+@pytest.mark.slow
 def test_its_records_replay_to_the_same_end(cli, released, record):
     original = json.loads((released / record / "result.json").read_text())
     summary = cli("replay", record, "--reperceive", "--out", "again", "--json").json

@@ -7,9 +7,12 @@ from grasp_app.files.documents import read_yaml, write_yaml
 from grasp_app.geometry import Pose
 from tests.support import layout_of, scene_of, state_names, truth_of
 
+pytestmark = pytest.mark.slow
+
 A, B, C = (0.6, -0.18), (0.6, 0.18), (0.72, 0.0)
 
 
+@pytest.mark.long
 def test_two_swap_and_one_is_half_turned_by_the_robot(setup, calibration, detector):
     scene = scene_of(
         {"name": "mug", "xy": A},
@@ -23,6 +26,7 @@ def test_two_swap_and_one_is_half_turned_by_the_robot(setup, calibration, detect
     assert truth_of(result, "stapler")[2] < 0.001
 
 
+@pytest.mark.long
 def test_a_hidden_handle_is_found_from_above(setup, calibration, detector):
     scene = scene_of({"name": "mug", "xy": (0.748, -0.009), "yaw_deg": -48.5})
     job = TidyRequest(layout=layout_of(("mug", B, 0)))

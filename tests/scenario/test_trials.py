@@ -2,7 +2,10 @@
 
 import shutil
 
+import pytest
 
+
+@pytest.mark.long
 def test_trials_resume_and_give_the_same_results_on_a_cluster(cli, calibration_file, tmp_path):
     from distributed import LocalCluster
 

@@ -10,7 +10,9 @@ from grasp_app.motion.recorded_path import read_path
 from grasp_app.robot.model import robot_model
 from sim.mujoco.actor import Actor
 from sim.mujoco.simulation import Simulation
-from tests.support import Heard, rough_calibration, scene_of, state_names, truth_of
+from tests.support import VERSION_1, Heard, long, rough_calibration, scene_of, state_names, truth_of
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +51,7 @@ def test_an_offered_object_is_taken_and_put_down(perform):
 
 
 @pytest.mark.parametrize("whim", ["withdraws", "pulls_back"])
+@pytest.mark.long
 def test_a_person_who_changes_their_mind_keeps_the_object(perform, whim):
     result = perform(HandoffRequest(name="mustard"), scene=scene_of(person={"whim": whim}))
     assert (result.reason, state_names(result)[-1]) == ("target_lost", "back_off")
@@ -56,13 +59,14 @@ def test_a_person_who_changes_their_mind_keeps_the_object(perform, whim):
     assert_harmless(result)
 
 
-@pytest.mark.parametrize("name", ["meat", "mustard"])
+@pytest.mark.parametrize("name", ["meat", long("mustard")])
 def test_the_robot_lets_go_on_a_pull(perform, name):
     result = perform(GiveRequest(name=name))
     assert result.success, result.message
     assert_harmless(result)
 
 
+@pytest.mark.long
 def test_a_push_on_the_offered_object_is_no_pull(perform, monkeypatch):
     taking = Actor._taking
 
@@ -76,6 +80,7 @@ def test_a_push_on_the_offered_object_is_no_pull(perform, monkeypatch):
     assert "let_go" not in state_names(result)
 
 
+@pytest.mark.long
 def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_path(
     perform, hasty_setup, monkeypatch, tmp_path
 ):
@@ -121,3 +126,11 @@ def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_pat
     )
     again = perform(FollowRequest(name="meat", leader="cracker", saved=smooth))
     assert again.success, again.message
+
+
+def test_a_path_that_the_first_release_saved_is_followed(perform):
+    saved = read_path(VERSION_1 / "path.json")
+    result = perform(FollowRequest(name="meat", leader=saved.leader, saved=saved))
+    start, end, lift = truth_of(result, "meat")
+    assert (result.success, result.harm) == (True, []), result.message
+    assert lift > 0.2 and start.distance_to(end) < 0.015

@@ -226,6 +226,7 @@ MISTAKES = {
     "box in mm": (BOX, '<box size="60 50 200"/>', "metres"),
     "joint in mm": ('"0 0 0.13"', '"0 0 130"', "metres"),
     "mount in mm": ("[0.05, -0.1, 0.02]", "[50, -100, 20]", "metres"),
+    "arm on the table": ("[0.05, -0.1, 0.02]", "[0.6, 0, -0.1]", "bare_to"),
     "hand in mm": ("[0.01, 0.09]", "[10, 90]", "hand.gaps"),
     "no limits": (LIMIT, "", "<limit>"),
     "axis of no length": ('"0 -2 0"', '"0 0 0"', "axis"),

@@ -51,6 +51,7 @@ def test_three_rigs_meet_every_fault_of_every_sensor_in_every_state(settings):
     assert len(faults) == len(trials) == 5 * 3 * 12
 
 
+@pytest.mark.slow
 def test_every_hazard_is_a_possible_table_and_most_have_a_safe_way(setup):
     for rig in (0, 5):
         trials = trials_on("hazards", rig, setup.settings)

@@ -5,7 +5,7 @@ from grasp_app.files.folders import files_in
 OPTIONS = ("generate", "--images", 50, "--close-ups", "--object", "soup", "--format", "dope")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_cluster_makes_the_same_pictures_and_a_second_run_resumes(cli, tmp_path):
     from distributed import LocalCluster
 

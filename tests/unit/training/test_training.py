@@ -136,7 +136,7 @@ def test_its_weights_load_with_or_without_the_parallel_prefix():
         copy.load(tensors)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_segmenter_is_trained_from_drawn_tables(cli, tmp_path):
     ending = cli("train-segmenter", "--out", tmp_path, "--tables", 1, "--steps", 60, "--jobs", 1)
     assert ending.status == 0 and (tmp_path / "segmenter.onnx").is_file()
