@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from calibration.exchange import export, import_easy_handeye
+from calibration.exchange import RosNames, export, import_easy_handeye
 from grasp_app.errors import InputError
 from tests.fuzzing import fuzz
 
@@ -14,7 +14,14 @@ def test_a_calibration_survives_the_trip_through_easy_handeye(
     calibration, calibration_file, tmp_path, form
 ):
     other, offset = tmp_path / "other.yaml", (0, 0.015, 0)
-    export(calibration_file, other, form, "camera_link", "left_hand", "body", offset)
+    export(
+        calibration_file,
+        other,
+        form,
+        RosNames("camera_link", "left_hand", "base", "left_arm"),
+        "body",
+        offset,
+    )
     with pytest.raises(InputError, match="--axes"):
         import_easy_handeye(other)
     optical = calibration.base_from_camera.pose
@@ -88,13 +95,15 @@ def test_a_commands_own_earlier_output_is_replaced(cli, calibration_file, tmp_pa
 
 
 def test_damaged_easy_handeye_files_give_a_pose_or_one_clear_error(calibration_file, tmp_path):
-    export(calibration_file, file := tmp_path / "other.yaml", "easy_handeye2", "optical", "hand")
+    names = RosNames("optical", "hand", "base", "arm")
+    export(calibration_file, file := tmp_path / "other.yaml", "easy_handeye2", names)
     for found in fuzz(file, lambda: import_easy_handeye(file), rounds=100):
         assert np.isfinite(found.base_from_camera.pose.matrix).all()
 
 
-def test_the_static_transform_has_tf2s_arguments(calibration, calibration_file, tmp_path):
-    export(calibration_file, tmp_path / "camera.launch", "launch", "cam_optical", "left_hand")
+def test_the_static_transform_has_tf2s_arguments(cli, calibration, calibration_file, tmp_path):
+    options = "--format", "launch", "--camera-frame", "cam_optical", "--out"
+    cli("calibrate", "export", calibration_file, *options, tmp_path / "camera.launch")
     *numbers, parent, child = (
         ElementTree.parse(tmp_path / "camera.launch").find("node").get("args").split()
     )
