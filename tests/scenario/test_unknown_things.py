@@ -41,6 +41,7 @@ def end_of(result, name):
     return np.array(next(e for e in result["truth"] if e["name"] == name)["end"]["position"])
 
 
+@pytest.mark.slow
 def test_clear_takes_what_fits_and_names_what_it_leaves(run, tmp_path):
     result = run([BLOCK, TOO_WIDE], "--task", "clear", "--depth")
     assert result["metrics"] == {"things": 2, "things_that_fit": 1, "things_cleared": 1}
@@ -65,6 +66,7 @@ def test_an_object_outside_the_waist_cameras_view_is_searched_for(run):
     assert result["success"], result["message"]
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_hand_that_was_over_the_table_before_it_started(
     setup, calibration, detector
 ):
