@@ -68,6 +68,8 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
         in_hand = station.hold.box.moved(station.controller.tool(station.hold.arm))
         found = [estimate for estimate in found if estimate.pose.distance_to(in_hand.pose) > 0.05]
     for old in station.objects if remember else ():
+        if old.known.is_measured:  # The networks may take it for a mug, but it has been measured.
+            found = [new for new in found if not (new.known.spec.kind and overlap(old, new))]
         found = [old if _knows_better(old, new) else new for new in found]
         found += _still_likely(station, old, found)
     objects: list[Estimate] = []
