@@ -14,8 +14,7 @@ demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
 
 test: lint .venv/.ready
-	$(PYTEST) -m 'not gazebo and not ros and not slow and not long' \
-	  -k 'not test_unseen_instances and not test_the_backbone_is_dinov2'
+	$(PYTEST) -m 'not gazebo and not ros and not slow and not long'
 
 # In two rounds, so that nothing runs from .venv while pip changes it.
 test-all:

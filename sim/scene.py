@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, product
@@ -45,6 +46,7 @@ from sim.props import (
 MAX_OBJECTS = 30
 _WEDGE = 0.05  # m: the thickness of the slab under a tilted box.
 _GRAZING = 0.002  # m by which a thing may overlap a fixed one, since it then just settles.
+_SET_ASIDE = (0.01, 0.02, 0.03, 0.04, 0.05)  # m by which a thing is moved out of a fixed one.
 _ALLOWED_OVERLAP = 0.02  # m, between bounding boxes, which round things do not fill.
 _DENSITY = 400  # kg/m³ of its box, for a thing with no `mass`: a part-filled carton.
 _GREY = (0.6, 0.6, 0.6)
@@ -221,6 +223,7 @@ def _described_body(entry: SceneObject, settings: Settings, seed: int, index: in
 def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: int) -> list[Body]:
     bodies: dict[int, Body] = {}
     waiting = dict(enumerate(scene.objects))
+    fixtures = fixed_obstacles(settings.workcell, base_from_table)[1:]
     while waiting:  # Each thing after what it stands on.
         built = {body.name: body for body in bodies.values()}
         index = next((i for i, entry in waiting.items() if not entry.on or entry.on in built), None)
@@ -233,6 +236,7 @@ def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: i
             else make_copy(entry.name, settings, seed, index, entry.instance)
         )
         start = _start(entry, body.mesh, built.get(entry.on or ""), base_from_table)
+        start = _clear_of(fixtures, replace(body, start=start)) if entry.xy else start
         bodies[index] = replace(
             body,
             start=start,
@@ -271,6 +275,26 @@ def _wedge(thing: Box) -> Box:
     return Box("wedge", top @ Pose.at(-Z * below), np.array([0.9 * length, 0.9 * width, _WEDGE]))
 
 
+def _overlaps(body: Body, fixed: Box) -> bool:
+    if fixed.gap_to(body.box) >= 0:
+        return False
+    points = (fixed.pose.inverse() @ body.start).apply(body.mesh.dense_points)
+    return bool((np.abs(points) < fixed.size / 2 - _GRAZING).all(axis=1).any())
+
+
+def _clear_of(fixtures: list[Box], body: Body) -> Pose:
+    """Gives a thing's start, moved a little if it would stand in a bin's wall or the like."""
+    if not (hit := next((box for box in fixtures if _overlaps(body, box)), None)):
+        return body.start
+    for distance, angle in product(_SET_ASIDE, np.radians(np.arange(0, 360, 45))):
+        start = body.start.shifted((distance * np.cos(angle), distance * np.sin(angle), 0))
+        if all(box.gap_to(replace(body, start=start).box) > 0 for box in fixtures):
+            said = "The simulated operator sets the %s %.0f cm aside, clear of the %s"
+            logging.getLogger(__name__).info(said, body.name, distance * 100, hit.name)
+            return start
+    return body.start
+
+
 def _refuse_impossible(bodies: list[Body], settings: Settings, base_from_table: Pose) -> None:
     table = settings.workcell.table
     for body in bodies:
@@ -285,10 +309,8 @@ def _refuse_impossible(bodies: list[Body], settings: Settings, base_from_table: 
                 f"The scene's {body.name} is sunk in the table, whose top is at z = {table.height}."
             )
     for body, fixed in product(bodies, fixed_obstacles(settings.workcell, base_from_table)[1:]):
-        if fixed.gap_to(body.box) < 0:
-            points = (fixed.pose.inverse() @ body.start).apply(body.mesh.dense_points)
-            if (np.abs(points) < fixed.size / 2 - _GRAZING).all(axis=1).any():
-                raise InputError(f"The scene's {body.name} overlaps the workcell's {fixed.name}.")
+        if _overlaps(body, fixed):
+            raise InputError(f"The scene's {body.name} overlaps the workcell's {fixed.name}.")
     for a, b in combinations(bodies, 2):
         if a.box.gap_to(b.box) < -_ALLOWED_OVERLAP:
             raise InputError(f"The scene's {a.name} and {b.name} overlap. Move one, or use `on`.")

@@ -39,12 +39,6 @@ def setup(settings):
 
 
 @pytest.fixture(scope="session")
-def lab(setup):
-    """The tests of perception ask for `setup` by this name."""
-    return setup
-
-
-@pytest.fixture(scope="session")
 def detector():
     return Detector()
 

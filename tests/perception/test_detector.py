@@ -25,6 +25,7 @@ def error(known, truth, pose):
     return metrics.add(known.mesh.hull, truth, pose)
 
 
+@pytest.mark.slow
 def test_the_backbone_is_dinov2():
     import torch
     from transformers import Dinov2Config, Dinov2Model

@@ -14,6 +14,7 @@ KINDS = ("mug", "mouse", "stapler")
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow
 def test_unseen_instances_get_their_class_direction_place_and_size(name, tmp_path):
     """Each picture is of another instance, since those of one instance share their errors."""
     known, rng = find_object(name), np.random.default_rng(0)

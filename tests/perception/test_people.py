@@ -61,15 +61,15 @@ def test_a_real_robot_arm_is_seldom_taken_for_a_person_even_unmasked(real_data):
 
 
 @pytest.mark.parametrize("seed", [2, 3])
-def test_the_simulators_visitor_is_found_where_their_hand_is(lab, seed):
-    world = lab.scenario(Run(lab, PickPlaceRequest(name="soup"), seed)).world
+def test_the_simulators_visitor_is_found_where_their_hand_is(setup, seed):
+    world = setup.scenario(Run(setup, PickPlaceRequest(name="soup"), seed)).world
     reach = Reach(at=0.1, to=(0.6, 0, 0.22), from_deg=30)
     with closing(Simulation(replace(world, reach=reach))) as simulation:
         assert find_people(simulation.capture("waist")) == []
         simulation.sleep(2.2)
         frame = simulation.capture("waist")
-    palm = lab.rig.base_from_table.apply(np.add(reach.to, (0.1, 0.06, 0.025)))
-    camera_from_base = lab.rig.cameras["waist"].mount.inverse()
+    palm = setup.rig.base_from_table.apply(np.add(reach.to, (0.1, 0.06, 0.025)))
+    camera_from_base = setup.rig.cameras["waist"].mount.inverse()
     x, y = frame.intrinsics.project([camera_from_base.apply(palm)])[0].astype(int)
     assert filled([person.outline for person in find_people(frame)], frame.image.shape[:2])[y, x]
 

@@ -15,6 +15,7 @@ from grasp_app.geometry import Pose
 from grasp_app.motion.recorded_path import read_path
 from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import read_calibration
+from sim.scene import make_bodies, read_scene
 from tests.support import ROOT, VERSION_1, rough_calibration
 
 
@@ -101,6 +102,14 @@ def test_its_settings_change_what_they_name_and_a_run_takes_them(cli, released, 
     files = "--config", "lab.yaml", "--calibration", "own.yaml"
     result = cli("--task", "pick_place", "--into", "tray", *files, "--dry-run", "--json").json
     assert result["success"], result["message"]
+
+
+def test_its_scene_is_laid_in_its_workcell_though_the_meat_overlaps_the_tray(released):
+    setup = load_setup(released / "lab.yaml")
+    scene = read_scene(released / "scene.yaml")
+    _, meat = make_bodies(scene, setup.settings, setup.rig.base_from_table, 0)
+    assert meat.start.position[:2] == pytest.approx((0.66, 0.12), abs=0.051)
+    assert meat.box.corners[:, 1].max() < 0.14 - 0.008
 
 
 def test_its_trials_resume_with_the_finished_one_kept(cli, released):
