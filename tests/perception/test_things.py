@@ -95,11 +95,13 @@ def test_a_table_that_is_out_of_view_is_refused():
         SilhouetteFinder(table_with([]), EYE, TABLE.moved(Pose.at((-5, 0, 0))))
 
 
-@pytest.mark.parametrize("case", ["as photographed", "relit", "depth"])
+@pytest.mark.parametrize(
+    "case", ["as photographed", "relit", pytest.param("depth", marks=pytest.mark.slow)]
+)
 def test_things_are_told_from_a_real_desk_and_from_each_other(real_data, case):
     desk, rng, outlines = Desk(real_data), np.random.default_rng(0), {}
     finder = ThingFinder(None if case == "depth" else desk.empty)
-    for name in (desk.with_depth if case == "depth" else desk.names)[::3]:
+    for name in desk.with_depth if case == "depth" else desk.names[::3]:
         frame = desk.frame(name, depth=case == "depth")
         frame = replace(frame, image=relit(frame.image, rng)) if case == "relit" else frame
         outlines[name] = [thing.outline for thing in finder.find(frame)]
