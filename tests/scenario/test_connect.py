@@ -119,7 +119,7 @@ def test_a_request_that_makes_no_sense_is_refused_and_moves_nothing(connect):
         ({"calibration": "nowhere.yaml"}, "nowhere.yaml"),
         ({"seed": -1}, "whole numbers"),
         ({"seed": 0.5}, "whole numbers"),
-        ({"detector": object()}, "needs a method `detect"),
+        ({"detector": "mine"}, "needs a method `detect"),
         ({"grasp_planner": []}, "`grasp_planner`"),
         ({"is_success": True}, "`is_success`"),
     ],
