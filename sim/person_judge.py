@@ -117,33 +117,32 @@ class PersonJudge(Judge):
         angle = _rms(
             [Pose(a.rotation @ turn).angle_to(b) for a, b in zip(leaders, held, strict=True)]
         )
-        shifts = np.arange(-30, 31)
-        lag = (
-            shifts[
-                np.argmin(
-                    [
-                        np.var((np.roll(wanted, s, axis=0) - actual)[30:-30], axis=0).sum()
-                        for s in shifts
-                    ]
-                )
-            ]
-            * TICK
-        )
+        lag = _lag(wanted, actual)
         metrics |= {
             "follow_rms_mm": distance * 1000,
             "follow_rms_deg": float(np.degrees(angle)),
-            "follow_lag_ms": float(lag * 1000),
+            "follow_lag_ms": lag and lag * 1000,
         }
         failure = self.meddling(index)
         if not failure and (
-            distance > FOLLOW_TOLERANCE[0] or angle > FOLLOW_TOLERANCE[1] or lag > MAX_LAG
+            distance > FOLLOW_TOLERANCE[0] or angle > FOLLOW_TOLERANCE[1] or (lag or 0) > MAX_LAG
         ):
             failure = TaskError(
                 Reason.MISPLACED,
                 f"It followed within {distance * 1000:.0f} mm and {np.degrees(angle):.1f}° "
-                f"rms, {lag * 1000:.0f} ms behind.",
+                f"rms, {(lag or 0) * 1000:.0f} ms behind.",
             )
         return Verdict(failure, metrics)
+
+
+def _lag(wanted: Array, actual: Array) -> float | None:
+    """Gives the seconds by which one path best trails another, or None if they are too short."""
+    most = 30  # Ticks either way.
+    if len(wanted) <= 2 * most:
+        return None
+    shifts = np.arange(-most, most + 1)
+    misses = [(np.roll(wanted, shift, axis=0) - actual)[most:-most] for shift in shifts]
+    return float(shifts[np.argmin([np.var(miss, axis=0).sum() for miss in misses])] * TICK)
 
 
 def _rms(values: Array | list[float]) -> float:

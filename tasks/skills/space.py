@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import TypeVar
@@ -162,8 +163,15 @@ def search(station: Station) -> Iterator[ArmModel]:
 
 def park(station: Station, arm: ArmModel) -> None:
     """Takes an arm from the travel height to its ready pose, out of the camera's way."""
-    if not station.controller.is_parked(arm):
-        station.controller.travel(station.overhead(arm), arm.ready)
+    if station.controller.is_parked(arm):
+        return
+    eyes: list[Array] = []
+    for _ in range(2):  # Boxes over unseen space are redrawn at each look, and can grow into it.
+        near = replace(station.scene(arm), obstacles=station.world.unknown).in_the_way(arm.ready, 0)
+        if near:
+            spot = arm.kinematics.forward(arm.ready).position
+            _look_at(station, arm, _nearest_points(station, near, spot), eyes)
+    station.controller.travel(station.overhead(arm), arm.ready)
 
 
 def park_all(station: Station) -> None:

@@ -50,7 +50,6 @@ def test_a_slippery_object_is_not_carried_and_the_run_says_so(perform):
 @pytest.mark.parametrize(
     ("objects", "job", "reason"),
     [
-        ([{"name": "soup", "xy": [0.6, 0]}], {"name": "sugar"}, "not_detected"),
         ([{"name": "sugar", "xy": [1.4, 0]}], {}, "unreachable"),
         *(long([{"name": name, "xy": [1.4, 0]}], {}, "unreachable") for name in ("soup", "meat")),
         ([SUGAR], {"to": OnTable(1.4, 0)}, "unreachable"),
@@ -67,6 +66,13 @@ def test_what_cannot_be_done_ends_with_its_reason_and_no_motion(perform, objects
     heard = Heard()
     assert perform(*objects, listeners=[heard], **job).reason == reason
     assert heard.on("commands") == []
+
+
+def test_an_absent_object_is_searched_for_and_nothing_is_touched(perform):
+    heard = Heard()
+    result = perform({"name": "soup", "xy": [0.6, 0]}, name="sugar", listeners=[heard])
+    assert (result.reason, result.harm, result.attempts) == ("not_detected", [], 0)
+    assert any("looks from" in note.data["text"] for note in heard.on("notes"))
 
 
 @pytest.mark.parametrize("direction", [(1, 0, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)])
