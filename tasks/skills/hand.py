@@ -84,13 +84,20 @@ def close_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     )
 
 
-def as_felt(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp:
-    """Gives a grasp of a measured thing with the width that the closed fingers find, if that may
-    be the thing's. A silhouette hides hollows, so it may well be narrower than it looked."""
-    state = station.readings.state(arm.name)
-    gap = arm.gripper.gap(state.opening)
-    is_plausible = state.gripping and _THINNEST * grasp.width < gap < grasp.width
-    return replace(grasp, width=gap) if is_plausible else grasp
+def close_on_measured(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp | None:
+    """Closes on a measured thing, and gives the grasp with the width that the fingers find, if
+    that may be the thing's. A silhouette hides hollows, so it may be narrower than it looked."""
+    try:
+        if close_on(station, arm, grasp):
+            return grasp
+    except TaskError as error:
+        if error.reason is not Reason.TIMEOUT:
+            raise
+        return None  # The fingers are too near the end of their travel to squeeze.
+    gap = arm.gripper.gap(station.readings.state(arm.name).opening)
+    felt = replace(grasp, width=gap)
+    is_plausible = _THINNEST * grasp.width < gap < grasp.width
+    return felt if is_plausible and close_on(station, arm, felt) else None
 
 
 def open_fully(station: Station, arm: ArmModel) -> None:

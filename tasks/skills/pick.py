@@ -218,10 +218,11 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     wanted = target.pose @ grasp.object_from_tool
     station.emit(GraspTarget(station.now(), "grasp", arm.name, target, wanted))
     station.emit(Observation(station.now(), arm.name, station.picture(arm.name), []))
-    has_it = hand.close_on(station, arm, grasp)
     if target.known.is_measured:
-        grasp = hand.as_felt(station, arm, grasp)
-        has_it = has_it or hand.close_on(station, arm, grasp)
+        felt = hand.close_on_measured(station, arm, grasp)
+        has_it, grasp = felt is not None, felt or grasp
+    else:
+        has_it = hand.close_on(station, arm, grasp)
     if not has_it:
         gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
         raise TaskError(

@@ -12,6 +12,7 @@ from tasks.station import Station
 
 _FEEL_FROM, _FEEL_TO = 0.018, 0.015  # m above and below where the surface is expected.
 _PRESSES = 4  # The force drifts by as much as a touch, so a press can stop early.
+_GENTLER = 0.5  # Of the usual speed, for a thing that may be quite rigid, or fragile.
 _NUMB = 0.1  # s without a new reading that stops a press, since the force builds up quickly.
 
 
@@ -60,9 +61,10 @@ def _feel(station: Station, scene: PlanningScene, end: Pose) -> float | None:
     """
     controller, motion, last = station.controller, station.settings.motion, None
     scene = replace(scene, settings=scene.settings.slowed(max_state_age=_NUMB))
+    speed = motion.contact_speed * (_GENTLER if station.held.in_tool.known.is_measured else 1)
     for _ in range(_PRESSES):
         has_touched = controller.straight(
-            scene, end, motion.contact_speed, lambda _, push: push[2] > motion.contact_force
+            scene, end, speed, lambda _, push: push[2] > motion.contact_force
         )
         height = float(controller.tool(scene.arm).position[2])
         if last is not None and last - height < SAME_TOUCH:
