@@ -104,7 +104,7 @@ class Session(Station):
     def measure(self, near: Sequence[float]) -> Estimate:
         """Measures the unknown thing nearest to an x and y, from a wrist. Gives it as an object,
         which `grasps`, `plan` and `pick` then take like any other."""
-        if np.shape(near) != (2,) or not np.isfinite(near).all():
+        if not are_numbers(near, (2,)):
             raise InputError(f"`near` needs an x and a y in metres, not {near!r}.")
         if self.hold:
             raise InputError(f"The hand holds the {self.hold.in_tool.name}. Place it first.")

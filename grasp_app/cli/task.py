@@ -239,14 +239,14 @@ def _unknown_request(settings: "Settings", near: str | None, goal: dict[str, Any
 
 def _bin(settings: "Settings", name: str | None, is_real: bool) -> str:
     """Gives the bin to clear into. A simulated workcell that has none is given a tray."""
+    from grasp_app.grasping.placements import into_bin
+
     bins = settings.workcell.bins
     if not bins and not is_real:
         return name or "tray"
     if name is None and len(bins) != 1:
         raise InputError("--task clear needs --into BIN, a name from `workcell.bins`.")
-    if name is not None and name not in bins:
-        raise InputError(f"{unknown_name('bin', name, bins)} Bins go in `workcell.bins`.")
-    return name or next(iter(bins))
+    return next(iter(bins)) if name is None else into_bin(settings.workcell, name).name
 
 
 def _goal(

@@ -70,10 +70,7 @@ def goal_from(
             )
         return OnTable(float(to[0]), float(to[1]), yaw_deg and float(np.radians(yaw_deg)))
     if into is not None:
-        if into not in workcell.bins:
-            hint = "Bins go in `workcell.bins`."
-            raise InputError(f"{unknown_name('bin', into, workcell.bins)} {hint}")
-        return Into(into)
+        return into_bin(workcell, into)
     if isinstance(onto, Estimate):
         return Onto(onto.name, (float(onto.pose.position[0]), float(onto.pose.position[1])))
     if onto is not None:
@@ -81,6 +78,13 @@ def goal_from(
     if pose is None:
         return None
     return checked_pose(pose, "`pose`") @ known.object_from_own.inverse()
+
+
+def into_bin(workcell: Workcell, name: str) -> Into:
+    """Gives the goal of lying in a bin that a user names, or raises InputError."""
+    if name not in workcell.bins:
+        raise InputError(f"{unknown_name('bin', name, workcell.bins)} Bins go in `workcell.bins`.")
+    return Into(name)
 
 
 def are_numbers(values: ArrayLike, shape: tuple[int, ...]) -> bool:

@@ -147,8 +147,8 @@ def make_sure(
             station, hoped.candidate.arm, hoped, lambda plan: plan.approaches, plan_around_unknown
         )
     except TaskError as error:
-        for arm in station.arms.values() if error.reason in IMPOSSIBLE else ():
-            park(station, arm)
+        if error.reason in IMPOSSIBLE:
+            space.park_all(station)
         raise
 
 
