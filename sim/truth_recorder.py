@@ -1,15 +1,20 @@
 """Adds the simulator's truth to a run's events, for the log. The robot never hears them."""
 
+from typing import Any
+
 import numpy as np
 
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.record.events import Event, GraspTarget, Listener, Message, Observation
+from grasp_app.record.surfaces import Surface, surfaces_of
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.interfaces import TICK, CameraName
 from grasp_app.robot.model import robot_model
+from grasp_app.robot.shapes import Shape, convex_shape
 from sim.mujoco.simulation import Simulation
 
 INTERVAL = 0.1  # s between records of the true poses, which is enough for the 3-D view.
+_BALL = unit(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0)  # Points of a rough unit sphere.
 
 
 class TruthRecorder:
@@ -17,18 +22,47 @@ class TruthRecorder:
         self._simulation, self._calibration, self._emit = simulation, calibration, emit
         self._arms = robot_model(simulation.world.settings.robot).arms
         self._last_camera: CameraName = "waist"
+        world, self._has_begun = simulation.world, False
+        parts = {"person": world.person, "visitor": world.reach}
+        self._people = [simulation.model.body(name) for name, part in parts.items() if part]
         simulation.observers.append(self.publish_poses)
 
     def publish_poses(self) -> None:
         simulation = self._simulation
-        if round(simulation.now() / TICK) % round(INTERVAL / TICK) == 0:
-            self._emit(
-                Message(
-                    simulation.now(),
-                    "truth",
-                    {"objects": [p.to_json() for p in simulation.object_poses()]},
-                )
-            )
+        if round(simulation.now() / TICK) % round(INTERVAL / TICK):
+            return
+        if not self._has_begun:
+            self._has_begun = True
+            self._emit(Message(simulation.now(), "bodies", self._bodies()))
+        places, turns = simulation.data.mocap_pos, simulation.data.mocap_quat
+        people = [
+            {"position": places[i].tolist(), "quaternion_xyzw": np.roll(turns[i], -1).tolist()}
+            for i in (body.mocapid[0] for body in self._people)
+        ]
+        objects = [pose.to_json() for pose in simulation.object_poses()]
+        self._emit(Message(simulation.now(), "truth", {"objects": objects, "people": people}))
+
+    def _bodies(self) -> dict[str, Any]:
+        """Gives the looks of all that the robot has no true model of."""
+
+        def described(name: str, surfaces: list[Surface]) -> dict[str, Any]:
+            return {"name": name, "surfaces": [surface.to_json() for surface in surfaces]}
+
+        bodies = self._simulation.world.bodies
+        wedges = [convex_shape(body.wedge.corners) for body in bodies if body.wedge]
+        return {
+            "objects": [described(body.name, [Surface.of(body.mesh)]) for body in bodies],
+            "people": [described("person", surfaces_of(self._limbs(p), 1)) for p in self._people],
+            "wedges": [described("", surfaces_of(wedge, 1)) for wedge in wedges],
+        }
+
+    def _limbs(self, person: Any) -> Shape:
+        model, shape = self._simulation.model, Shape()
+        for limb in map(model.geom, np.flatnonzero(model.geom_bodyid == person.id)):
+            ends = [limb.size[0] * _BALL + side * limb.size[1] * Z for side in (-1, 1)]
+            pose = Pose.from_quaternion(limb.pos, np.roll(limb.quat, -1))
+            shape += convex_shape(pose.apply(np.vstack(ends)), tuple(limb.rgba[:3].tolist()))
+        return shape
 
     def note(self, event: Event) -> None:
         if isinstance(event, Observation) and event.estimates:

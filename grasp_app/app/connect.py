@@ -8,13 +8,16 @@ from typing import Self
 from grasp_app.app.backends import load_setup
 from grasp_app.app.requests import ScriptRequest
 from grasp_app.app.run import OUTPUTS, ActiveRun, Run
+from grasp_app.app.setups import Setup
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.grasping.plug_in import GraspPlanner, grasp_source
-from grasp_app.grasping.templates import template_grasps
+from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.perception.detector import Detector
 from grasp_app.perception.plug_in import Examiner, ObjectDetector, OwnDetector
+from grasp_app.record.live import LiveView
 from grasp_app.record.result import Result
 from grasp_app.record.run_folder import new_run_folder
+from grasp_app.robot.calibration import Calibration
 from sim.scene import read_scene
 from tasks.machine import Standard, shortfall
 from tasks.session import Session
@@ -29,7 +32,7 @@ class Connection(Session):
     """The run's files are written here."""
     result: Result | None = None
     """This is what `result.json` holds, once the connection is closed."""
-    _active: ActiveRun
+    active_run: ActiveRun
     _request: ScriptRequest
     _standard: Standard
 
@@ -55,9 +58,9 @@ class Connection(Session):
                 self.executor.halt_all()
                 failure = failure or shortfall(self._standard, self.objects)
                 done = self._request.as_scripted(self.placements)
-                self.result = self._active.finish(self, done, failure, self._standard)
+                self.result = self.active_run.finish(self, done, failure, self._standard)
             finally:
-                self._active.close()
+                self.active_run.close()
         return self.result
 
 
@@ -92,20 +95,36 @@ def connect(
     setup = load_setup(
         _path(config), backend, rig, name, lambda question: input(f"{question} "), depth
     )
-    request = ScriptRequest(name=setup.settings.tasks.pick_place.object)
-    run = Run(setup, request, seed, None if scene is None else read_scene(Path(scene)))
-    setup.refuse_impossible(run)
+    run = script_run(setup, _path(scene), seed)
     examiner, chosen = _examiner(detector), setup.chosen_calibration(_path(calibration))
-    folder = new_run_folder(request.task, _path(out), OUTPUTS)
-    active = ActiveRun(run, chosen, examiner, folder, (), video)
+    folder = new_run_folder(run.request.task, _path(out), OUTPUTS)
+    source = grasp_source(grasp_planner) if grasp_planner else template_grasps
+    return open_station(run, chosen, examiner, folder, source, is_success, video)
+
+
+def script_run(setup: Setup, scene: Path | None, seed: int) -> Run:
+    """Gives the run of a station that is driven call by call, or raises InputError."""
+    request = ScriptRequest(name=setup.settings.tasks.pick_place.object)
+    run = Run(setup, request, seed, None if scene is None else read_scene(scene))
+    setup.refuse_impossible(run)
+    return run
+
+
+def open_station(
+    run: Run, calibration: Calibration, examiner: Examiner, folder: Path,
+    source: GraspSource = template_grasps, is_success: Standard = lambda objects: True,
+    video: bool = False, view: LiveView | None = None,
+) -> Connection:  # fmt: skip
+    """Connects for a `script_run`. A real robot's operator is asked before it moves."""
+    assert isinstance(run.request, ScriptRequest)
+    active = ActiveRun(run, calibration, examiner, folder, (), video, view)
     try:
-        source = grasp_source(grasp_planner) if grasp_planner else template_grasps
         station = active.station(Connection, source)
     except BaseException:
         active.close()
         raise
-    station.folder, station._active = folder, active
-    station._request, station._standard = request, is_success
+    station.folder, station.active_run = folder, active
+    station._request, station._standard = run.request, is_success
     return station
 
 

@@ -122,7 +122,7 @@ def replay(
 
 def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playback:
     due: dict[int, list[tuple[Topic, Any]]] = defaultdict(list)
-    for topic in ("truth", "joint_states", "transitions", "notes", "commands"):
+    for topic in ("truth", "joint_states", "transitions", "notes", "pushes", "commands"):
         for time, data in record[topic]:
             due[round(time / TICK)].append((topic, data))
     scenario, gaps = _scenario(run), []
@@ -134,7 +134,7 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
                     simulation.command(data["arm"], np.array(data["joints"], float))
                 elif topic == "commands":
                     simulation.set_gripper(data["arm"], float(data["opening"]))
-                elif topic in ("transitions", "notes"):
+                elif topic in ("transitions", "notes", "pushes"):
                     simulation.hear(Message(tick * TICK, topic, data))
                 elif topic == "joint_states":
                     gaps.append((tick * TICK, _arms_apart(simulation, data)))
@@ -240,7 +240,7 @@ def retry(
 ) -> dict[str, Any]:
     """Runs the whole task again, on the same table and robot, with other settings."""
     run, calibration = recorded_run(record, simulator, config)
-    if isinstance(run.request, OwnRequest | ScriptRequest):
+    if isinstance(run.request, OwnRequest | ScriptRequest) or "task_file" in record.header:
         raise InputError(
             "--config would run your own code again. Run it yourself, with the settings."
         )

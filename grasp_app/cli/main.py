@@ -13,6 +13,7 @@ from grasp_app.cli import (
     bench,
     calibrate,
     camera,
+    console,
     detect,
     doctor,
     evaluate,
@@ -39,12 +40,14 @@ app = typer.Typer(
 )
 app.callback(invoke_without_command=True)(task.run_task)
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(trials.app, name="trials")
 app.add_typer(baseline.app, name="baseline")
 for command in (
     detect.detect,
     evaluate.evaluate,
     camera.camera,
-    trials.trials,
+    console.console,
+    replay.report,
     replay.replay,
     objects.add_object,
     objects.objects,

@@ -9,6 +9,25 @@ from grasp_app.cli.common import Backend, Json, Weights, finish, load_setup, pri
 from grasp_app.errors import InputError
 
 
+def report(
+    run_dir: Path,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: the run's own folder.")
+    ] = None,
+) -> None:
+    """Write a run's report from its log, as for a run that was killed."""
+    from grasp_app.app.replay import complete
+    from grasp_app.record.reading import Record
+    from grasp_app.record.report import FILE, write_report
+    from grasp_app.record.run_folder import new_run_folder
+
+    record = Record(run_dir)
+    file = new_run_folder("report", out or record.file.parent, [FILE]) / FILE
+    with complete(record):
+        write_report(record, file)
+    stdout.print(str(file))
+
+
 def replay(
     run_dir: Path,
     backend: Backend = "mujoco",

@@ -3,6 +3,7 @@ spread."""
 
 import hashlib
 import logging
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,19 +14,23 @@ from typing import Any
 
 import cv2
 
-from grasp_app.app.run import Run
 from grasp_app.app.setups import Setup
 from grasp_app.app.workers import Spread
 from grasp_app.errors import InputError, unknown_name
-from grasp_app.experiments.protocols import Trial, trials_on
+from grasp_app.experiments.experiment import Experiment
+from grasp_app.experiments.protocols import Trial
 from grasp_app.files.documents import read_bytes, read_json, read_yaml, write_yaml
 from grasp_app.files.folders import files_in, refuse_file, write_folder
 from grasp_app.perception.detector import Detector, head_files
-from grasp_app.record.reading import Record
+from grasp_app.record.reading import read_header
+from grasp_app.record.result import as_judged
+from grasp_app.record.summary import link_reports, summarise
 from grasp_app.robot.calibration import Calibration
 from grasp_app.settings.layers import stored_settings
 
 log = logging.getLogger(__name__)
+
+_RIG = re.compile(r"rig(\d+)-")  # Each trial's folder begins so.
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class _Order:
     """All that a worker needs, which may be on another machine."""
 
     name: str
+    experiment: Experiment
     trial: Trial
     setup: Setup
     calibration: Calibration
@@ -42,7 +48,7 @@ class _Order:
 class Campaign:
     def __init__(
         self,
-        protocol: str,
+        experiment: Experiment,
         setups: list[Setup],
         every: int,
         groups: Sequence[str],
@@ -51,40 +57,44 @@ class Campaign:
         out: Path,
     ) -> None:
         refuse_file(out)
-        self.out = out
+        self.out, self._experiment, self._setup = out, experiment, setups[0]
         self._calibration = calibration
         self._weights = weights.resolve() if weights else None
-        whole = [(trials_on(protocol, each.rig_number, each.settings), each) for each in setups]
+        whole = [(experiment.trials(setup), setup) for setup in setups]
         self.trials = {
-            f"rig{setup.rig_number}-{t.label}": (t, setup)
+            name: (trial, setup)
             for trials, setup in whole
-            for t in trials[::every]
-            if not groups or t.group in groups
+            for name, trial in list(trials.items())[::every]
+            if not groups or trial.group.lower() in groups
         }
-        valid = {trial.group for trial in whole[0][0]}
+        valid = {trial.group.lower() for trial in whole[0][0].values()}
         if unknown := set(groups) - valid:
             raise InputError(unknown_name("object of this protocol", min(unknown), valid))
         if not self.trials:
             raise InputError("--every and --object together leave no trial to run.")
+        experiment.refuse_impossible(setups[0])
         for setup in setups if calibration else ():
             assert calibration
             setup.refuse_foreign(calibration)
         parts = [
             setups[0].settings.model_dump_json().encode(),
             calibration.model_dump_json().encode() if calibration else b"",
+            experiment.fingerprint(setups[0]),
         ]
         parts += [file.read_bytes() for file in head_files(weights).values()]
         about = {
             "format_version": 1,
-            "protocol": protocol,
+            "protocol": experiment.name,
             "robot": setups[0].settings.robot.name,
             "conditions": hashlib.sha256(b"".join(parts)).hexdigest(),
         }
         file = out / "trials.yaml"
         is_in_use = out.is_dir() and any(out.iterdir())
-        if is_in_use and not (_agrees(file, about) or _was_begun_by_0_2(file, protocol, setups[0])):
+        if is_in_use and not (
+            _agrees(file, about) or _was_begun_by_0_2(file, experiment, setups[0])
+        ):
             raise InputError(
-                f"{out} holds something else, or trials with another protocol, settings, "
+                f"{out} holds something else, or trials with another protocol, task, settings, "
                 "calibration or weights. Choose another folder."
             )
         write_yaml(file, about)
@@ -105,7 +115,14 @@ class Campaign:
         setups = {setup.rig_number: setup for _, setup in todo.values()}
         own = {} if self._calibration else dict(spread(_calibrate, setups.values()))
         orders = [
-            _Order(name, trial, setup, self._calibration or own[setup.rig_number], self._weights)
+            _Order(
+                name,
+                self._experiment,
+                trial,
+                setup,
+                self._calibration or own[setup.rig_number],
+                self._weights,
+            )
             for name, (trial, setup) in todo.items()
         ]
         for name, files in spread(_perform, orders):
@@ -114,17 +131,23 @@ class Campaign:
             write_folder(folder, files)
             yield name
 
-    def rows(self) -> list[dict[str, Any]]:
-        """Gives each trial's result, with its name and group."""
-        return [
+    def summarise(self) -> dict[str, Any]:
+        """Writes and gives the summary of every finished trial in the folder, whichever command
+        ran it."""
+        rigs = {int(found[1]) for each in self.out.iterdir() if (found := _RIG.match(each.name))}
+        rows = [
             {
                 "trial": name,
                 "group": trial.group,
                 "solvable": trial.is_solvable,
-                **_as_judged(self._result(name) or {}),
+                **as_judged(result),
             }
-            for name, (trial, _) in self.trials.items()
+            for rig in sorted(rigs)
+            for name, trial in self._experiment.trials(self._setup.on_rig(rig)).items()
+            if (result := self._result(name))
         ]
+        link_reports(self.out, [row["trial"] for row in rows])
+        return summarise(self._experiment.name, rows, self._experiment.apart, self.out)
 
 
 def _agrees(file: Path, about: dict[str, object]) -> bool:
@@ -136,28 +159,20 @@ def _agrees(file: Path, about: dict[str, object]) -> bool:
     return False
 
 
-def _was_begun_by_0_2(file: Path, protocol: str, setup: Setup) -> bool:
+def _was_begun_by_0_2(file: Path, experiment: Experiment, setup: Setup) -> bool:
     """Says whether release 0.2.0 began these trials, on the same robot and workcell.
 
     Its hash of the conditions cannot be made again, so its first record is compared instead.
     """
     with suppress(InputError, StopIteration):
-        about, header = read_yaml(file), Record(next(file.parent.glob("rig*/run.mcap"))).header
+        about, header = read_yaml(file), read_header(next(file.parent.glob("rig*/run.mcap")))
         then, now = stored_settings(header["settings"], file.parent), setup.settings
         was = about.get("protocol"), header["backend"], then.robot.name, then.workcell
-        if "robot" not in about and was == (protocol, setup.backend, now.robot.name, now.workcell):
+        wanted = experiment.name, setup.backend, now.robot.name, now.workcell
+        if "robot" not in about and was == wanted and not experiment.fingerprint(setup):
             log.warning("The finished trials here were run by 0.2.0, and are counted as they are.")
             return True
     return False
-
-
-def _as_judged(result: dict[str, Any]) -> dict[str, Any]:
-    """Lets the operator's verdict stand: they see what sensors cannot, such as a knock."""
-    operator = result.get("operator") or {}
-    if operator.get("success") in (None, result["success"]):
-        return result
-    reason = None if operator["success"] else "operator"
-    return result | {"success": operator["success"], "reason": reason, "message": operator["note"]}
 
 
 def _calibrate(setup: Setup) -> tuple[int, Calibration]:
@@ -167,9 +182,7 @@ def _calibrate(setup: Setup) -> tuple[int, Calibration]:
 
 def _perform(order: _Order) -> tuple[str, dict[str, bytes]]:
     cv2.setNumThreads(1)
-    trial, setup = order.trial, order.setup
-    run = Run(setup, trial.request, trial.seed, instructions=f"Trial {trial.label}.")
-    run = setup.lay_table(run, trial.scene(setup.settings))
+    run = order.experiment.run_of(order.trial, order.setup)
     with tempfile.TemporaryDirectory() as folder:
         run.execute(order.calibration, _detector(order.weights), Path(folder))
         return order.name, files_in(Path(folder))

@@ -11,8 +11,8 @@ from grasp_app.robot.interfaces import CameraName
 from grasp_app.settings.robot import Arm
 
 Topic = Literal[
-    "run", "transitions", "notes", "objects", "obstacles", "grasps", "plans", "commands",
-    "joint_states", "truth", "errors", "result",
+    "run", "transitions", "notes", "objects", "world", "people", "obstacles", "grasps", "targets",
+    "pushes", "plans", "commands", "joint_states", "bodies", "truth", "errors", "result",
 ]  # fmt: skip
 
 
@@ -49,6 +49,10 @@ class GraspTarget:
     """The robot thinks that the object is here, in the base frame."""
     wanted: Pose
     """It meant the tool to be here, for a grasp; or the object, for a release."""
+
+    def as_message(self) -> Message:
+        about = {"moment": self.moment, "arm": self.arm, "wanted": self.wanted.to_json()}
+        return Message(self.time, "targets", about | {"believed": self.believed.to_record()})
 
 
 Event = Message | Observation | GraspTarget

@@ -1,6 +1,6 @@
 """Writes a run's MCAP log as it goes, from a thread of its own."""
 
-import base64
+import fcntl
 import json
 import logging
 import queue
@@ -9,47 +9,40 @@ import time
 from pathlib import Path
 from typing import Any
 
-import cv2
+import numpy as np
 from mcap.writer import Writer
 
-from grasp_app.record.events import Event, Message, Observation
+from grasp_app.record import foxglove
+from grasp_app.record.events import Event, GraspTarget, Observation
+from grasp_app.record.schemas import schema_of
 from grasp_app.robot.calibration import Lens
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "run.mcap"
+LIBRARY = "grasp-app"
 _FLUSH_INTERVAL = 0.25  # s between flushes, which is about the most of the log that a crash loses.
+_DEPTH_INTERVAL = 1.0  # s between the depth maps of a stream, each as large as ten of its pictures.
 # These bound the memory that the queue takes when the disk falls behind.
 _MAX_WAITING_PICTURES = 60
 _MAX_WAITING = 100_000  # Events of any kind.
-
-_STAMP = {
-    "type": "object",
-    "title": "time",
-    "properties": {"sec": {"type": "integer"}, "nsec": {"type": "integer"}},
-}
-_IMAGE_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "timestamp": _STAMP,
-        "frame_id": {"type": "string"},
-        "data": {"type": "string", "contentEncoding": "base64"},
-        "format": {"type": "string"},
-    },
-}
 
 
 class LogWriter:
     """Writes events to an MCAP file, and never makes the caller of `note` wait.
 
     If the disk falls behind, pictures are dropped first. If it fills, the log ends there.
+    A message's `publish_time` is on the run's clock, and its `log_time` on the wall clock.
     """
 
     def __init__(self, file: Path) -> None:
         self._stream = file.open("xb")
+        fcntl.flock(self._stream, fcntl.LOCK_EX)  # A reader can tell that it is not cut off.
         self._writer = Writer(self._stream)
-        self._writer.start(library="grasp-app")
+        self._writer.start(library=LIBRARY)
+        self._began, self._depth_due = time.time_ns(), 0.0
+        self._scene: foxglove.SceneTopics | None = None
         self._channels: dict[str, int] = {}
         self._waiting: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._room_for_pictures = threading.Semaphore(_MAX_WAITING_PICTURES)
@@ -59,9 +52,7 @@ class LogWriter:
     def note(self, event: Event) -> None:
         if not self._thread.is_alive() or self._waiting.qsize() > _MAX_WAITING:
             return
-        if isinstance(event, Message) or (
-            isinstance(event, Observation) and self._room_for_pictures.acquire(blocking=False)
-        ):
+        if not isinstance(event, Observation) or self._room_for_pictures.acquire(blocking=False):
             self._waiting.put(event)
 
     def close(self) -> None:
@@ -92,70 +83,53 @@ class LogWriter:
                 flushed_at = time.monotonic()
 
     def _write(self, event: Event) -> None:
-        if isinstance(event, Message):
-            self._add(f"/{event.topic}", event.time, event.data)
-        elif isinstance(event, Observation):
-            frame = event.frame
-            kind = "png" if event.searched else "jpeg"  # Lossless if a replay may detect in it.
-            encoded = cv2.imencode(
-                f".{kind}",
-                cv2.cvtColor(frame.image, cv2.COLOR_RGB2BGR),
-                [] if event.searched else [cv2.IMWRITE_JPEG_QUALITY, 80],
-            )[1]
-            stamp = dict(zip(("sec", "nsec"), divmod(round(frame.time * 1e9), 10**9), strict=True))
-            picture = {
-                "timestamp": stamp,
-                "frame_id": event.camera,
-                "format": kind,
-                "data": base64.b64encode(encoded.tobytes()).decode(),
-            }
-            self._add(f"/cameras/{event.camera}/image", event.time, picture)
-            about = {
-                "captured": frame.time,
-                "searched": event.searched,
-                "table": event.camera_from_table and event.camera_from_table.to_json(),
-                "intrinsics": Lens.of(frame.intrinsics).model_dump(),
-                "objects": [estimate.to_record() for estimate in event.estimates],
-            }
-            self._add(f"/cameras/{event.camera}/estimates", event.time, about)
+        if isinstance(event, Observation):
+            self._write_picture(event)
             self._room_for_pictures.release()
+            return
+        message = event.as_message() if isinstance(event, GraspTarget) else event
+        self._add(f"/{message.topic}", message.time, message.data)
+        try:
+            if message.topic == "run":
+                self._scene = foxglove.SceneTopics(message.data)
+            stamp = self._stamp(message.time)
+            drawn = [*foxglove.log_lines(message, stamp)]
+            drawn += self._scene.after(message, stamp) if self._scene else ()
+        except Exception as error:  # The record matters more than any view of it.
+            log.error("The log goes on without its 3-D scene: %r", error)
+            self._scene, drawn = None, []
+        for topic, data in drawn:
+            self._add(topic, message.time, data)
+
+    def _write_picture(self, seen: Observation) -> None:
+        camera, frame, stamp = seen.camera, seen.frame, self._stamp(seen.frame.time)
+        kind = "png" if seen.searched else "jpeg"  # Lossless if a replay may detect in it.
+        messages = {
+            "calibration": foxglove.calibration(camera, frame.intrinsics, stamp),
+            "image": foxglove.picture(camera, frame.image, kind, stamp),
+            "annotations": foxglove.annotations(seen, stamp),
+        }
+        if frame.depth is not None and (seen.searched or seen.time >= self._depth_due):
+            self._depth_due = seen.time + _DEPTH_INTERVAL
+            millimetres = np.nan_to_num(frame.depth * 1000).round().clip(0, 65535).astype(np.uint16)
+            messages["depth"] = foxglove.picture(camera, millimetres, "png", stamp)
+        messages["estimates"] = {
+            "captured": frame.time,
+            "searched": seen.searched,
+            "table": seen.camera_from_table and seen.camera_from_table.to_json(),
+            "intrinsics": Lens.of(frame.intrinsics).model_dump(),
+            "objects": [estimate.to_record() for estimate in seen.estimates],
+        }
+        for name, data in messages.items():
+            self._add(f"/cameras/{camera}/{name}", seen.time, data)
+
+    def _stamp(self, seconds: float) -> dict[str, Any]:
+        return foxglove.timestamp(self._began + round(seconds * 1e9))
 
     def _add(self, topic: str, seconds: float, data: dict[str, Any]) -> None:
         if topic not in self._channels:
-            is_image = topic.endswith("/image")
-            name = (
-                "foxglove.CompressedImage" if is_image else f"grasp_app.{topic.rsplit('/', 1)[1]}"
-            )
-            schema = self._writer.register_schema(
-                name,
-                "jsonschema",
-                json.dumps(_IMAGE_SCHEMA if is_image else _schema_of(data)).encode(),
-            )
-            self._channels[topic] = self._writer.register_channel(topic, "json", schema)
-        stamp = round(seconds * 1e9)
-        self._writer.add_message(self._channels[topic], stamp, json.dumps(data).encode(), stamp)
-
-
-def _schema_of(value: object) -> dict[str, Any]:
-    """Infers a JSON schema from a topic's first message, so that Foxglove can plot its fields."""
-    if isinstance(value, dict):
-        return {
-            "type": "object",
-            "properties": {
-                k: _schema_of(v) for k, v in value.items() if v is not None and _is_flat(v)
-            },
-        }
-    if isinstance(value, list | tuple):
-        return {"type": "array", "items": _schema_of(value[0] if value else {})}
-    return {
-        "type": "boolean"
-        if isinstance(value, bool)
-        else "string"
-        if isinstance(value, str)
-        else "number"
-    }
-
-
-def _is_flat(value: object) -> bool:
-    """Tells whether a value is anything but an array of arrays, which Foxglove's schemas lack."""
-    return not (isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple))
+            name, schema = schema_of(topic, data)
+            number = self._writer.register_schema(name, "jsonschema", json.dumps(schema).encode())
+            self._channels[topic] = self._writer.register_channel(topic, "json", number)
+        elapsed, content = round(seconds * 1e9), json.dumps(data, separators=(",", ":")).encode()
+        self._writer.add_message(self._channels[topic], self._began + elapsed, content, elapsed)

@@ -2,18 +2,14 @@
 
 import base64
 import json
-import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-from mcap.exceptions import EndOfFile, McapError
-from mcap.records import Channel, Message
-from mcap.stream_reader import CRCValidationError, StreamReader
-from zstandard import ZstdError
 
 from grasp_app.cameras.frames import Frame
 from grasp_app.cameras.images import decode_image
@@ -22,10 +18,11 @@ from grasp_app.files.documents import PoseSection, refuse_newer, validate
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import Observation, Topic
 from grasp_app.record.log import FILE, FORMAT_VERSION
+from grasp_app.record.log_files import finish_if_cut_off, messages_in
 from grasp_app.robot.calibration import Lens
 
 Timed = tuple[float, Any]
-_MAX_RECORD = 200_000_000
+_FOR_FOXGLOVE = ("/cameras/", "/scene/", "/tf", "/log")  # Large, or made from the other topics.
 
 
 @dataclass(frozen=True)
@@ -36,18 +33,21 @@ class Look:
     camera: Any
     about: dict[str, Any]
     encoded: str
+    encoded_depth: str | None = None
 
     def decode(self) -> Observation:
         lens = validate(Lens, self.about["intrinsics"], "the log").intrinsics
-        image = decode_image(
-            base64.b64decode(self.encoded), f"The logged picture at {self.time:.2f} s"
-        )
+        source, depth = f"The logged picture at {self.time:.2f} s", None
+        image = decode_image(base64.b64decode(self.encoded), source)
+        if self.encoded_depth:
+            content = base64.b64decode(self.encoded_depth)
+            depth = decode_image(content, source, cv2.IMREAD_UNCHANGED).astype(np.float32) / 1000
         estimates = [Estimate.from_record(entry) for entry in self.about["objects"]]
         table = self.about.get("table")
         return Observation(
             self.time,
             self.camera,
-            Frame(image, lens, self.about["captured"]),
+            Frame(image, lens, self.about["captured"], depth),
             estimates,
             self.about["searched"],
             validate(PoseSection, table, "the log").pose if table else None,
@@ -56,20 +56,14 @@ class Look:
 
 class Record:
     def __init__(self, folder: Path) -> None:
-        self.file = folder / FILE if folder.is_dir() else folder
-        if not self.file.is_file():
-            raise InputError(f"{folder} is not a run's folder: it has no {FILE}.")
+        """Opens a run's folder, or its log. A log that was cut off is finished."""
+        self.file = _log_in(folder)
         self._topics: dict[str, list[Timed]] = defaultdict(list)
-        for topic, time, content in self._messages():
-            if not topic.endswith("/image"):
+        for topic, time, content in messages_in(self.file):
+            if not topic.startswith(_FOR_FOXGLOVE):
                 self._topics[topic].append((time, json.loads(content)))
-        if not self["run"]:
-            raise InputError(
-                f"{self.file} is damaged, or was not written by this program: it does not "
-                "say what was run."
-            )
-        self.header: dict[str, Any] = self["run"][0][1]
-        refuse_newer(self.header.get("format_version"), FORMAT_VERSION, self.file)
+        self.header = _checked(self["run"][0][1] if self["run"] else None, self.file)
+        finish_if_cut_off(self.file)
 
     def __getitem__(self, topic: Topic) -> list[Timed]:
         return self._topics[f"/{topic}"]
@@ -99,36 +93,34 @@ class Record:
 
     def looks(self) -> Iterator[Look]:
         """In order, and one at a time, because a long run has thousands."""
-        picture = ""
-        for topic, time, content in self._messages():
-            if topic.endswith("/image"):
-                picture = json.loads(content)["data"]
-            elif topic.endswith("/estimates"):
-                yield Look(time, topic.split("/")[2], json.loads(content), picture)
+        parts: dict[str, str] = {}
+        for topic, time, content in messages_in(self.file):
+            kind = topic.rsplit("/", 1)[-1] if topic.startswith("/cameras/") else None
+            if kind in ("image", "depth"):
+                parts[kind] = json.loads(content)["data"]
+            elif kind == "estimates":
+                pictures = parts.pop("image", ""), parts.pop("depth", None)
+                yield Look(time, topic.split("/")[2], json.loads(content), *pictures)
 
-    def _messages(self) -> Iterator[tuple[str, float, bytes]]:
-        topics: dict[int, str] = {}
-        with self.file.open("rb") as stream:
-            try:
-                for record in StreamReader(
-                    stream, validate_crcs=True, record_size_limit=_MAX_RECORD
-                ).records:
-                    if isinstance(record, Channel):
-                        topics[record.id] = record.topic
-                    elif isinstance(record, Message):
-                        yield topics[record.channel_id], record.log_time / 1e9, record.data
-            except (
-                McapError,
-                CRCValidationError,
-                ZstdError,
-                struct.error,
-                KeyError,
-                ValueError,
-                MemoryError,
-                OverflowError,
-            ) as error:
-                # Trouble at the very end is a log that was cut short, and all before it is good.
-                if not isinstance(error, EndOfFile) and stream.read(1):
-                    raise InputError(
-                        f"{self.file} is damaged near byte {stream.tell()}, or is not an MCAP log."
-                    ) from error
+
+def read_header(folder: Path) -> dict[str, Any]:
+    """Reads only what a log says was run, which is quick."""
+    file = _log_in(folder)
+    topic, _, content = next(messages_in(file), ("", 0, b""))
+    return _checked(json.loads(content) if topic == "/run" else None, file)
+
+
+def _log_in(folder: Path) -> Path:
+    file = folder / FILE if folder.is_dir() else folder
+    if not file.is_file():
+        raise InputError(f"{folder} is not a run's folder: it has no {FILE}.")
+    return file
+
+
+def _checked(header: dict[str, Any] | None, file: Path) -> dict[str, Any]:
+    if header is None:
+        raise InputError(
+            f"{file} is damaged, or was not written by this program: it does not say what was run."
+        )
+    refuse_newer(header.get("format_version"), FORMAT_VERSION, file)
+    return header

@@ -42,7 +42,7 @@ class RecordingRobot:
     def set_gripper(self, arm: Arm, opening: float) -> None:
         self._robot.set_gripper(arm, opening)
         self._emit(
-            Message(self._clock.now(), "commands", {"arm": arm, "joints": None, "opening": opening})
+            Message(self._clock.now(), "commands", {"arm": arm, "joints": [], "opening": opening})
         )
 
 

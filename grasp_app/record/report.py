@@ -1,22 +1,31 @@
 """`report.html`: what happened in a run, from its log alone."""
 
+import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from grasp_app.geometry import Array
-from grasp_app.record.pages import picture_uri, write_page
+from grasp_app.errors import InputError
+from grasp_app.files.folders import appearing_whole
+from grasp_app.geometry import Pose
+from grasp_app.record import story, words
+from grasp_app.record.drawing import Drawing, Item
+from grasp_app.record.events import Topic
+from grasp_app.record.pages import picture_uri, relative_link, render, write_page
 from grasp_app.record.pictures import annotated
-from grasp_app.record.reading import Record, Timed
-from grasp_app.record.result import timeline, verdict_of
-from grasp_app.record.robot_drawing import RobotDrawing
+from grasp_app.record.plots import Series, plots
+from grasp_app.record.reading import Look, Record
 
-_MAX_MOMENTS, _MAX_POINTS, _MAX_PICTURES = 400, 1000, 15
-
-Series = dict[str, tuple[Array, Array]]
+FILE = "report.html"
+# These keep the longest run's report to a few megabytes.
+_MAX_MOMENTS, _FEW_PICTURES, _SPREAD, _PICTURE_WIDTH = 500, 10, 25, 480
+LINKED_FILES = ("video.mp4", "plan.png", "result.json", "run.mcap")
+_NEIGHBOURS = re.compile('(?<=<span id="neighbours">).*?(?=</span>)', re.DOTALL)
 
 
 def write_report(
@@ -25,106 +34,126 @@ def write_report(
     replay: dict[str, Any] | None = None,
     deviation: Series | None = None,
 ) -> None:
-    drawing, duration = RobotDrawing(record.header), max(record.duration, 0.01)
-    plots: dict[str, Series | None] = {
-        "Replay against the record: the furthest tool or object (mm)": deviation,
-        "Tracking error: each tool from its setpoint (mm)": _tracking_errors(record, drawing),
-        "Gap between the fingers (mm)": {
-            name: (
-                times,
-                arm.gripper.closed_gap * 1000
-                + openings * (arm.gripper.open_gap - arm.gripper.closed_gap) * 1000,
-            )
-            for name, arm in drawing.arms.items()
-            for times, openings in [record.joints(name, "opening")]
-        },
-        "Force at the hand, as sensed (N)": {
-            name: (times, np.linalg.norm(forces.reshape(-1, 3), axis=1))
-            for name in drawing.arms
-            for times, forces in [record.joints(name, "force")]
-        },
-    }
+    header, result = record.header, record.result
+    drawing, duration = Drawing(header), max(record.duration, 0.01)
+    job, verdict = header["job"] | (result or {}).get("job", {}), words.verdict(result)
+    failed_at, failure = story.failure_time(record), None
+    if failed_at is not None:
+        text = result["message"] if result and not result["success"] else verdict.detail
+        failure = story.Mark(failed_at, verdict.tone, text)
+    marks = story.marks(record, failure)
     rejected = Counter(
         (g["arm"], g["template"], g["rejected"]) for _, g in record["grasps"] if g["rejected"]
     )
+    beside = [record.file.with_name(name) for name in LINKED_FILES]
+    motion = _motion(record, drawing, duration, failed_at)
     write_page(
         file,
         "run.html",
-        header=record.header,
-        result=record.result,
-        verdict=verdict_of(record.result) if record.result else "Unfinished",
+        header=header,
+        result=result,
+        request=words.request(job),
+        verdict=verdict,
+        figures=_figures(record),
+        failure=failure,
+        marks=marks,
+        steps=story.steps(record, marks),
+        duration=duration,
         replay=replay,
         errors=record["errors"],
-        states=timeline(record["transitions"], duration),
-        notes=record["notes"],
-        motion=_motion(record, drawing, duration),
-        pictures=_pictures(record, duration),
-        plots=[
-            _plot(title, series, duration)
-            for title, series in plots.items()
-            if series and record["joint_states"]
-        ],
+        motion=motion | {"subject": job["name"]},
+        cameras=_pictures(record, failed_at),
+        plots=plots(record, drawing, duration, deviation or {}),
         rejections=rejected.most_common(12),
+        calibration=drawing.calibration.accuracy,
+        files={each.name: relative_link(file, each) for each in beside if each.is_file()},
     )
 
 
-def _motion(record: Record, drawing: RobotDrawing, duration: float) -> dict[str, Any]:
-    interval, moments = max(0.1, duration / _MAX_MOMENTS), []
-    states, truths = record["joint_states"], record["truth"]
-    for time in np.arange(0, duration, interval).tolist() if states else ():
-        state, truth = _latest(states, time), _latest(truths, time)
-        moments.append(
-            {
-                "time": time,
-                "state": record.state_at(time),
-                "poses": drawing.poses(state, truth.get("objects", [])),
-            }
-        )
-    return {"shapes": drawing.shapes, "moments": moments, "interval": interval}
+def link_report(file: Path, links: Mapping[str, Path]) -> None:
+    """Gives a report links to its neighbours, which were not known when it was written."""
+    anchors = render("links.html", links={k: relative_link(file, v) for k, v in links.items()})
+    page = file.read_bytes().decode(errors="surrogateescape")
+    if (linked := _NEIGHBOURS.sub(lambda _: anchors, page, count=1)) != page:
+        with appearing_whole(file) as partial:
+            partial.write_bytes(linked.encode(errors="surrogateescape"))
 
 
-def _latest(messages: list[Timed], time: float) -> dict[str, Any]:
-    index = max(bisect_right(messages, time, key=lambda message: message[0]) - 1, 0)
-    return dict(messages[index][1]) if messages else {}
+def _figures(record: Record) -> list[words.Figure]:
+    result = record.result or {}
+    figures = words.figures(result.get("metrics", {}))
+    figures += filter(None, [story.miss_as_seen(record)])
+    figures.append(words.Figure("Time", f"{record.duration:.1f} s", "on the robot's clock"))
+    if result:
+        figures.append(words.Figure("Grasps", result["attempts"], "times that the fingers closed"))
+    if (harm := result.get("harm")) is not None:
+        meaning = "things hit, dropped or disturbed"
+        figures.append(words.Figure("Harm", str(len(harm) or "none"), meaning))
+    return figures
 
 
-def _pictures(record: Record, duration: float) -> list[tuple[str, str]]:
-    """Each look from a wrist, and the waist camera's at intervals."""
-    pictures, due = [], 0.0
+def _motion(
+    record: Record, drawing: Drawing, duration: float, failed_at: float | None
+) -> dict[str, Any]:
+    """Gives the 3-D view's moments. Each holds only the frames and layers that have changed."""
+    times = {*np.arange(0, duration, max(0.1, duration / _MAX_MOMENTS)).tolist(), duration}
+    times |= {failed_at} if failed_at is not None else set()
+    moments, known, shown, pin = [], set[str](), dict[str, list[float]](), []
+    for time in sorted(times):
+        latest = dict(_latest(record, time)) | {"result": record.result}
+        frames = drawing.frames(latest)
+        moved = {
+            name: row
+            for name, row in frames.items()
+            if name not in shown or max(map(abs, map(float.__sub__, row, shown[name]))) > 5e-4
+        }
+        shown |= moved
+        changes = drawing.as_json(drawing.changed_layers(latest), known)
+        moments.append({"time": round(time, 3), "frames": moved} | changes)
+        if time == failed_at:
+            pin = [item.to_json() for item in _scene_of_failure(record, latest, frames)]
+    return {"focus": drawing.focus, "moments": moments, "pin": pin}
+
+
+def _latest(record: Record, time: float) -> Iterator[tuple[str, Any]]:
+    for topic in get_args(Topic):
+        messages = record[topic]
+        count = bisect_right(messages, time + 1e-6, key=lambda message: message[0])
+        if count or (messages and topic == "joint_states"):
+            yield topic, messages[max(count - 1, 0)][1]
+
+
+def _scene_of_failure(
+    record: Record, latest: dict[str, Any], frames: dict[str, list[float]]
+) -> list[Item]:
+    """Points at the object that the failure names, or else at the hand that last moved."""
+    message = (record.result or {}).get("message", "")
+    bodies = enumerate(record.header["bodies"])
+    places = [(body["name"], frames.get(f"truth/objects{index}")) for index, body in bodies]
+    seen = (latest.get("world") or latest.get("objects") or {}).get("objects", [])
+    places = places or [(thing["name"], thing["position"]) for thing in seen]
+    named = [place for name, place in places if re.search(rf"\b{re.escape(name)}\b", message)]
+    hand = frames.get(f"{latest.get('plans', {}).get('arm')}/tool")
+    place = named[0] if len(named) == 1 else hand
+    return [Item(pose=Pose.at(place[:3]))] if place else []
+
+
+def _pictures(record: Record, failed_at: float | None) -> dict[str, list[dict[str, Any]]]:
+    """Gives each camera's pictures: all of a few, or else a spread with the one at the failure."""
+    by_camera: dict[str, list[Look]] = defaultdict(list)
     for look in record.looks():
-        if look.camera != "waist" or look.time >= due:
-            due = look.time + duration / _MAX_PICTURES if look.camera == "waist" else due
-            caption = (
-                f"{look.time:.1f} s, {record.state_at(look.time - 0.005)}: {look.camera} camera"
-            )
-            pictures.append((caption, picture_uri(annotated(look, 480))))
-    return pictures
+        kept = by_camera[look.camera]
+        if len(kept) > _FEW_PICTURES:
+            is_at_failure = failed_at is not None and kept[-1].time <= failed_at < look.time
+            if kept[-1].time - kept[-2].time < record.duration / _SPREAD and not is_at_failure:
+                kept.pop()
+        kept.append(look)
+    return {camera: [*_encoded(looks)] for camera, looks in by_camera.items()}
 
 
-def _tracking_errors(record: Record, drawing: RobotDrawing) -> Series:
-    series: Series = {}
-    for name, arm in drawing.arms.items():
-        sent = [
-            (time, c["joints"])
-            for time, c in record["commands"]
-            if c["arm"] == name and c["joints"]
-        ]
-        if sent:
-            times, measured = record.joints(name)
-            latest = np.searchsorted([time for time, _ in sent], times, "right") - 1
-            setpoints = np.where(
-                latest[:, None] < 0, measured, np.array([joints for _, joints in sent])[latest]
-            )
-            gaps = (arm.kinematics.tips(setpoints) - arm.kinematics.tips(measured))[:, :, 3]
-            series[name] = times, np.linalg.norm(gaps, axis=1) * 1000
-    return series
-
-
-def _plot(title: str, series: Series, duration: float) -> dict[str, Any]:
-    top, lines = max(float(values.max(initial=1e-3)) for _, values in series.values()), {}
-    for name, (times, values) in series.items():
-        points = np.column_stack([times / duration * 990, 120 - values / top * 120])[
-            :: len(times) // _MAX_POINTS + 1
-        ]
-        lines[name] = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    return {"title": title, "top": top, "duration": duration, "lines": lines}
+def _encoded(looks: list[Look]) -> Iterator[dict[str, Any]]:
+    for look in looks:
+        with suppress(InputError):  # It shows an object that has since been removed.
+            uri = picture_uri(annotated(look, _PICTURE_WIDTH))
+            found = sorted({thing["name"] for thing in look.about["objects"]})
+            yield {"time": round(look.time, 3), "uri": uri, "found": found}

@@ -53,5 +53,14 @@ def timeline(
     ]
 
 
+def as_judged(result: dict[str, Any]) -> dict[str, Any]:
+    """Lets the operator's verdict stand: they see what sensors cannot, such as a knock."""
+    operator = result.get("operator") or {}
+    if operator.get("success") in (None, result["success"]):
+        return result
+    reason = None if operator["success"] else "operator"
+    return result | {"success": operator["success"], "reason": reason, "message": operator["note"]}
+
+
 def verdict_of(result: dict[str, Any]) -> str:
     return "Success" if result["success"] else f"Failed: {result['reason']}"

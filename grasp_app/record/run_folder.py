@@ -12,13 +12,16 @@ from grasp_app.files.folders import data_folder, refuse_file
 log = logging.getLogger(__name__)
 
 
-def new_run_folder(kind: str, wanted: Path | None, outputs: Iterable[str] = ()) -> Path:
-    """Gives the folder for a run's files: `wanted`, or else a new one in the user's data folder.
+def new_run_folder(
+    kind: str, wanted: Path | None, outputs: Iterable[str] = (), parent: Path | None = None
+) -> Path:
+    """Gives the folder for a run's files: `wanted`, or else a new one in `parent`, which by
+    default is in the user's data folder.
 
     Any of the `outputs` that `wanted` already holds are moved into a subfolder.
     """
     stamp = datetime.now().astimezone().strftime("%Y%m%d-%H%M%S")
-    folder = wanted or data_folder() / "runs"
+    folder = wanted or parent or data_folder() / "runs"
     refuse_file(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,17 +1,22 @@
 """Summarises many trials' results as success rates, in JSON, CSV and HTML."""
 
 import csv
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from scipy.stats import binomtest
 
+from grasp_app.errors import InputError
 from grasp_app.files.documents import write_json
 from grasp_app.files.folders import appearing_whole
+from grasp_app.record import report, words
 from grasp_app.record.pages import write_page
+from grasp_app.record.reading import Record
 
+PAGE = "summary.html"
 Row = dict[str, Any]
 _COLUMNS = ("trial", "group", "rig", "seed", "success", "believed", "reason", "attempts", "message")
 _TOTALS = ("things", "things_that_fit", "things_cleared")  # These metrics are summed.
@@ -38,7 +43,7 @@ def _safety(rows: Sequence[Row]) -> dict[str, int | None]:
         "false_beliefs": sum(bool(row.get("believed")) and not row["success"] for row in rows),
     }
     if any(row.get("solvable") is not None for row in rows):
-        solvable = [row["success"] for row in rows if row["solvable"]]
+        solvable = [row["success"] for row in rows if row.get("solvable")]
         counts |= {"solvable": len(solvable), "solved": sum(solvable)}
     return counts
 
@@ -49,63 +54,79 @@ def _took_one_try(row: Row) -> bool:
     return bool(row["attempts"] == 1)
 
 
+def _totals(rows: Sequence[Row]) -> dict[str, Any]:
+    summed = [name for name in _TOTALS if any(name in row["metrics"] for row in rows)]
+    return {
+        **rate(rows),
+        **_safety(rows),
+        **{name: sum(row["metrics"].get(name, 0) for row in rows) for name in summed},
+        "by_reason": dict(Counter(r["reason"] for r in rows if not r["success"]).most_common()),
+    }
+
+
 def summarise(
     protocol: str, rows: Sequence[Row], apart: Collection[str], folder: Path
 ) -> dict[str, Any]:
     """Writes the summary's files to `folder`, and gives the summary.
 
-    The groups that are named in `apart` get keys of their own, and do not count in the totals.
+    The groups that are named in `apart` get totals of their own, and do not count in the others.
     """
-    groups = {
-        name: rate([row for row in rows if row["group"] == name])
-        for name in dict.fromkeys(row["group"] for row in rows)
-    }
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        groups[row["group"]].append(row)
     counted = [row for row in rows if row["group"] not in apart]
     summary = {
         "format_version": 1,
         "protocol": protocol,
         "robot": rows[0].get("robot"),
         "backend": rows[0]["backend"],
-        **rate(counted),
-        **_safety(counted),
-        **{n: sum(row["metrics"][n] for row in rows) for n in _TOTALS if n in rows[0]["metrics"]},
-        "by_object": {name: figures for name, figures in groups.items() if name not in apart},
-        "by_reason": dict(Counter(row["reason"] for row in counted if not row["success"])),
-        **{name: figures for name, figures in groups.items() if name in apart},
+        **_totals(counted),
+        "by_object": {name: rate(own) for name, own in groups.items() if name not in apart},
+        **{name: _totals(own) for name, own in groups.items() if name in apart},
     }
     write_json(folder / "summary.json", summary)
-    rates = {"all": rate(counted)} | {
-        f"{name} (apart)" if name in apart else name: r for name, r in groups.items()
-    }
-    write_page(folder / "summary.html", "trials.html", summary=summary, rates=rates, rows=rows)
-    metrics = list(dict.fromkeys(name for row in rows for name in row["metrics"]))
-    _write_csv(
-        folder / "trials.csv",
-        [[*_COLUMNS, "harm", *metrics, "report"]]
-        + [
-            [
-                *map(row.get, _COLUMNS),
-                " ".join(harm["what"] for harm in row.get("harm") or ()),
-                *map(row["metrics"].get, metrics),
-                f"{row['trial']}/report.html",
-            ]
-            for row in rows
-        ],
-    )
-    heading = [
-        "group",
-        "trials",
-        "successes",
-        "first_attempt_successes",
-        "percent",
-        "low_percent",
-        "high_percent",
-    ]
+    sections = [("", summary, counted)] if counted else []
+    sections += [(name, summary[name], own) for name, own in groups.items() if name in apart]
+    about = {"reasons": words.REASONS, "figures": words.figures}
+    write_page(folder / PAGE, "trials.html", summary=summary, sections=sections, **about)
+    _write_trials(folder / "trials.csv", rows, apart)
+    rates = [("all", rate(counted))]
+    rates += [(name + " (apart)" * (name in apart), rate(own)) for name, own in groups.items()]
+    counts = "trials", "successes", "first_attempt_successes", "percent"
     _write_csv(
         folder / "summary.csv",
-        [heading] + [[name, *list(r.values())[:-1], *r["interval"]] for name, r in rates.items()],
+        [["group", *counts, "low_percent", "high_percent"]]
+        + [[name, *map(r.get, counts), *r["interval"]] for name, r in rates],
     )
     return summary
+
+
+def link_reports(folder: Path, trials: Sequence[str]) -> None:
+    """Links each trial's report to the summary and its neighbours. A missing one is made first."""
+    files = [folder / trial / report.FILE for trial in trials]
+    for index, file in enumerate(files):
+        links = {"All trials": folder / PAGE}
+        links |= {"Previous": files[index - 1]} if index else {}
+        links |= {"Next": files[index + 1]} if index + 1 < len(files) else {}
+        with suppress(InputError, FileNotFoundError):  # Its log has been deleted too.
+            if not file.exists():
+                report.write_report(Record(file.parent), file)
+            report.link_report(file, links)
+
+
+def _write_trials(file: Path, rows: Sequence[Row], apart: Collection[str]) -> None:
+    metrics = list(dict.fromkeys(name for row in rows for name in row["metrics"]))
+    lines = [
+        [
+            *map(row.get, _COLUMNS),
+            " ".join(harm["what"] for harm in row.get("harm") or ()),
+            *map(row["metrics"].get, metrics),
+            f"{row['trial']}/{report.FILE}",
+            row["group"] not in apart,
+        ]
+        for row in rows
+    ]
+    _write_csv(file, [[*_COLUMNS, "harm", *metrics, "report", "counted"], *lines])
 
 
 def _write_csv(file: Path, rows: Sequence[Sequence[object]]) -> None:

@@ -1,27 +1,30 @@
 """One pick through the command line: what it prints, its files, its pages and its replays."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-from contextlib import closing
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, build_opener
+import time
+from collections import defaultdict
 
 import av
+import jsonschema
 import numpy as np
 import pytest
 from mcap.reader import make_reader
+from playwright.sync_api import expect
 
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.cameras.images import read_image
 from grasp_app.errors import InputError
+from grasp_app.geometry import Pose
 from grasp_app.record.events import Message
-from grasp_app.record.live import LiveView
 from grasp_app.record.log import LogWriter
 from grasp_app.record.reading import Record
 from grasp_app.record.report import write_report
-from tests.support import MARKUP, ROOT
+from grasp_app.record.summary import link_reports, summarise
+from tests.browser import chromium, fits_a_phone, scene_pixels, visiting
+from tests.support import MARKUP, ROOT, VERSION_1
 
 
 @pytest.fixture(scope="module")
@@ -50,49 +53,66 @@ def test_a_run_prints_its_result_and_leaves_its_files(ending, run_folder):
         assert video.duration / 1e6 == pytest.approx(result["states"][-1]["end"], abs=1)
 
 
-@pytest.fixture
-def browse(tmp_path):
-    """Gives a page in a real browser after its scripts ran, and how much is the robot's red."""
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if program is None and not os.environ.get("CI"):
-        pytest.skip("needs Chromium")
-
-    def visit(address):
-        flags = (
-            "headless disable-gpu disable-quic no-first-run disable-background-networking "
-            "disable-component-update disable-sync dump-dom virtual-time-budget=1500 "
-            "window-size=1100,1500"
-        )
-        flags = [
-            *flags.split(),
-            f"user-data-dir={tmp_path / 'profile'}",
-            f"screenshot={tmp_path / 'page.png'}",
-            *["no-sandbox"] * (os.geteuid() == 0),
-        ]
-        page = subprocess.run(
-            [program, *(f"--{flag}" for flag in flags), address],
-            capture_output=True,
-            text=True,
-            timeout=90,
-            check=True,
-        )
-        red, green, blue = read_image(tmp_path / "page.png").astype(int).T
-        return page.stdout, np.count_nonzero((red > 100) & (green < 50) & (green == blue))
-
-    return visit
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
 
 
-def test_the_report_draws_the_robot_and_keeps_text_as_text(run_folder, browse, tmp_path):
+def test_the_report_says_what_was_asked_and_one_slider_moves_all_of_it(run_folder, browser):
+    result = json.loads((run_folder / "result.json").read_text())
+    to, starts = result["job"]["to"], {state["name"]: state["start"] for state in result["states"]}
+    assert (run_folder / "report.html").stat().st_size < 5e6
+    with visiting(browser, (run_folder / "report.html").as_uri()) as page:
+        expect(page.locator("header")).to_contain_text(f"Put the soup at x {to['x']:.2f} m")
+        expect(page.locator("header.good h1")).to_have_text("Success")
+        miss = f"{result['metrics']['place_error_mm']:.1f} mm"
+        expect(page.locator(".figures div").first).to_contain_text(miss)
+        red, green, blue = at_the_end = scene_pixels(page)
+        assert np.count_nonzero((green > 140) & (red < 30) & (blue < 90)) > 200  # The goal.
+        gaps = page.locator(".plot", has_text="Gap between").locator("figcaption")
+        open_gaps, picture = gaps.text_content(), page.locator("[data-camera=waist]").text_content()
+        page.get_by_role("button", name="carry").click()
+        expect(page.locator("#when")).to_have_text(f"{starts['carry']:.1f} s, carry")
+        assert (scene_pixels(page) != at_the_end).any(axis=0).mean() > 0.02
+        assert gaps.text_content() != open_gaps
+        assert page.locator("[data-camera=waist]").text_content() != picture
+        page.locator("#scene").hover()
+        page.mouse.wheel(0, 200)
+        page.wait_for_function("scrollY > 0")
+        assert fits_a_phone(page)
+        page.locator("#time").click(position={"x": 1, "y": 15})
+        expect(page.locator("#when")).to_contain_text("look")
+
+
+def test_a_failure_is_marked_and_reached_from_the_summary_and_text_stays_text(
+    run_folder, browser, tmp_path
+):
     record = Record(run_folder)
-    record.result["message"] = record["notes"][0][1]["text"] = record["transitions"][1][1][
-        "state"
-    ] = MARKUP
-    write_report(record, tmp_path / "report.html")
-    page, red = browse((tmp_path / "report.html").as_uri())
-    assert "<title>pick_place: Success</title>" in page
-    assert "0.0 s, look</output>" in page
-    assert "<img src=" + '"x"' not in page
-    assert red > 5000
+    harm = [{"kind": "contact", "what": MARKUP, "time": 12.0}]
+    record.result.update(success=False, reason="collision", message=MARKUP, harm=harm)
+    record["notes"][0][1]["text"] = record["transitions"][1][1]["state"] = MARKUP
+    record["bodies"][0][1]["objects"][0]["name"] = MARKUP
+    write_report(record, tmp_path / "first one/report.html")
+    shutil.copytree(VERSION_1, tmp_path / "old")  # It has a log, and no report.
+    rows = [record.result | {"trial": name, "group": MARKUP} for name in ("first one", "old")]
+    link_reports(tmp_path, ["first one", "old"])
+    summarise("dope", rows, [], tmp_path)
+    with visiting(browser, (tmp_path / "summary.html").as_uri()) as page:
+        expect(page.get_by_role("heading", level=1)).to_have_text("0 of 2 succeeded")
+        assert fits_a_phone(page)
+        page.get_by_role("link", name="first one").first.click()
+        expect(page.locator("header.bad")).to_contain_text(MARKUP)
+        expect(page.locator("#when")).to_contain_text("12.0 s")
+        assert page.locator(".mark.bad").count() == 1 + page.locator(".plot").count()
+        red, green, blue = scene_pixels(page)
+        assert np.count_nonzero((red == 0xB3) & (green == 0x12) & (blue == 0x2B)) > 500  # Its pin.
+        assert page.title() == "pick_place: Failed: a collision"
+        assert fits_a_phone(page)
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator("header")).to_contain_text("Put the sugar")
+        page.get_by_role("link", name="All trials").click()
+        expect(page).to_have_title("Trials: dope")
 
 
 def test_the_error_split_finds_the_calibrations_error(run_folder):
@@ -105,55 +125,70 @@ def test_the_error_split_finds_the_calibrations_error(run_folder):
     )
 
 
-def test_the_live_view_shows_the_run_only_at_its_secret_loopback_address(run_folder, browse):
-    record = Record(run_folder)
-    with closing(LiveView()) as view:
-        for topic in ("run", "joint_states", "truth"):
-            view.note(Message(0, topic, record[topic][0][1]))
-        view.note(next(record.looks()).decode())
-        view.note(Message(0, "notes", {"text": MARKUP}))
-        view.note(Message(0, "result", record.result))
-        page, red = browse(view.address)
-        assert view.address.startswith("http://127.0.0.1:")
-        with pytest.raises(HTTPError, match="404"):
-            build_opener(ProxyHandler({})).open(view.address.rsplit("/", 2)[0] + "/now")
-    assert "Success. Done.</h1>" in page
-    assert "&lt;img src=x" in page
-    assert red > 2000
+def read_as_standard(file):
+    """Gives each topic's schema and messages, as the standard reader finds them by the index."""
+    schemas, messages = {}, defaultdict(list)
+    with file.open("rb") as stream:
+        for schema, channel, message in make_reader(stream, validate_crcs=True).iter_messages():
+            schemas[channel.topic] = schema
+            messages[channel.topic].append(message)
+    return schemas, messages
 
 
-def test_the_log_is_standard_mcap_with_all_of_a_run_in_it(run_folder):
-    with (run_folder / "run.mcap").open("rb") as stream:
-        summary = make_reader(stream, validate_crcs=True).get_summary()
-    schemas = {
-        channel.topic: summary.schemas[channel.schema_id] for channel in summary.channels.values()
+def test_every_message_of_the_log_keeps_to_its_declared_schema(run_folder):
+    schemas, messages = read_as_standard(run_folder / "run.mcap")
+    own = "run transitions objects world grasps targets plans commands joint_states result"
+    assert set(schemas) >= {f"/{topic}" for topic in own.split()}
+    assert {schema.name for schema in schemas.values()} >= {
+        f"foxglove.{name}"
+        for name in ("CompressedImage", "CameraCalibration", "FrameTransforms", "SceneUpdate")
     }
-    assert set(schemas) >= {
-        "/run",
-        "/transitions",
-        "/objects",
-        "/grasps",
-        "/plans",
-        "/commands",
-        "/joint_states",
-        "/result",
-    }
-    assert schemas["/cameras/waist/image"].name == "foxglove.CompressedImage"
-    assert all(json.loads(schema.data)["type"] == "object" for schema in schemas.values())
+    for topic, schema in schemas.items():
+        declared = json.loads(schema.data)
+        assert declared["properties"], topic
+        validator = jsonschema.Draft202012Validator(declared)
+        for message in messages[topic]:
+            validator.validate(json.loads(message.data))
+    assert messages["/run"][0].log_time / 1e9 == pytest.approx(time.time(), abs=24 * 3600)
     record = Record(run_folder)
     assert record.result == json.loads((run_folder / "result.json").read_text())
     assert len(record.header["weights_sha256"]) == 8
 
 
-def test_a_log_cut_anywhere_opens_and_one_damaged_inside_is_refused(run_folder, tmp_path):
+def test_the_logs_transforms_and_lens_put_the_true_object_on_its_annotation(run_folder):
+    """This is what Foxglove's image panel does with them."""
+    messages = read_as_standard(run_folder / "run.mcap")[1]
+    transforms, lens, drawn = (
+        json.loads(messages[topic][0].data)
+        for topic in ("/tf", "/cameras/waist/calibration", "/cameras/waist/annotations")
+    )
+    poses = {
+        t["child_frame_id"]: Pose.from_quaternion(
+            [t["translation"][axis] for axis in "xyz"], [t["rotation"][axis] for axis in "xyzw"]
+        )
+        for t in transforms["transforms"]
+    }
+    entities = json.loads(messages["/scene/truth"][0].data)["entities"]
+    frame = next(e["frame_id"] for e in entities if e["texts"][0]["text"] == "soup")
+    centre = (poses[lens["frame_id"]].inverse() @ poses[frame]).position
+    camera = Intrinsics(640, 480, np.reshape(lens["K"], (3, 3)), np.array(lens["D"]))
+    index = next(i for i, text in enumerate(drawn["texts"]) if text["text"].startswith("soup"))
+    corners = [(point["x"], point["y"]) for point in drawn["points"][index]["points"]]
+    assert camera.project([centre])[0] == pytest.approx(np.mean(corners, axis=0), abs=10)
+
+
+def test_a_log_cut_anywhere_is_finished_and_one_damaged_inside_is_refused(run_folder, tmp_path):
     whole, file = (run_folder / "run.mcap").read_bytes(), tmp_path / "run.mcap"
-    for share in (0.7, 0.85, 0.99):
-        file.write_bytes(whole[: int(len(whole) * share)])
-        assert Record(tmp_path).header["task"] == "pick_place"
+    for share in (0.4, 0.7, 0.9999):
+        file.write_bytes(cut := whole[: int(len(whole) * share)])
+        states = Record(tmp_path)["joint_states"]
+        assert len(read_as_standard(file)[1]["/joint_states"]) == len(states) > 0
+        assert (tmp_path / "run.mcap.cut").read_bytes() == cut
     for content in (whole[:5000] + bytes(50) + whole[5050:], b"", b"not a log at all, really"):
         file.write_bytes(content)
         with pytest.raises(InputError, match="damaged"):
             Record(tmp_path)
+        assert file.read_bytes() == content
 
 
 def test_a_moved_record_replays_its_physics(cli, run_folder, tmp_path):
@@ -173,9 +208,9 @@ def test_a_moved_record_replays_its_physics(cli, run_folder, tmp_path):
 def test_a_replay_runs_the_commands_and_not_the_stored_poses(cli, run_folder, tmp_path):
     record, log = Record(run_folder), LogWriter(tmp_path / "run.mcap")
     for topic in ("run", "transitions", "commands", "joint_states", "truth", "result"):
-        for time, data in record[topic]:
+        for when, data in record[topic]:
             if data.get("opening") != 0:  # The gripper is never told to close.
-                log.note(Message(time, topic, data))
+                log.note(Message(when, topic, data))
     log.close()
     summary = cli("replay", tmp_path, "--json").json
     assert (summary["success"], summary["matches_original"], summary["parts_in"]) == (

@@ -1,5 +1,9 @@
 """The summary of a campaign of trials."""
 
+import csv
+import re
+
+from grasp_app.record import words
 from grasp_app.record.summary import rate, summarise
 from tests.support import MARKUP
 
@@ -35,10 +39,14 @@ def test_the_summary_counts_right_and_its_cells_are_not_formulas(tmp_path):
     )
     assert summary["interval"] == [49.0, 94.3]
     assert (summary["by_reason"], summary["apart"]["trials"]) == ({"dropped": 2}, 1)
+    assert summary["apart"]["by_reason"] == {"dropped": 1}
+    with (tmp_path / "trials.csv").open(encoding="utf-8-sig") as stream:
+        assert sum(line["counted"] == "True" for line in csv.DictReader(stream)) == 10
     assert "'=1+1" in (tmp_path / "trials.csv").read_text()
     page = (tmp_path / "summary.html").read_text()
     assert 'href="f0/report.html"' in page
     assert MARKUP not in page
+    assert re.findall(r"(\d+) \S the object was dropped", page) == ["2", "1"]
 
 
 def test_a_table_of_many_grasps_is_tidied_at_the_first_attempt_if_none_fails():
@@ -63,3 +71,11 @@ def test_a_summary_counts_harm_and_false_beliefs(tmp_path):
         2,
         1,
     ]
+
+
+def test_an_operators_verdict_stands_over_the_robots():
+    def tone(success, said):
+        result = {"success": success, "reason": None if success else "dropped", "message": ""}
+        return words.verdict(result | {"operator": {"success": said, "note": ""}}).tone
+
+    assert [tone(True, False), tone(False, True), tone(True, None)] == ["bad", "good", "good"]

@@ -1,0 +1,207 @@
+"""Carries out the orders of the console's page, on the station that `connect` gives."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grasp_app.app.connect import Connection, open_station
+from grasp_app.app.run import Run
+from grasp_app.app.watching import StopPressed
+from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, is_interrupt
+from grasp_app.geometry import Z
+from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.plug_in import Examiner
+from grasp_app.record import words
+from grasp_app.record.console_view import ConsoleView, Order
+from grasp_app.record.drawing import GOAL, SEEN, Item
+from grasp_app.record.run_folder import new_run_folder
+from grasp_app.robot.calibration import Calibration
+from tasks.session import Plan
+
+_IDLE = 0.1  # s between checks for Stop and for pictures, while the operator thinks.
+# After these the arms are at rest and nothing was touched, so the operator may choose again.
+_HARMLESS = (*IMPOSSIBLE, Reason.NOT_DETECTED, Reason.TARGET_LOST, Reason.TOO_DARK)
+_GHOST = 0.45  # The opacity of what is only planned.
+
+
+def serve(
+    view: ConsoleView, run: Run, calibration: Calibration, detector: Examiner, runs: Path,
+    announce: Callable[[Connection], None] = lambda station: None,
+) -> None:  # fmt: skip
+    """Works until Ctrl-C. Each connection is one run, which Stop, Finish or a failure ends."""
+    while True:
+        view.stop.clear()
+        view.offer("busy", "Connecting")
+        folder = new_run_folder("console", None, parent=runs)
+        try:
+            station = open_station(run, calibration, detector, folder, view=view)
+        except (InputError, TaskError) as error:  # Such as an operator who did not consent.
+            with suppress(OSError):
+                folder.rmdir()
+            view.offer("ended", "", problem=str(error))
+        else:
+            try:
+                _Console(view, station).work()
+            finally:
+                announce(station)
+            view.offer("ended", "", run=folder.name)
+        while not ((order := view.next_order(_IDLE)) and order.do == "connect"):
+            if order:
+                view.offer("ended", "", problem="Start another run first.")
+
+
+class _Console:
+    def __init__(self, view: ConsoleView, station: Connection) -> None:
+        self._view, self._station = view, station
+        self._things: tuple[Estimate, ...] = ()
+        """The page lists these, and orders name them by their place in the list."""
+        self._planned: tuple[Plan | None, dict[str, Any]] | None = None
+        """This awaits the operator's word: how to pick, unless the hand is full, and where to."""
+
+    def work(self) -> None:
+        """Takes orders until the run ends, and then closes the station."""
+        view, order = self._view, Order(do="look", panel=0)
+        failure: BaseException | None = None
+        try:
+            while order.do != "finish":
+                self._obey(order)
+                order = self._next_order()
+        except TaskError as error:
+            failure = error
+        except BaseException as error:
+            is_stop = is_interrupt(error)
+            failure = TaskError(Reason.STOPPED, "The operator stopped it.") if is_stop else error
+            if not isinstance(error, StopPressed):
+                raise
+        finally:
+            view.offer("busy", "Ending the run")
+            self._station.__exit__(None, failure, None)
+
+    def _next_order(self) -> Order:
+        while True:
+            order = self._view.next_order(_IDLE)
+            self._station.active_run.watch()
+            if order:
+                return order
+
+    def _obey(self, order: Order) -> None:
+        station, planned, self._planned, said = self._station, self._planned, None, ""
+        try:
+            if order.do == "look":
+                self._view.offer("busy", "Looking")
+                station.look()
+            elif order.do == "measure":
+                self._view.offer("busy", "Measuring")
+                station.measure(order.to or ())
+            elif order.do == "plan":
+                self._view.offer("busy", "Planning")
+                self._plan(order)
+                return
+            elif order.do == "confirm":
+                said = self._move(planned)
+        except InputError as error:
+            self._offer_choice("", str(error))
+        except TaskError as error:
+            is_refusal = error.reason in (IMPOSSIBLE if order.do == "confirm" else _HARMLESS)
+            if not is_refusal:
+                raise
+            station.note(str(error))
+            self._offer_choice("", str(error))
+        else:
+            self._offer_choice(said)
+
+    def _plan(self, order: Order) -> None:
+        station, thing = self._station, self._thing(order.thing)
+        onto = self._thing(order.onto) if isinstance(order.onto, int) else order.onto
+        if onto is thing or not (order.to or onto or order.into):
+            raise InputError("Choose a spot, a bin or another object for it to go to.")
+        where: dict[str, Any] = {
+            "to": order.to,
+            "yaw_deg": order.yaw_deg,
+            "onto": onto,
+            "into": order.into,
+        }
+        x, y = order.to or (0, 0)
+        yaw = None if order.yaw_deg is None else np.radians(order.yaw_deg)
+        to = order.to and {"x": x, "y": y, "yaw": yaw}
+        there = words.destination(
+            {"to": to, "onto": getattr(onto, "name", onto), "into": order.into}
+        )
+        if station.hold:
+            plan, text = None, f"Put the {thing.name} that it holds {there}."
+            drawn = [self._view.drawing.ring(x, y, "goal")] if order.to else []
+        else:
+            plan = station.plan(thing, **where)
+            grip = (
+                f"{plan.transfer.candidate.grasp.name} grasp, {plan.grasp.width * 1000:.0f} mm wide"
+            )
+            text = f"The {plan.grasp.arm} arm takes the {thing.name} ({grip}), and puts it {there}."
+            drawn = self._drawn(plan)
+        self._planned = plan, where
+        self._view.offer("planned", text, drawn)
+
+    def _move(self, planned: tuple[Plan | None, dict[str, Any]] | None) -> str:
+        if planned is None:
+            raise InputError("There is no plan to confirm.")
+        (plan, where), station = planned, self._station
+        self._view.offer("busy", "Moving", self._drawn(plan) if plan else None)
+        if plan:
+            station.pick(plan)
+        placed = station.place() if plan else station.place(**where)
+        return (
+            f"The {placed.thing.name} is {placed.error * 1000:.0f} mm from its goal, by the camera."
+        )
+
+    def _offer_choice(self, said: str, problem: str | None = None) -> None:
+        station = self._station
+        hold, workcell = station.hold, station.settings.workcell
+        held = [hold.in_tool.moved(station.controller.tool(hold.arm))] if hold else []
+        self._things = (*held, *sorted(station.objects, key=lambda thing: thing.name))
+        names = [thing.name for thing in self._things]
+        labels = [
+            t.name + f" at {words.spot(*t.pose.position[:2])}" * (names.count(t.name) > 1)
+            for t in self._things
+        ]
+        things = [
+            {"label": label, "position": thing.pose.position.round(4).tolist()}
+            for label, thing in zip(labels, self._things, strict=True)
+        ]
+        places: list[dict[str, Any]] = [{"label": f"in the {b}", "into": b} for b in workcell.bins]
+        places += [{"label": f"on the {s}", "onto": s} for s in getattr(workcell, "surfaces", ())]
+        places += [{"label": f"on the {s}", "onto": i} for i, s in enumerate(labels)][len(held) :]
+        hint = "Click an object, and then a spot on the table."
+        hint = f"It holds the {names[0]}. Click another spot for it." if hold else hint
+        self._view.offer(
+            "choosing",
+            f"{said} {hint if things else 'It sees no object that it knows.'}",
+            problem=problem,
+            things=things[:1] if hold else things,
+            places=places,
+            is_holding=bool(hold),
+            table_height=float(station.world.base_from_table.position[2]),
+        )
+
+    def _thing(self, index: int | None) -> Estimate:
+        if index is None or not 0 <= index < len(self._things):
+            raise InputError("Choose one of the objects that the robot sees.")
+        return self._things[index]
+
+    def _drawn(self, plan: Plan) -> list[Item]:
+        """Draws the hand where it grasps, the object where it ends, and the way between."""
+        arm, tool, goal = plan.transfer.candidate.arm, plan.grasp.pose, plan.transfer.goal
+        assert goal
+        hand, ghost = tool @ arm.gripper.hand_from_tool.inverse(), (*SEEN[:3], _GHOST)
+        items = [Item(f"{arm.name}/hand", hand, colour=ghost)]
+        for finger in arm.gripper.finger_frames(1):
+            items.append(Item(f"{arm.name}/finger0", tool @ finger, colour=ghost))
+        thing = self._view.drawing.object_item(plan.thing.to_record())
+        items.append(Item(thing.model, goal, size=thing.size, colour=(*GOAL[:3], _GHOST)))
+        share = np.linspace(0, 1, 20)[:, None]
+        arc = (1 - share) * plan.thing.pose.position + share * goal.position
+        items.append(Item(line=arc + 0.5 * share * (1 - share) * Z, colour=GOAL))
+        x, y, z = goal.position
+        below = np.abs(goal.rotation[2]) @ plan.thing.known.size / 2
+        return [*items, self._view.drawing.ring(x, y, "goal", z - below)]

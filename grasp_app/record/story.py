@@ -1,0 +1,85 @@
+"""What happened in a run and when, as its log tells it."""
+
+from dataclasses import dataclass, field
+
+from grasp_app.record.drawing import pose_of
+from grasp_app.record.reading import Record
+from grasp_app.record.result import as_judged, timeline
+from grasp_app.record.words import Figure
+
+_RECOVERING = ("recover", "back_off", "retry")  # The built-in tasks go to these after a setback.
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A moment at which something went wrong."""
+
+    time: float
+    tone: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """One visit to a state, with what was said during it."""
+
+    name: str
+    start: float
+    end: float
+    lines: list[Mark] = field(default_factory=list)
+
+
+def failure_time(record: Record) -> float | None:
+    """Gives the moment at which the run went wrong for good, or None if it did not."""
+    result = record.result
+    if result is None:
+        return record.duration
+    if as_judged(result)["success"]:
+        return None
+    if result.get("harm"):
+        return float(result["harm"][0]["time"])
+    # A task notes a failure when it happens, and may tidy up for a while before it gives up.
+    times = [time for time, note in record["notes"] if note["text"] == result["message"]]
+    if result.get("believed", result["success"]):  # It was wrong, from when it let go.
+        splits = record["targets"] or record["errors"]
+        times = [time for time, each in splits if each["moment"] == "release"]
+    return times[-1] if times else result["states"][-1]["end"] if result["states"] else 0.0
+
+
+def marks(record: Record, failure: Mark | None) -> list[Mark]:
+    """Gives the setbacks, the harms and the failure, in order."""
+    recoveries = {time for time, data in record["transitions"] if data["state"] in _RECOVERING}
+    found = [Mark(t, "warn", note["text"]) for t, note in record["notes"] if t in recoveries]
+    found += [Mark(h["time"], "bad", h["what"]) for h in (record.result or {}).get("harm") or ()]
+    if failure:
+        found = [*(m for m in found if (m.time, m.text) != (failure.time, failure.text)), failure]
+    return sorted(found, key=lambda mark: mark.time)
+
+
+def steps(record: Record, marked: list[Mark]) -> list[Step]:
+    visits = timeline(record["transitions"], record.duration)
+    visits = visits or [{"name": "start", "start": 0, "end": record.duration}]
+    story = [Step(**visit) for visit in visits]
+    said = {(mark.time, mark.text) for mark in marked}
+    notes = [Mark(t, "", n["text"]) for t, n in record["notes"] if (t, n["text"]) not in said]
+    for line in sorted(notes + marked, key=lambda line: line.time):
+        during = (step for step in story if line.time < step.end + 0.001)
+        next(during, story[-1]).lines.append(line)
+    return story
+
+
+def miss_as_seen(record: Record) -> Figure | None:
+    """Gives how far the robot's own cameras put the last object from where it meant to set it."""
+    releases = [(time, each) for time, each in record["targets"] if each["moment"] == "release"]
+    if not releases or not record["world"]:
+        return None
+    time, target = releases[-1]
+    gaps = [
+        pose_of(thing).distance_to(pose_of(target["wanted"]))
+        for thing in record["world"][-1][1]["objects"]
+        if thing["name"] == target["believed"]["name"] and thing["time"] > time
+    ]
+    meaning = "from where it meant to set it, by its own cameras"
+    return (
+        Figure("Miss, as the robot saw it", f"{min(gaps) * 1000:.1f} mm", meaning) if gaps else None
+    )
