@@ -32,7 +32,7 @@ class Connection(Session):
     """The run's files are written here."""
     result: Result | None = None
     """This is what `result.json` holds, once the connection is closed."""
-    active_run: ActiveRun
+    _active: ActiveRun
     _request: ScriptRequest
     _standard: Standard
 
@@ -58,9 +58,9 @@ class Connection(Session):
                 self.executor.halt_all()
                 failure = failure or shortfall(self._standard, self.objects)
                 done = self._request.as_scripted(self.placements)
-                self.result = self.active_run.finish(self, done, failure, self._standard)
+                self.result = self._active.finish(self, done, failure, self._standard)
             finally:
-                self.active_run.close()
+                self._active.close()
         return self.result
 
 
@@ -123,9 +123,14 @@ def open_station(
     except BaseException:
         active.close()
         raise
-    station.folder, station.active_run = folder, active
+    station.folder, station._active = folder, active
     station._request, station._standard = run.request, is_success
     return station
+
+
+def keep_watch(station: Connection) -> None:
+    """Serves a station's live view between calls. Raises StopPressed if Stop has been pressed."""
+    station._active.watch()
 
 
 def _examiner(detector: ObjectDetector | None) -> Examiner:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from grasp_app.app.connect import Connection, open_station
+from grasp_app.app.connect import Connection, keep_watch, open_station
 from grasp_app.app.run import Run
 from grasp_app.app.watching import StopPressed
 from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, is_interrupt
@@ -83,7 +83,7 @@ class _Console:
     def _next_order(self) -> Order:
         while True:
             order = self._view.next_order(_IDLE)
-            self._station.active_run.watch()
+            keep_watch(self._station)
             if order:
                 return order
 

@@ -13,7 +13,7 @@ from grasp_app.experiments.protocols import Trial
 from grasp_app.files.documents import PoseSection, Section, read_yaml, refuse_newer, validate
 from grasp_app.files.units import parse_numbers
 from grasp_app.grasping import layouts
-from grasp_app.grasping.placements import goal_from, into_bin
+from grasp_app.grasping.placements import Onto, goal_from, into_bin
 from grasp_app.objects.catalogue import find_object, known_objects
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.settings.layers import Settings
@@ -187,6 +187,7 @@ def _goal(entry: Entry, settings: Settings) -> dict[str, Any]:
     goal = goal_from(
         settings.workcell, any_object, to[:2] or None, yaw_deg, entry.onto, entry.into, pose
     )
-    fields = {"to": to and goal, "onto": entry.onto and getattr(goal, "name", None)}
+    support = "onto" if isinstance(goal, Onto) else "surface"
+    fields = {"to": to and goal, support: entry.onto and getattr(goal, "name", None)}
     fields |= {key: getattr(entry, key) for key in ("into", "pose", "near", "upright")}
     return {key: value for key, value in fields.items() if value}

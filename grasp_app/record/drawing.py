@@ -189,10 +189,10 @@ class Drawing:
             yield self.ring(x, y, "goal", z)
         elif job.get("into") in self.workcell.bins:
             yield self.ring(*self.workcell.bins[job["into"]].xy, "goal")
-        elif job.get("onto"):
+        elif support := job.get("onto") or job.get("surface"):
             seen = map(self.object_item, latest.get("objects", {}).get("objects", []))
             for item in (*seen, *self._workcell(latest)):
-                if item.label == job["onto"] and item.size is not None:
+                if item.label == support and item.size is not None:
                     x, y, _ = item.pose.position
                     top = Box("", item.pose, item.size).corners[:, 2].max()
                     yield self.ring(x, y, "goal", top)

@@ -95,8 +95,10 @@ def destination(job: dict[str, Any]) -> str:
         return f"at {spot(to['x'], to['y'], to.get('yaw'))}{upright}"
     if pose := job.get("pose"):
         return f"at {spot(*pose['position'][:2])}, z {pose['position'][2]:.2f} m, in a given pose"
-    if job.get("onto") or job.get("into"):
-        return f"{'on' if job.get('onto') else 'in'} the {job.get('onto') or job['into']}{upright}"
+    if job.get("into"):
+        return f"in the {job['into']}{upright}"
+    if support := job.get("onto") or job.get("surface"):
+        return f"on the {support}{upright}"
     return f"on a free spot{upright}"
 
 
