@@ -2,7 +2,8 @@
 
 import threading
 import webbrowser
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +25,7 @@ from grasp_app.errors import InputError
 
 if TYPE_CHECKING:
     from grasp_app.app.connect import Connection
+    from grasp_app.record.live import LiveView
 
 
 def console(
@@ -64,11 +66,25 @@ def console(
     detector, chosen = Detector(weights=weights), setup.chosen_calibration(calibration)
     with closing(view := ConsoleView(runs)), suppress(KeyboardInterrupt):
         stderr.print(f"The console is at {view.address}\nCtrl-C stops the arms, and ends it.")
-        open_in_browser(view.address)
+        _open_in_browser(view.address)
         serve(view, run, chosen, detector, runs, _announce)
 
 
-def open_in_browser(address: str) -> None:
+@contextmanager
+def live_view(is_wanted: bool) -> Iterator["LiveView | None"]:
+    """Serves the page of `--view`."""
+    if not is_wanted:
+        yield None
+        return
+    from grasp_app.record.live import LiveView
+
+    with closing(LiveView()) as view:
+        stderr.print(f"Watch at {view.address}")
+        _open_in_browser(view.address)
+        yield view
+
+
+def _open_in_browser(address: str) -> None:
     if stderr.is_terminal:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
