@@ -4,8 +4,11 @@ baxter:
   serial: null    # on the robot's back; its calibrations are kept under this
   python: python3 # the one that has ROS, in a shell that has sourced the workspace
   bridge: []      # or a whole command, such as [ssh, workstation, ./start_bridge.sh]
-  waist_camera: /waist_camera/image_raw  # a topic, or webcam:0
-  waist_intrinsics: null                 # a camera_info file; null takes the topic's own
+  waist_camera: /waist_camera/image_raw  # a topic, webcam:0 or realsense:SERIAL
+  waist_depth: null                      # for --depth: the topic of depth aligned to that topic
+  waist_intrinsics: null                 # a camera_info file; null takes the camera's own
+  wrist_exposure: null                   # 0 to 100; null is automatic
+  wrist_gain: null                       # 0 to 79; null is automatic
   planner: moveit                        # or built_in
   # These cap `motion`'s.
   tool_speed: 0.2

@@ -3,6 +3,7 @@ robot:
   model: baxter     # a name from robots/, or the path of a robot's file
   packages: {}      # where each package://NAME of the URDF is, if it is not around the URDF
   mount: {position: [0, 0, 0], rpy_deg: [0, 0, 0]}  # of the URDF's root link, in the base frame
+  joints: {}        # what differs from the URDF: {NAME: {origin: {position, rpy_deg}, range: [low, high]}}
   payload: 2.0      # kg
   ready: {}         # each arm's joint angles, in radians, while it waits out of the camera's view
   ready_position: [0.52, 0.36, 0.34]  # of the fingertips, for an arm that has no `ready`

@@ -28,10 +28,8 @@ def load_setup(
     """`ask` puts a question to a real robot's operator. `depth` sets `workcell.has_depth`."""
     if backend not in (*SIMULATORS, *DRIVERS):
         raise InputError(unknown_name("backend", backend, [*SIMULATORS, *DRIVERS]))
-    settings = load_settings(config, robot)
+    settings = load_settings(config, robot, DRIVERS[backend].robot if backend in DRIVERS else None)
     settings = settings.overlaid({"workcell": {"has_depth": True}}) if depth else settings
-    if settings.workcell.has_depth and backend in DRIVERS:
-        raise InputError(f"The {backend} backend reads no depth camera. Leave out `--depth`.")
     _refuse_arm_on_table(settings)  # This also shows any fault in the robot's files at once.
     if backend in DRIVERS:
         operator, given = Operator(ask), read_yaml(config) if config else {}

@@ -13,7 +13,8 @@ from calibration.guide import CaptureGuide, aim
 from grasp_app.app.setups import Setup
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.cameras.images import write_image
-from grasp_app.cameras.sources import Webcam, is_webcam, stills, webcam_number
+from grasp_app.cameras.live import is_live
+from grasp_app.cameras.sources import open_camera, stills
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.record.run_folder import new_run_folder
@@ -31,7 +32,7 @@ def help_aim(
     preview, said = new_run_folder("camera", None) / "preview.png", None
     say(f"The latest picture, with the grasping space drawn in: {preview}")
     if (source or setup.needs_an_operator) and not lens:
-        say("Without --camera, the view is taken to be 70° wide.")
+        say("Without --camera, the view is taken to be 70° wide, unless the camera knows its lens.")
     for frame in _frames(source, lens, say) if source else setup.waist_frames(lens, None):
         image, advice = aim(frame, board, setup.settings)
         write_image(preview, image)
@@ -45,7 +46,7 @@ def capture_boards(
     """Adds pictures to `folder` under unused names, and says whether it got enough."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --capture a folder for the pictures.")
-    guide = CaptureGuide(board, live=is_webcam(source) if source else setup.needs_an_operator)
+    guide = CaptureGuide(board, live=is_live(source) if source else setup.needs_an_operator)
     preview = new_run_folder("camera", None) / "preview.png"
     say(
         "Show the board all over the picture, holding it still for a moment each time. "
@@ -74,15 +75,17 @@ def with_any_lens(image: Array, lens: Intrinsics | None) -> Frame:
 
 def _frames(source: str, lens: Intrinsics | None, say: Say) -> Iterator[Frame]:
     size = lens.size if lens else None
-    if is_webcam(source):
-        with closing(Webcam.open(webcam_number(source), size)) as webcam:
-            for setting, accepted in webcam.lock().items():
+    if is_live(source):
+        with closing(open_camera(source, size)) as camera:
+            for setting, accepted in camera.lock().items():
                 say(
                     f"The {setting} is locked until this command ends."
                     if accepted
                     else f"The camera does not let its {setting} be locked; it may be fixed."
                 )
-            yield from (with_any_lens(still.image, lens) for still in webcam.stills())
+            yield from (
+                with_any_lens(still.image, lens or camera.lens) for still in camera.stills()
+            )
         return
     errors, any_read = [], False
     for still in stills([source], size):

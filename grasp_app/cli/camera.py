@@ -15,7 +15,10 @@ def camera(
     rig: RigNumber = 0,
     source: Annotated[
         str | None,
-        typer.Option(metavar="webcam:0 | VIDEO | DIR", help="Instead of the backend's camera."),
+        typer.Option(
+            metavar="webcam:0 | realsense:SERIAL | VIDEO | DIR",
+            help="Instead of the backend's camera.",
+        ),
     ] = None,
     lens: Annotated[
         Path | None,

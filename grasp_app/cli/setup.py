@@ -35,7 +35,7 @@ def setup(
         install()
         stderr.print("Gazebo is ready.")
     if bridge:
-        from grasp_app.drivers.baxter.robot import FOLDER, copy_bridge
+        from grasp_app.drivers.baxter.files import FOLDER, copy_bridge
 
         _refuse_namesakes(FOLDER, bridge)
         copy_bridge(bridge)

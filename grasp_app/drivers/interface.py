@@ -61,13 +61,17 @@ class RealRobot(WholeRobot, Protocol):
 
 
 class Driver(Protocol):
-    """Knows how to reach one robot. It is made from the settings and the operator."""
+    """Knows how to reach one robot."""
 
+    robot: str
+    """This shipped robot is the one that it drives, unless the user names another."""
     settings: Settings
     """These are the user's, with the speeds lowered to what the driver allows."""
     serial: str
     """The robot's calibrations are kept under this."""
     how_to_open_a_gripper: str
+
+    def __init__(self, settings: Settings, operator: Operator) -> None: ...
 
     def open(self) -> RealRobot:
         """Gives a connection whose `links` are still to be made."""

@@ -20,7 +20,7 @@ from grasp_app.files.documents import (
 from grasp_app.geometry import Array, Pose
 from grasp_app.robot.interfaces import ArmState, Robot
 from grasp_app.robot.model import ArmModel, robot_model
-from grasp_app.settings.robot import Arm, Joints, RobotSettings
+from grasp_app.settings.robot import Arm, Joints, Placement, RobotSettings
 from grasp_app.settings.values import ForceFrame
 from grasp_app.settings.workcell import Workcell
 
@@ -70,6 +70,8 @@ class Calibration(Section):
     intrinsics: Lens | None = None
     """The waist camera had this lens when the calibration was made."""
     arms: dict[Arm, ArmCalibration] = {}
+    joint_origins: dict[str, Placement] = {}
+    """It was made with these origins from `robot.joints`."""
     base_from_table: PoseSection | None = None
     force_frame: ForceFrame | None = None
     """This is measured on a real robot, from pushes on its hand."""
@@ -105,6 +107,10 @@ class Calibration(Section):
             whose = self.model or f"a robot with the arms {' and '.join(made)}"
             raise InputError(
                 f"The calibration is for {whose}, and not for this {robot.name}. Run `calibrate`."
+            )
+        if self.source != IMPORTED and self.joint_origins != robot.joint_origins:
+            raise InputError(
+                "The calibration was made with other origins in `robot.joints`. Run `calibrate`."
             )
 
     def refuse_unless_for(self, backend: str, lens: Intrinsics | None) -> None:

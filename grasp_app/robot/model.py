@@ -116,7 +116,9 @@ class ArmModel:
 
 class RobotModel:
     def __init__(self, settings: RobotSettings) -> None:
-        urdf = Urdf(settings.urdf, settings.packages)
+        self.urdf = urdf = Urdf(settings.urdf, settings.packages)
+        for joint, change in settings.joints.items():
+            urdf.change_joint(joint, change)
         moving = [link.name for arm in settings.arms.values() for link in urdf.chain(arm.flange)[0]]
         if len(set(moving)) < len(moving):
             raise InputError(f"{urdf.file}: the two arms share a joint. Make it `fixed`.")

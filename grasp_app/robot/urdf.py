@@ -8,12 +8,14 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grasp_app.errors import InputError, unknown_name
 from grasp_app.files import assets
 from grasp_app.files.documents import read_bytes
 from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.robot.shapes import GREY, Shape, convex_shape, mesh_shape
+from grasp_app.settings.robot import JointChange
 
 _MAX_BYTES = 5_000_000  # The largest public URDFs have a tenth of that.
 _FURTHEST = 10.0  # m. A greater length was written in mm.
@@ -52,6 +54,25 @@ class Urdf:
             raise InputError(f"{self.file} is not a URDF: {error}.") from error
         self._links = {link.get("name", ""): link for link in self._root.findall("link")}
         self._joint_to = {_text(j, "child", "link"): j for j in self._root.findall("joint")}
+
+    def change_joint(self, name: str, change: JointChange) -> None:
+        joint = self._joint(name)
+
+        def put(tag: str, **values: ArrayLike) -> None:
+            element = joint.find(tag) if joint.findall(tag) else ElementTree.SubElement(joint, tag)
+            assert element is not None
+            element.attrib |= {key: " ".join(map(str, np.ravel(v))) for key, v in values.items()}
+
+        if change.origin:
+            put("origin", xyz=change.origin.position, rpy=np.radians(change.origin.rpy_deg))
+        if change.range:
+            put("limit", lower=change.range[0], upper=change.range[1])
+            if joint.get("type") == "continuous":
+                joint.set("type", "revolute")
+
+    def origin(self, joint: str) -> Pose:
+        """Gives `parent_from_child` of a joint at zero."""
+        return _origin(self._joint(joint))
 
     def find(self, address: str) -> Path:
         """Gives the file that a path in the URDF names."""
@@ -94,6 +115,12 @@ class Urdf:
         """Gives all that the moving links do not carry, in the root's frame."""
         root = self._parent(self._lineage(next(iter(moving)))[0])
         return self._shape_from(root, moving)
+
+    def _joint(self, name: str) -> Element:
+        joints = {joint.get("name", ""): joint for joint in self._joint_to.values()}
+        if name not in joints:
+            raise InputError(f"{self.file}: {unknown_name('joint', name, joints)}")
+        return joints[name]
 
     def _link(self, name: str, pose: Pose, own_from_turned: Pose, shape: Shape) -> Link:
         joint, link = self._joint_to[name], self._links[name]

@@ -28,11 +28,14 @@ class Settings(DriverSections):
         return validate(Settings, _merged(self.model_dump(), changes), source)
 
 
-def load_settings(user_file: Path | None = None, robot: str | None = None) -> Settings:
-    """`robot` is a shipped robot's name or a robot's file. It overrides `robot.model`."""
+def load_settings(
+    user_file: Path | None = None, robot: str | None = None, usual: str | None = None
+) -> Settings:
+    """`robot` is a shipped robot's name or a robot's file, and overrides `robot.model`. `usual` is
+    the robot to take if neither names one."""
     defaults, own = _defaults(), read_layer(user_file) if user_file else {}
     named = own["robot"].get("model") if isinstance(own.get("robot"), dict) else None
-    model = str(robot or named or defaults["robot"]["model"])
+    model = str(robot or named or usual or defaults["robot"]["model"])
     file = _robot_file(model)
     chosen = {"robot": {"model": file.stem if file.parent.parent == CONFIG else str(file)}}
     settings = validate(Settings, _merged(_merged(defaults, read_layer(file)), chosen), file)

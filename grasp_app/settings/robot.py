@@ -36,6 +36,15 @@ class Placement(Section):
         return Pose.from_rpy(self.position, np.radians(self.rpy_deg))
 
 
+class JointChange(Section):
+    """What differs from the URDF at one joint."""
+
+    origin: Placement | None = None
+    """This replaces the joint's `<origin>`."""
+    range: Range | None = None
+    """The joint stays between these radians."""
+
+
 class Block(Section):
     centre: Place
     size: Extent
@@ -111,6 +120,7 @@ class RobotSettings(Section):
     urdf: str
     packages: dict[str, str]
     mount: Placement
+    joints: dict[str, JointChange]
     payload: Positive
     arms: Annotated[
         dict[Annotated[Arm, Field(pattern=r"^[A-Za-z]\w{0,19}$")], ArmSettings],
@@ -124,6 +134,11 @@ class RobotSettings(Section):
     @property
     def name(self) -> str:
         return Path(self.model).stem
+
+    @property
+    def joint_origins(self) -> dict[str, Placement]:
+        """These origins replace the URDF's. A calibration holds only for the same ones."""
+        return {name: joint.origin for name, joint in self.joints.items() if joint.origin}
 
     @model_validator(mode="after")
     def _names_its_own_arms(self) -> Self:

@@ -7,15 +7,19 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from grasp_app.app import calibrate
+from grasp_app.app.backends import load_setup
 from grasp_app.app.requests import FollowRequest, HandoffRequest, PickPlaceRequest
 from grasp_app.app.run import Run
+from grasp_app.errors import InputError
 from grasp_app.experiments.protocols import trials_on
+from grasp_app.files.documents import read_yaml
 from grasp_app.record.events import Message
 from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import read_calibration
@@ -25,6 +29,29 @@ from tests.support import ROOT, long, rough_calibration, scene_of, world_of
 pytestmark = pytest.mark.ros
 SOUP = scene_of({"name": "soup", "xy": [0.6, -0.15]})
 PICK = ("--task", "pick_place", "--object", "soup", "--to", "0.6,0.15")
+# A logged robot's right arm is about this far from the published mount: 9 mm lower, and tilted.
+OWN_MOUNTS = {
+    "joints": {
+        f"{arm}_torso_arm_mount": {
+            "origin": {
+                "position": [0.025, side * 0.2194, 0.1092],
+                "rpy_deg": [0.1, -0.1, side * 45.2],
+            }
+        }
+        for arm, side in (("left", 1), ("right", -1))
+    }
+}
+
+
+def changed(world, **settings):
+    return replace(world, settings=world.settings.overlaid(settings))
+
+
+def heights_above_table(frame, rig):
+    """Gives them along a row of pixels that shows only the table."""
+    pixels = np.array([(x, 260) for x in range(100, 300) if frame.depth[260, x]])
+    points = frame.intrinsics.rays(pixels) * frame.depth[260, pixels[:, 0], None]
+    return (rig.base_from_table.inverse() @ rig.cameras["waist"].mount).apply(points)[:, 2]
 
 
 @pytest.fixture
@@ -51,8 +78,15 @@ def on(cli, calibration, tmp_path, monkeypatch):
     return run
 
 
-def test_pick_and_place_with_moveit_is_recorded_published_and_replayed(start, on, cli, tmp_path):
-    ros, out = start(), tmp_path / "run"
+def test_pick_and_place_with_moveit_is_recorded_published_and_replayed(
+    start, on, cli, setup, calibration, tmp_path
+):
+    """The robot has mounts of its own, and an error that is not fatal."""
+    world = changed(world_of(setup, PickPlaceRequest(name="soup"), 0, SOUP), robot=OWN_MOUNTS)
+    ros, out = start(world, faults=["error"], robot=OWN_MOUNTS), tmp_path / "run"
+    assert "other origins in `robot.joints`" in on(ros, *PICK).err
+    origins = world.settings.robot.joint_origins
+    for_baxter(calibration, joint_origins=origins).save(tmp_path / "calibration.yaml")
     for topic in ("/dope/pose_soup", "/dope/dimension_soup", "/dope/markers", "/tf", "/tf_static"):
         ros.ask("overhear", topic=topic)
     result = on(ros, *PICK, "--out", out, "--json", typed="yes\nno, it wobbled\n").json
@@ -62,6 +96,7 @@ def test_pick_and_place_with_moveit_is_recorded_published_and_replayed(start, on
     assert (report["modes"], report["harm"], report["speed_ratio"]) == ([1], "", 0.3)
     assert report["plans"] > 3
     assert "waist_camera_optical_frame" in report["/dope/pose_soup"][-1]
+    assert report["cameras"]["left"].items() >= {"100": -1, "105": 320, "106": 200}.items()
     assert (
         "6.57" in report["/dope/dimension_soup"][-1]
         or "6.569" in report["/dope/dimension_soup"][-1]
@@ -119,7 +154,7 @@ def test_a_pick_keeps_up_with_the_walls_clock(start, on, tmp_path):
 
 
 def with_pushing_operator(ros):
-    pushes = {"up with": (0, 0, 15), "chest with": (15, 0, 0), "left with": (0, 15, 0)}
+    pushes = {"up with": (0, 0, 15), "base with": (15, 0, 0), "left with": (0, 15, 0)}
 
     def operator(question):
         ros.ask("push", force=next((pushes[w] for w in pushes if w in question), (0, 0, 0)))
@@ -204,6 +239,7 @@ with linked(setup, without=["cameras", "MoveIt"]) as robot:
         long("master", "stopped The ROS master"),
         long("cuff", "stopped Someone squeezed"),
         ("estop", "stopped The robot was stopped"),
+        long("error", "stopped The robot reports a new error"),
         long("hung app", "stopped The application fell silent"),
         ("dead app", ""),
         long("dead bridge", "stopped The bridge has ended"),
@@ -299,7 +335,7 @@ def test_without_the_operators_word_and_in_a_dry_run_nothing_moves(
         cli(
             "publish",
             "--frames",
-            8,
+            1,
             "--config",
             ros.config,
             "--calibration",
@@ -307,9 +343,33 @@ def test_without_the_operators_word_and_in_a_dry_run_nothing_moves(
         ).status
         == 0
     )
-    assert ros.ask("report")["/dope/pose_soup"]
-    report = ros.ask("report")
+    report = ros.until(lambda report: report["/dope/pose_soup"])  # Even the very first arrives.
     assert (report["commands"], report["enabled"]) == (0, False)
+
+
+def test_the_doctor_gives_the_lines_for_a_robots_own_mounts_and_depth_arrives_aligned(
+    start, on, setup, tmp_path
+):
+    world = world_of(setup, PickPlaceRequest(name="soup"), 0, SOUP)
+    world = changed(world, robot=OWN_MOUNTS, workcell={"has_depth": True})
+    baxter = {"waist_depth": "/waist_camera/aligned_depth"}
+    ros = start(world, faults=["no_move_group"], baxter=baxter)
+    last = on(ros, "doctor", "--json").json["checks"][-1]
+    assert (last["link"], last["passed"]) == ("mounts", False)
+    (lines := tmp_path / "lines.yaml").write_text(last["message"].split("\n", 1)[1])
+    assert read_yaml(lines) == {"robot": OWN_MOUNTS}
+
+    with ros.config.open("a") as lab:
+        lab.write(lines.read_text())
+    with linked(load_setup(ros.config, "baxter", depth=True), without=["MoveIt"]) as robot:
+        frame = robot.capture("waist")
+        assert robot.capture("waist", 2).depth is robot.capture("left").depth is None
+        ros.ask("inject", fault="unaligned", kill=None)
+        with pytest.raises(InputError, match="not aligned"):
+            for _ in range(100):
+                robot.sleep(0.05)
+                robot.capture("waist")
+    assert np.abs(heights_above_table(frame, setup.rig)).mean() < 0.005
 
 
 @pytest.mark.long

@@ -1,10 +1,12 @@
 """What guards a real robot, and needs no ROS to test."""
 
+import base64
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from grasp_app.drivers.baxter import images
 from grasp_app.errors import TaskError
 from grasp_app.files.documents import write_yaml
 from grasp_app.geometry import Z
@@ -44,6 +46,42 @@ def test_a_task_is_refused_without_starting_the_bridge(cli, calibration, tmp_pat
 
 def test_a_replay_never_drives_the_robot(cli, tmp_path):
     assert "never drives" in cli("replay", tmp_path, "--backend", "baxter").err
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({}, "`franka.address`"),
+        ({"robot": {"model": "baxter"}}, "cannot drive a baxter"),
+        ({"franka": {"wrist_camera": "/a/topic"}}, "wrist_camera"),
+        ({"robot": {"joints": {"panda_joint_1": {"range": [-1, 1]}}}}, "panda_joint1"),
+    ],
+)
+def test_a_franka_is_refused_without_its_settings(cli, tmp_path, given, cause):
+    write_yaml(tmp_path / "lab.yaml", given)
+    ending = cli("doctor", "--backend", "franka", "--config", tmp_path / "lab.yaml")
+    assert ending.status == 2 and cause in ending.err
+
+
+def test_a_joint_of_the_urdf_can_be_moved_and_limited(settings):
+    lower = {"origin": {"position": [0.024645, 0.219645, 0.108588], "rpy_deg": [0, 0, 45]}}
+    joints = {"left_torso_arm_mount": lower, "left_s0": {"range": [-1, 0.5]}}
+    own = settings.overlaid({"robot": {"joints": joints}})
+    before, after = (robot_model(each.robot).arms["left"] for each in (settings, own))
+    shift = after.hand_pose(after.ready).position - before.hand_pose(after.ready).position
+    assert np.allclose(shift, (0, 0, -0.01), atol=1e-5)
+    assert (after.kinematics.lower[0], after.kinematics.upper[0]) == (-1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "kind", "unit"), [("16UC1", ">u2", 1000), ("32FC1", "<f4", 1)]
+)
+def test_a_depth_topic_gives_metres_with_zero_where_there_is_none(encoding, kind, unit):
+    nothing = 0 if unit > 1 else np.nan
+    padded = np.array([[0.5 * unit, nothing, 7], [1.25 * unit, 2 * unit, 7]], kind)
+    image = {"width": 2, "height": 2, "encoding": encoding, "is_bigendian": kind[0] == ">"}
+    found = images.depths(image | {"data": base64.b64encode(padded.tobytes())})
+    assert np.allclose(found, [[0.5, 0], [1.25, 2]])
 
 
 def test_a_line_on_which_moveit_changes_the_elbow_is_refused(settings):

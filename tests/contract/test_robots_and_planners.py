@@ -1,70 +1,81 @@
 """What tasks rely on, of every robot and of every planner."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from grasp_app.app.requests import PickPlaceRequest
+from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.boxes import Box
+from grasp_app.drivers.choices import DRIVERS
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z
 from grasp_app.motion.controller import MotionController
 from grasp_app.motion.planner import BuiltInPlanner
 from grasp_app.motion.planning_scene import densified
 from grasp_app.robot.calibration import CalibratedRobot
+from grasp_app.settings.layers import load_settings
+from tests.franka.lab import FrankaLab
 from tests.ros.network import RosNetwork, for_baxter, linked, need_gazebo
-from tests.support import scene_of, world_of
+from tests.support import rough_calibration, scene_of, world_of
 
 DOWN = (0, np.pi, 0)
 GAZEBO, ROS = pytest.mark.gazebo, pytest.mark.ros
 
 
-@pytest.fixture(scope="module")
-def world(setup):
+def table_with_meat(setup):
     scene = scene_of({"name": "meat", "xy": [0.6, 0.2], "yaw_deg": 90})
     return world_of(setup, PickPlaceRequest(name="meat"), 0, scene)
 
 
 @pytest.fixture(
     scope="module",
-    params=["mujoco", pytest.param("gazebo", marks=GAZEBO), pytest.param("baxter", marks=ROS)],
+    params=[
+        "mujoco",
+        pytest.param("gazebo", marks=GAZEBO),
+        pytest.param("baxter", marks=ROS),
+        pytest.param("franka", marks=pytest.mark.slow),
+    ],
 )
-def robot(request, setup, world, calibration, tmp_path_factory):
-    if request.param == "baxter":
-        with (
-            closing(RosNetwork(tmp_path_factory.mktemp("ros"), world)) as ros,
-            ros.setup().before_board(0) as (baxter, _),
-        ):
-            baxter.use(for_baxter(calibration))
-            yield baxter
-        return
-    if request.param == "gazebo":
-        need_gazebo()
-    with closing(replace(setup, backend=request.param).simulate(world)) as simulation:
-        yield simulation
+def room(request, setup, tmp_path_factory):
+    """Gives a backend's robot with its settings, and the simulated world that is behind it."""
+    backend, folder = request.param, tmp_path_factory.mktemp(request.param)
+    if backend == "franka":
+        setup = SimulatedSetup(load_settings(robot="panda"), rig_number=1)
+    world, calibration = table_with_meat(setup), rough_calibration(setup)
+    with ExitStack() as stack:
+        if backend in DRIVERS:
+            lab = {"baxter": RosNetwork, "franka": FrankaLab}[backend](folder, world)
+            setup = stack.enter_context(closing(lab)).setup()
+            robot, _ = stack.enter_context(setup.before_board(0))
+            robot.use(for_baxter(calibration))
+        else:
+            if backend == "gazebo":
+                need_gazebo()
+            robot = stack.enter_context(closing(replace(setup, backend=backend).simulate(world)))
+        yield SimpleNamespace(
+            robot=robot, settings=setup.settings, world=world, calibration=calibration
+        )
 
 
 @pytest.fixture
-def controller(robot, setup, calibration):
-    settings = setup.settings.overlaid({"motion": {"joint_speed_ratio": 0.3}})
-    controller = MotionController(
-        CalibratedRobot(robot, calibration), robot, settings, setup.rig.base_from_table
-    )
-    yield controller
-    arm = controller.arms["left"]
-    controller.executor.set_gripper("left", 1)
-    controller.straight(scene(controller), controller.tool(arm).shifted(Z * 0.1), 0.3)
-    controller.travel(scene(controller), arm.ready)
+def controller(room):
+    settings = room.settings.overlaid({"motion": {"joint_speed_ratio": 0.3}})
+    arms, table = CalibratedRobot(room.robot, room.calibration), room.world.rig.base_from_table
+    return MotionController(arms, room.robot, settings, table)
 
 
 def scene(controller):
+    """Gives the first arm's, with nothing on the table."""
     controller.world.declare_clear(controller.clock.now())
-    return controller.scene(controller.arms["left"])
+    return controller.scene(next(iter(controller.arms.values())))
 
 
-def test_time_passes_readings_are_fresh_and_work_comes_back(robot, settings):
+def test_time_passes_readings_are_fresh_and_work_comes_back(room):
+    robot, settings = room.robot, room.settings
     robot.sleep(0.1)
     began, poll = robot.now(), robot.start("plan", lambda: 42)
     robot.sleep(0.5)
@@ -73,30 +84,31 @@ def test_time_passes_readings_are_fresh_and_work_comes_back(robot, settings):
     assert all(-0.03 < robot.now() - robot.state(arm).time < 0.1 for arm in settings.robot.arms)
 
 
-def test_the_cameras_show_the_world_through_the_lenses_that_they_report(
-    robot, setup, world, detector
-):
-    for name, camera in setup.rig.cameras.items():
+def test_the_cameras_show_the_world_through_the_lenses_that_they_report(room, detector):
+    robot, world = room.robot, room.world
+    for name, camera in world.rig.cameras.items():
         asked, frame = robot.now(), robot.capture(name)
         assert np.allclose(frame.intrinsics.matrix, camera.reported_lens.matrix)
         assert asked - 0.15 < frame.time < robot.now() + 0.03
         assert frame.image.std() > 5
     (found,) = detector.examine(robot.capture("waist")).estimates
-    seen = setup.rig.cameras["waist"].mount @ found.pose
+    seen = world.rig.cameras["waist"].mount @ found.pose
     assert seen.distance_to(world.bodies[0].start) < 0.02
 
 
-def test_an_arm_arrives_grips_feels_the_table_and_lets_go(controller, robot, world):
-    arm, executor = controller.arms["left"], controller.executor
-    other = robot.state("right").joints
-    grasp = Pose.at(world.bodies[0].start.position, DOWN)
-    assert not executor.set_gripper("left", 0).gripping
-    assert executor.set_gripper("left", 1).opening > 0.95
+def test_an_arm_arrives_grips_feels_the_table_and_lets_go(controller, room):
+    robot, world, arm, executor = room.robot, room.world, scene(controller).arm, controller.executor
+    others = {name: robot.state(name).joints for name in controller.arms if name != arm.name}
+    ways = (Pose.at(world.bodies[0].start.position, turn) for turn in (DOWN, (np.pi, 0, 0)))
+    grasp = min(ways, key=controller.tool(arm).angle_to)
+    assert not executor.set_gripper(arm.name, 0).gripping
+    assert executor.set_gripper(arm.name, 0.6).opening == pytest.approx(0.6, abs=0.03)
+    assert executor.set_gripper(arm.name, 1).opening > 0.95
     for goal in (grasp.shifted(Z * 0.1), grasp):
         controller.straight(scene(controller), goal, 0.3)
     assert controller.tool(arm).distance_to(grasp) < 0.002
-    assert np.abs(robot.state("right").joints - other).max() < 0.002
-    state = executor.set_gripper("left", 0)
+    assert all(np.abs(robot.state(name).joints - was).max() < 0.002 for name, was in others.items())
+    state = executor.set_gripper(arm.name, 0)
     assert state.gripping
     assert arm.gripper.gap(state.opening) == pytest.approx(world.bodies[0].mesh.size[2], abs=0.004)
     controller.straight(scene(controller), grasp.shifted(Z * 0.02), 0.1)
@@ -107,7 +119,12 @@ def test_an_arm_arrives_grips_feels_the_table_and_lets_go(controller, robot, wor
         lambda _, push: push[2] > 5,
     )
     assert controller.tool(arm).distance_to(grasp) < 0.006
-    assert not executor.set_gripper("left", 1).gripping
+    assert not executor.set_gripper(arm.name, 1).gripping
+
+
+@pytest.fixture(scope="module")
+def world(setup):
+    return table_with_meat(setup)
 
 
 @pytest.fixture(

@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import rospy
-from baxter_core_msgs.msg import JsonService
+from moveit_msgs.msg import JsonService
 from std_msgs.msg import String
 
 from grasp_app.boxes import Box
@@ -19,11 +19,11 @@ from grasp_app.robot.model import robot_model
 
 
 class MoveGroup:
-    def __init__(self, settings):
+    def __init__(self, settings, count_plan):
         self._arms = robot_model(settings.robot).arms
         self._motion = settings.motion.model_copy(update={"arm_margin": 0.0, "hand_margin": 0.0})
         self._world, self._attached, self._late = {}, {}, []
-        self.plans = 0
+        self._count_plan = count_plan
         rospy.Subscriber("/collision_object", String, self._hear)
         rospy.Service("/move_group", JsonService, self._serve)
 
@@ -47,7 +47,7 @@ class MoveGroup:
         request = json.loads(message.data)
         if request["op"] == "names":
             return json.dumps({"world": list(self._world), "attached": list(self._attached)})
-        self.plans += 1
+        self._count_plan()
         arm = self._arms[request["arm"]]
         names = [f"{arm.name}_{joint}" for joint in JOINTS]
         start = np.array([request["start"][name] for name in names])

@@ -1,7 +1,11 @@
-"""A real rosmaster, the simulated Baxter's node, and a settings file for both. All on loopback."""
+"""A real rosmaster, the simulated Baxter's node, and a settings file for both. All on loopback.
+
+Under `make test-workspace`, the SDK and MoveIt of the sourced workspace replace the stand-ins.
+"""
 
 import os
 import pickle
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,9 +16,10 @@ from pathlib import Path
 import pytest
 
 from grasp_app.app.backends import load_setup
-from grasp_app.drivers.baxter.robot import FOLDER
+from grasp_app.drivers.baxter.files import FOLDER
 from grasp_app.drivers.worker import Worker
 from grasp_app.files.documents import write_yaml
+from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import load_settings
 from sim.gazebo import installation
 from sim.judge import Judge
@@ -22,6 +27,7 @@ from tests.support import ROOT
 
 PYTHON_38 = ROOT / ".venv/python3.8/bin/python"
 SERIAL = "011TEST"
+HAS_WORKSPACE = "GRASP_APP_TEST_WORKSPACE" in os.environ
 _DEBIAN = Path("/usr/lib/python3/dist-packages")
 _PURE_PYTHON = (
     "ros*",
@@ -57,21 +63,24 @@ def _free_port():
 
 class RosNetwork:
     def __init__(self, folder, world, faults=(), real_time=False, moveit="1.1.16", **settings):
-        need((_DEBIAN / "rospy").is_dir() and PYTHON_38.is_file(), "ROS, or Python 3.8,")
+        has_ros = (_DEBIAN / "rospy").is_dir() and PYTHON_38.is_file()
+        need(HAS_WORKSPACE or has_ros, "ROS, or Python 3.8,")
         (packages := folder / "ros").mkdir()
         for package in {p for name in _PURE_PYTHON for p in _DEBIAN.glob(name)}:
             (packages / package.name).symlink_to(package)
-        port = _free_port()
+        port, self.moveit = _free_port(), None
+        python = "/usr/bin/python3" if HAS_WORKSPACE else PYTHON_38
+        libraries = os.environ["PYTHONPATH"] if HAS_WORKSPACE else ROOT / "tests/ros/stand_ins"
         self.environment = {
             "ROS_IP": "127.0.0.1",
             "ROS_HOME": str(folder),
             "ROS_MASTER_URI": f"http://127.0.0.1:{port}",
-            "PYTHONPATH": f"{ROOT}/tests/ros/stand_ins:{packages}",
+            "PYTHONPATH": f"{libraries}:{packages}",
             "PYTHONDONTWRITEBYTECODE": "1",
             "STAND_IN_MOVEIT": moveit,
         }
         self.master = subprocess.Popen(
-            ["/usr/bin/python3", "/usr/bin/rosmaster", "--core", "-p", str(port)],
+            ["/usr/bin/python3", shutil.which("rosmaster"), "--core", "-p", str(port)],
             env=self.environment,
         )
         self.node = Worker(
@@ -82,15 +91,17 @@ class RosNetwork:
             | {"PYTHONPATH": f"{ROOT}:{self.environment['PYTHONPATH']}"},
         )
         (file := folder / "world.pickle").write_bytes(
-            pickle.dumps((world, Judge, faults, real_time))
+            pickle.dumps((world, Judge, faults, real_time, _urdf(world.settings)))
         )
         self._await_master(port)
         self.ask("start", file=str(file))
+        if "no_move_group" not in faults:
+            self._start_moveit(folder)
         variables = [f"{name}={value}" for name, value in self.environment.items()]
         baxter = {
             "master": self.environment["ROS_MASTER_URI"],
             "serial": SERIAL,
-            "bridge": ["env", *variables, str(PYTHON_38), str(FOLDER / "run_bridge.py")],
+            "bridge": ["env", *variables, str(python), str(FOLDER / "run_bridge.py")],
         }
         self.config = folder / "lab.yaml"
         write_yaml(
@@ -98,6 +109,16 @@ class RosNetwork:
             measured_workcell() | settings | {"baxter": baxter | settings.get("baxter", {})},
         )
         self.ask("photograph_empty_table", file=str(self.setup().empty_table_file))
+
+    def _start_moveit(self, folder):
+        if not HAS_WORKSPACE:
+            self.ask("serve_moveit")
+            return
+        command = ["roslaunch", FOLDER / "launch/workstation.launch", "rviz:=false"]
+        with (log := folder / "moveit.log").open("w") as out:
+            environment = os.environ | self.environment
+            self.moveit = subprocess.Popen(command, env=environment, stdout=out, stderr=out)
+        self.until(lambda _: "You can start planning" in log.read_text(), 120)
 
     @staticmethod
     def _await_master(port):
@@ -121,14 +142,24 @@ class RosNetwork:
         return report
 
     def close(self):
+        if self.moveit:
+            self.moveit.terminate()
+            self.moveit.wait()
         self.node.close()
         self.master.kill()
         self.master.wait()
 
 
-def for_baxter(calibration):
+def _urdf(settings):
+    if not HAS_WORKSPACE:
+        return robot_model(settings.robot).urdf.file.read_text()
+    command = "xacro $(rospack find baxter_description)/urdf/baxter.urdf.xacro"
+    return subprocess.check_output(command, shell=True, text=True)
+
+
+def for_baxter(calibration, **more):
     return calibration.model_copy(
-        update={"source": "baxter", "robot": SERIAL, "force_frame": "hand"}
+        update={"source": "baxter", "robot": SERIAL, "force_frame": "hand"} | more
     )
 
 

@@ -13,36 +13,40 @@ import threading
 import time
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import rospy
-from baxter_core_msgs import msg
+from baxter_core_msgs import msg, srv
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
-from std_msgs.msg import Bool, Empty, Float64
+from std_msgs.msg import Bool, Empty, Float64, Header
 
 from grasp_app.cameras.images import write_image
 from grasp_app.drivers.baxter.bridge import ARMS, JOINTS
 from grasp_app.robot.interfaces import TICK
 from grasp_app.robot.model import robot_model
 from sim.mujoco.simulation import Simulation
-from tests.ros.move_group import MoveGroup
 
 CAMERAS = {"waist": "/waist_camera/image_raw"} | {
     a: f"/cameras/{a}_hand_camera/image" for a in ARMS
 }
+DEPTH = "/waist_camera/aligned_depth"
+_OPEN_READING = 97  # Percent: what a real gripper reads when it is fully open.
+_OTHER_JOINTS = ["head_nod", "head_pan", "torso_t0"]
 
 
 class Node:
-    def __init__(self, world, judge, faults, real_time):
+    def __init__(self, world, judge, faults, real_time, urdf):
         # ROS itself makes the frames late, and drawing shadows at a camera's rate is too slow.
         prompt = {"simulation": {"seed": {"frame_delay": [0, 0], "dropped_frames": 0}}}
         self.simulation = Simulation(replace(world, settings=world.settings.overlaid(prompt)))
         self.simulation.optics.has_shadows = False
         self.judge, self.faults, self.real_time = judge(self.simulation), set(faults), real_time
         self.frame_ticks = 3 if world.person and world.person.role == "lead" else 6
-        self.enabled, self.opened, self.to_hand = False, set(), None
-        self.seen = {"modes": set(), "resets": 0, "commands": 0, "speed_ratio": 0.3}
+        self.enabled, self.opened, self.to_hand = False, {}, None
+        self.acknowledged = {arm: {} for arm in ARMS}
+        self.seen = {"modes": set(), "resets": 0, "commands": 0, "plans": 0, "speed_ratio": 0.3}
         self.speeds, self.injected_at, self.publishers = [], None, {}
         self.commands, self.timeout, self.is_paused = {}, 0.2, False
         self.sent = {arm: self.simulation.state(arm).joints for arm in ARMS}
@@ -53,8 +57,8 @@ class Node:
             self.simulation.capture(camera)
         rospy.set_param("/use_sim_time", not real_time)
         rospy.set_param("/manifest/robot_serial", "011TEST")
+        rospy.set_param("/robot_description", _description(urdf, world.settings.robot))
         self._listen()
-        self.move_group = MoveGroup(world.settings) if "no_move_group" not in faults else None
 
     def _listen(self):
         def on(topic, kind, act):
@@ -68,18 +72,22 @@ class Node:
             on(hand + "command", msg.EndEffectorCommand, lambda m, a=arm: self._grip(a, m))
         on("/robot/set_super_enable", Bool, lambda m: setattr(self, "enabled", m.data))
         on("/robot/set_super_reset", Empty, self._reset)
-        rospy.Service("/cameras/list", msg.JsonService, lambda _: json.dumps(self._powered()))
-        rospy.Service("/cameras/open", msg.JsonService, self._open_camera)
+        on("/move_group/display_planned_path", rospy.AnyMsg, self._count_plan)
+        rospy.Service("/cameras/list", srv.ListCameras, lambda _: {"cameras": self._powered()})
+        rospy.Service("/cameras/open", srv.OpenCamera, self._open_camera)
+
+    def _count_plan(self, _=None):
+        self.seen["plans"] += 1
 
     def _powered(self):
         third = "head_camera" if "head_camera" in self.faults else "right_hand_camera"
         return ["left_hand_camera", third]
 
-    def _open_camera(self, message):
-        request = json.loads(message.data)
-        assert request["size"] == [640, 400]
-        self.opened.add(request["name"].split("_")[0])
-        return "null"
+    def _open_camera(self, request):
+        settings = request.settings
+        assert (settings.width, settings.height) == (640, 400)
+        self.opened[request.name.split("_")[0]] = {c.id: c.value for c in settings.controls}
+        return {"err": 0}
 
     def _reset(self, _):
         self.seen["resets"] += 1
@@ -97,9 +105,13 @@ class Node:
         self.heard.set()
 
     def _grip(self, arm, message):
+        self.acknowledged[arm] = {
+            "command_sender": message.sender,
+            "command_sequence": message.sequence,
+        }
         if message.command == "calibrate":
             self.faults.discard("uncalibrated")
-        elif "in_hand" in self.faults and json.loads(message.args).get("position") == 0:
+        elif "in_hand" in self.faults and json.loads(message.args or "{}").get("position") == 0:
             self.to_hand = arm
         elif message.command == "go" and "uncalibrated" not in self.faults:
             self.simulation.set_gripper(arm, json.loads(message.args)["position"] / 100)
@@ -163,30 +175,48 @@ class Node:
         joints = JointState(name=[f"{arm}_{name}" for arm in ARMS for name in JOINTS][::-1])
         joints.position = np.concatenate([s.joints for s in states.values()])[::-1].tolist()
         joints.velocity = np.concatenate([s.velocities for s in states.values()])[::-1].tolist()
-        joints.header.stamp, joints.effort = stamp, [0.0] * 14
+        joints.name += _OTHER_JOINTS
+        for values in (joints.position, joints.velocity):
+            values += [0.0] * len(_OTHER_JOINTS)
+        joints.header.stamp, joints.effort = stamp, [0.0] * len(joints.name)
         if "stale" not in faults:
             self._say("/robot/joint_states", joints)
         if tick % 5 == 0:  # The fingers go on even then.
-            finger = JointState(joints.header, ["l_gripper_l_finger_joint"], [0], [0], [0])
-            self._say("/robot/joint_states", finger)
+            for arm, state in states.items():
+                name, place = f"{arm[0]}_gripper_l_finger_joint", 0.0208 * state.opening
+                self._say(
+                    "/robot/joint_states", JointState(joints.header, [name], [place], [0], [0])
+                )
             stopped = "estop" in faults
-            self._say(
-                "/robot/state", msg.AssemblyState(self.enabled and not stopped, stopped, False)
-            )
+            flags = {"enabled": self.enabled and not stopped, "error": "error" in faults}
+            self._say("/robot/state", msg.AssemblyState(stopped=stopped, **flags))
         for arm, state in states.items():
-            force = (state.force @ simulation.tool_pose(arm).rotation).tolist()
-            self._say(f"/robot/limb/{arm}/endpoint_state", msg.EndpointState(force))
+            endpoint = msg.EndpointState()
+            force = endpoint.wrench.force
+            force.x, force.y, force.z = state.force @ simulation.tool_pose(arm).rotation
+            self._say(f"/robot/limb/{arm}/endpoint_state", endpoint)
             if tick % 5 == 0:
-                flags = "uncalibrated" not in faults, state.gripper_moving, state.gripping, False
-                gripper = msg.EndEffectorState(*map(int, flags), 100 * state.opening)
-                self._say(f"/robot/end_effector/{arm}_gripper/state", gripper)
-                cuff = msg.DigitalIOState(int("cuff" in faults))
-                self._say(f"/robot/digital_io/{arm}_lower_cuff/state", cuff)
+                self._publish_hand(arm, state)
         for camera, topic in CAMERAS.items():
-            if tick % self.frame_ticks == 0 and camera in self.opened | {"waist"}:
+            if tick % self.frame_ticks == 0 and camera in (*self.opened, "waist"):
                 self._photograph(camera, topic, stamp)
         if not self.real_time:
             self._say("/clock", Clock(clock))
+
+    def _publish_hand(self, arm, state):
+        gripper = msg.EndEffectorState(
+            calibrated=int("uncalibrated" not in self.faults),
+            ready=1,
+            moving=int(state.gripper_moving),
+            gripping=int(state.gripping),
+            position=min(100 * state.opening, _OPEN_READING),
+            **self.acknowledged[arm],
+        )
+        under = f"/robot/end_effector/{arm}_gripper/"
+        self._say(under + "state", gripper)
+        self._say(under + "properties", msg.EndEffectorProperties(ui_type=2))
+        cuff = msg.DigitalIOState(state=int("cuff" in self.faults), isInputOnly=True)
+        self._say(f"/robot/digital_io/{arm}_lower_cuff/state", cuff)
 
     def _photograph(self, camera, topic, stamp):
         lens = self.simulation.world.rig.cameras[camera].reported_lens
@@ -208,6 +238,13 @@ class Node:
             )
             image.header.stamp = stamp - rospy.Duration(self.simulation.now() - frame.time)
             self._say(topic, image)
+            if frame.depth is not None:
+                steps = np.round(1000 * frame.depth).astype("<u2")
+                size = lens.height, lens.width, "16UC1", 0, steps[0].nbytes
+                header = Header(
+                    stamp=image.header.stamp, frame_id="depth" * ("unaligned" in self.faults)
+                )
+                self._say(DEPTH, Image(header, *size, steps.tobytes()))
 
     # What a test may ask.
 
@@ -220,6 +257,11 @@ class Node:
         if fault == "blocked":
             joint = int(np.abs(self.simulation.data.qvel[:18]).argmax())
             self.simulation.model.jnt_range[joint, 1] = self.simulation.data.qpos[joint]
+
+    def serve_moveit(self):
+        from tests.ros.move_group import MoveGroup
+
+        self.move_group = MoveGroup(self.simulation.world.settings, self._count_plan)
 
     def pause(self, is_paused):
         """Stops the clock, so that all that is on its way can arrive."""
@@ -239,7 +281,7 @@ class Node:
         return self.seen | {
             "modes": sorted(self.seen["modes"]),
             "enabled": self.enabled,
-            "plans": self.move_group and self.move_group.plans,
+            "cameras": self.opened,
             "speed": self.speeds[-1],
             "watched": len(since) * TICK,
             "moved_for": (np.flatnonzero(np.greater(since, 0.05)).max(initial=-1) + 1) * TICK,
@@ -252,6 +294,15 @@ class Node:
         """The report then lists what is published there, as text."""
         heard = self.seen.setdefault(topic, [])
         rospy.Subscriber(topic, rospy.AnyMsg, lambda m: heard.append(_text(m)))
+
+
+def _description(urdf, robot):
+    """Gives the URDF with this robot's own mounts."""
+    root = ElementTree.fromstring(urdf)
+    for joint, origin in robot.joint_origins.items():
+        xyz, rpy = (" ".join(map(str, v)) for v in (origin.position, np.radians(origin.rpy_deg)))
+        root.find(f"joint[@name='{joint}']/origin").attrib = {"xyz": xyz, "rpy": rpy}
+    return ElementTree.tostring(root, "unicode")
 
 
 def _text(raw):

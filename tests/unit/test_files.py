@@ -15,7 +15,7 @@ from PIL import Image
 from grasp_app.cameras.camera_files import read_camera, write_camera
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.cameras.images import images_in, read_image
-from grasp_app.cameras.sources import Webcam
+from grasp_app.cameras.webcam import Webcam
 from grasp_app.errors import InputError
 from grasp_app.files import assets
 from grasp_app.files.folders import appearing_whole

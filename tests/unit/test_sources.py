@@ -10,7 +10,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from grasp_app.cameras.images import read_image
-from grasp_app.cameras.sources import Webcam, picture_sizes, stills
+from grasp_app.cameras.sources import picture_sizes, stills
+from grasp_app.cameras.webcam import Webcam
 from grasp_app.errors import InputError
 from tests.fuzzing import fuzz
 
@@ -143,7 +144,7 @@ def test_a_webcam_is_left_as_it_was_found(before, ending):
 def test_a_program_that_crashes_gives_the_webcam_back():
     program = """
 from unittest.mock import Mock
-from grasp_app.cameras.sources import Webcam
+from grasp_app.cameras.webcam import Webcam
 Webcam(Mock(get=lambda control: 3, set=lambda *to: not print(*to)), "webcam:0").lock()
 raise RuntimeError
 """

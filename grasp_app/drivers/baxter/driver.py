@@ -1,31 +1,30 @@
 """Connects to a Baxter link by link, and measures what Rethink's documents leave open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from grasp_app.drivers.baxter.cameras import ARMS
-from grasp_app.drivers.baxter.robot import Baxter
+from grasp_app.cameras.camera_files import read_camera
+from grasp_app.cameras.live import is_live
+from grasp_app.drivers.baxter import images
+from grasp_app.drivers.baxter.bridge import ARMS, PROTOCOL
+from grasp_app.drivers.baxter.files import FOLDER
+from grasp_app.drivers.baxter.inspections import check_fingers, check_mounts
+from grasp_app.drivers.bridged import SPEED_HEADROOM, BridgedRobot, Picture
 from grasp_app.drivers.interface import Checks, Operator, Purpose
+from grasp_app.drivers.pushes import check_force_frame, measure_force_frame
 from grasp_app.errors import InputError, Reason, TaskError
-from grasp_app.files.units import parse_length
-from grasp_app.geometry import Array, Pose, X, Y, Z, unit
+from grasp_app.geometry import Pose
 from grasp_app.motion.moveit import MoveItPlanner
 from grasp_app.motion.planner import Planner
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.calibration import Calibration
+from grasp_app.robot.interfaces import CameraName
+from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import Settings
-from grasp_app.settings.values import ForceFrame
-
-_PUSHES = (Z, "up"), (X, "away from the robot's chest"), (Y, "to the robot's left")
-_MIN_PUSH = 6.0  # N: more than the force drifts by.
-_MIN_AGREEMENT = 0.7  # The mean cosine between the pushes and what was felt. A wrong frame has 0.4.
-_SAME_GAP = 0.0015  # m within which a ruler agrees with the settings.
-_OTHER_SLOT = 0.005  # m within which a gap belongs to a pair of slots: half of their pitch.
 
 
 class BaxterDriver:
+    robot = "baxter"
     how_to_open_a_gripper = "`rosrun baxter_examples gripper_keyboard.py`"
 
     def __init__(self, settings: Settings, operator: Operator) -> None:
@@ -37,70 +36,62 @@ class BaxterDriver:
                 "Say which robot: give a file with --config that has `baxter.master` and "
                 "`baxter.serial`. See docs/baxter.md."
             )
+        if settings.workcell.has_depth and not (is_live(own.waist_camera) or own.waist_depth):
+            raise InputError("`--depth` needs `baxter.waist_depth`, the topic of the depth maps.")
         slow = settings.motion.slowed(
             tool_speed=own.tool_speed, joint_speed_ratio=own.joint_speed_ratio
         )
         self.settings, self.serial = settings.model_copy(update={"motion": slow}), own.serial
         self._operator = operator
 
-    def open(self) -> "BaxterConnection":
-        return BaxterConnection(self.settings, self._operator)
+    def open(self) -> "Baxter":
+        return Baxter(self.settings, self._operator)
 
 
-class BaxterConnection(Baxter):
+class Baxter(BridgedRobot):
     def __init__(self, settings: Settings, operator: Operator) -> None:
-        super().__init__(settings)
-        self._operator = operator
+        self._own = own = settings.baxter
+        self._model, self._operator = robot_model(settings.robot), operator
+        command = own.bridge or [own.python, str(FOLDER / "run_bridge.py")]
+        # Until the frame is measured, only the size of a change in the force can be trusted.
+        super().__init__(settings, command, own.force_frame or "base")
 
     @property
     def planner(self) -> Planner | None:
-        return MoveItPlanner(self.ask) if self.settings.planner == "moveit" else None
+        return MoveItPlanner(self.ask) if self._own.planner == "moveit" else None
 
     def links(self, purpose: Purpose) -> Checks:
-        def state() -> None:
-            self.ask("check_state")
-            self.restart_clock()
-
-        def cameras() -> None:
-            self.cameras.open(need_waist_lens=purpose != "aiming")
-            for camera in ("waist", *ARMS) if purpose != "aiming" else ():
-                self.capture(camera)
-
-        links: Checks = {"master": self.connect, "clocks": lambda: self.ask("check_clocks")}
-        links["robot state"] = state
+        links: Checks = {"master": self._connect, "clocks": lambda: self.ask("check_clocks")}
+        links["robot state"] = self._check_state
         if purpose == "motion":
+            links["mounts"] = lambda: check_mounts(self._model, self.ask("mounts"))
             links["grippers"] = lambda: self.ask("check_grippers")
-        links["cameras"] = cameras
+        links["cameras"] = lambda: self._open_cameras(need_lens=purpose != "aiming")
         if purpose == "motion" and self.planner:
             links["MoveIt"] = lambda: self.ask("check_moveit")
         return links
 
     def inspections(self) -> Checks:
-        helped: Checks = {"grippers": self._grippers, "fingers": self._fingers}
-        return self.links("motion") | helped | {"force": self._force}
+        operator, frame = self._operator, self._own.force_frame
+        return self.links("motion") | {
+            "grippers": self._offer_to_calibrate_grippers,
+            "fingers": lambda: check_fingers(self._model, operator),
+            "force": lambda: check_force_frame(self, operator, "baxter.force_frame", frame),
+        }
 
     def measure(self) -> dict[str, Any]:
-        frame = self.settings.force_frame or self._measure_force_frame()
+        frame = self._own.force_frame or measure_force_frame(self, self._operator)
         if not self._operator.agrees("Is everyone clear of the arms again?"):
             raise TaskError(Reason.STOPPED, "The operator did not confirm, so nothing moved.")
         return {"force_frame": frame}
 
     def use(self, calibration: Calibration) -> None:
-        if not (frame := self.settings.force_frame or calibration.force_frame):
+        if not (frame := self._own.force_frame or calibration.force_frame):
             raise InputError(
                 "The robot does not know which way it feels forces. Run `calibrate`; or run "
                 "`doctor`, and set the `baxter.force_frame` that it finds."
             )
         self.force_frame = frame
-
-    def enable(self) -> None:
-        self.ask("enable")
-        self.sleep(0.1)
-
-    def raw_pictures(self) -> Iterator[Array]:
-        while True:
-            yield self.cameras.picture("waist")[0]
-            self.sleep(0.1)
 
     def publish(self, base_from_camera: Pose, time: float, found: Sequence[Estimate]) -> None:
         objects = [
@@ -111,7 +102,48 @@ class BaxterConnection(Baxter):
         camera = base_from_camera.to_json()
         self.bridge.send("publish", time=self.epoch + time, camera=camera, objects=objects)
 
-    def _grippers(self) -> None:
+    def _connect(self) -> None:
+        own = self._own
+        about = own.model_dump() | {
+            "waist_camera": None if is_live(own.waist_camera) else own.waist_camera,
+            "speed_ratio": min(own.joint_speed_ratio + SPEED_HEADROOM, 1),
+        }
+        try:
+            serial = self.ask("connect", protocol=PROTOCOL, master=own.master, settings=about)
+        except TaskError as error:
+            raise InputError(f"{error} Check `baxter.python` and `baxter.bridge`.") from error
+        if serial not in (None, own.serial):
+            raise InputError(
+                f"The robot at {own.master} is {serial}, not {own.serial}. Correct "
+                "`baxter.master` or `baxter.serial`."
+            )
+
+    def _check_state(self) -> object:
+        remark = self.ask("check_state")
+        self.restart_clock()
+        return remark
+
+    def _open_cameras(self, need_lens: bool) -> None:
+        source, file = self._own.waist_camera, self._own.waist_intrinsics
+        rectified, described = "image_rect" in source, list(ARMS)
+        if is_live(source):
+            self._open_usb("waist", source, file, "baxter.waist_intrinsics" if need_lens else None)
+        elif file:
+            self.lenses["waist"] = read_camera(file, rectified)
+        elif need_lens:
+            described.append("waist")
+        for name, info in self.ask("check_cameras", described=described).items():
+            self.lenses[name] = images.lens_of(info, name, rectified and name == "waist")
+        for camera in ("waist", *ARMS) if need_lens else ():
+            self.capture(camera)
+
+    def _picture(self, name: CameraName, with_depth: bool) -> Picture:
+        if name in self._usb:
+            return super()._picture(name, with_depth)
+        colour, depth = self.ask("picture", name=name, with_depth=with_depth)
+        return images.colours(colour), depth and images.depths(depth), colour["time"]
+
+    def _offer_to_calibrate_grippers(self) -> None:
         try:
             self.ask("check_grippers")
         except InputError as error:
@@ -120,61 +152,3 @@ class BaxterConnection(Baxter):
                 raise
             self.ask("calibrate_grippers")
             self.ask("check_grippers")
-
-    def _fingers(self) -> str:
-        """Asks for each hand's gaps. A gripper reports only a share of its travel, so a wrong slot
-        would go unnoticed."""
-        unmeasured = []
-        for arm in ARMS:
-            question = f"The gap between the {arm} pads, closed and open, such as 35mm 77mm:"
-            words = self._operator.ask(question).replace(",", " ").replace(" mm", "mm").split()
-            if not words:
-                unmeasured.append(arm)
-            elif len(words) != 2:
-                raise InputError(f"Give two lengths, not '{' '.join(words)}'.")
-            else:
-                lengths = (0.0 if word in ("0", "0mm") else parse_length(word) for word in words)
-                self._compare_gaps(arm, np.sort(list(lengths)))
-        return f"not measured: {', '.join(unmeasured)}" if unmeasured else ""
-
-    def _compare_gaps(self, arm: str, gaps: Array) -> None:
-        configured = self.arms[arm].gripper
-        if np.abs(gaps - configured.gaps).max() <= _SAME_GAP:
-            return
-        nearest = min(configured.adjustments, key=lambda each: abs(each.open_gap - gaps[1]))
-        if np.abs(gaps - nearest.gaps).max() > _OTHER_SLOT:
-            raise InputError("No slots of the long narrow fingers give those gaps. Fit them.")
-        raise InputError(
-            f"The settings give the {arm} hand {configured.closed_gap * 1000:.0f} to "
-            f"{configured.open_gap * 1000:.0f} mm. Set `robot.fingers.{arm}: "
-            f"{list(nearest.slots)}` and `robot.finger_gaps.{arm}: {gaps.round(4).tolist()}`."
-        )
-
-    def _force(self) -> str:
-        question = "Test the force sensing, by pushing the left hand three times?"
-        if not self._operator.agrees(question):
-            return "not tested"
-        if self.settings.force_frame not in (None, found := self._measure_force_frame()):
-            raise InputError(
-                f"The robot would feel pushes the wrong way. Set `baxter.force_frame: {found}`."
-            )
-        return f"`baxter.force_frame` is {found}"
-
-    def _measure_force_frame(self) -> ForceFrame:
-        """Finds the frame and the sign of the force at the hand, which Rethink does not document.
-
-        With the hand pointing down, it takes pushes along all three axes to tell them apart.
-        """
-        merit, ask = dict.fromkeys(self.force_readings("left"), 0.0), self._operator.ask
-        for direction, words in _PUSHES:
-            resting = self.force_readings("left")
-            ask(f"Push the left hand (not its cuff) {words} with about 1 kg, and press Enter:")
-            pushes = {frame: f - resting[frame] for frame, f in self.force_readings("left").items()}
-            ask("Let go, and press Enter:")
-            if np.linalg.norm(pushes["base"]) < _MIN_PUSH:
-                raise InputError("The robot felt no push. Enable it, and keep pushing until Enter.")
-            for frame, push in pushes.items():
-                merit[frame] += float(unit(push) @ direction) / len(_PUSHES)
-        if merit[best := max(merit, key=merit.__getitem__)] < _MIN_AGREEMENT:
-            raise InputError("The robot felt the pushes in no direction that fits. Try again.")
-        return best

@@ -2,13 +2,10 @@
 
 import json
 import time
-from collections import namedtuple
 
 import rospy
 from baxter_core_msgs import msg
-from std_msgs.msg import Bool, Empty, Float64, String
-
-Point = namedtuple("Point", "x y z")
+from std_msgs.msg import Bool, Empty, Float64
 
 
 def _wait(test, seconds, what, meanwhile=lambda: None):
@@ -42,7 +39,8 @@ class Limb:
         self._endpoint = _Latest(under + "endpoint_state", msg.EndpointState, 1)
 
     def endpoint_effort(self):
-        return {"force": Point(*self._endpoint.message.force), "torque": Point(0, 0, 0)}
+        force = self._endpoint.message.wrench.force
+        return {"force": (force.x, force.y, force.z)}
 
     def set_command_timeout(self, timeout):
         self._timeout.publish(timeout)
@@ -59,9 +57,10 @@ class Gripper:
         under = f"robot/end_effector/{side}_gripper/"
         self._commands = rospy.Publisher(under + "command", msg.EndEffectorCommand, queue_size=10)
         self._state = _Latest(under + "state", msg.EndEffectorState, 5)
+        self._properties = _Latest(under + "properties", msg.EndEffectorProperties, 5)
 
     def type(self):
-        return "electric"
+        return "electric" if self._properties.message.ui_type == 2 else "custom"
 
     def position(self):
         return self._state.message.position
@@ -79,15 +78,15 @@ class Gripper:
         return self._state.message.error == 1
 
     def set_parameters(self, parameters=None, defaults=False):
-        self._commands.publish("configure", json.dumps(parameters))
+        self._commands.publish(command="configure", args=json.dumps(parameters))
 
     def calibrate(self, block=True, timeout=5.0):
-        _wait(self.calibrated, timeout, "it", lambda: self._commands.publish("calibrate", "{}"))
+        _wait(self.calibrated, timeout, "it", lambda: self._commands.publish(command="calibrate"))
 
     def command_position(self, position, block=False, timeout=5.0):
         if not self.calibrated():
             return False  # With no more than a warning.
-        self._commands.publish("go", json.dumps({"position": position}))
+        self._commands.publish(command="go", args=json.dumps({"position": position}))
         return True
 
 
@@ -113,21 +112,3 @@ class RobotEnable:
         _wait(lambda: not self.state().stopped, 3, "a reset", reset.publish)
         switch = rospy.Publisher("robot/set_super_enable", Bool, queue_size=10)
         _wait(lambda: self.state().enabled, 2, "it enabled", lambda: switch.publish(True))
-
-
-class CameraController:
-    def __init__(self, name):
-        self._name = name
-        if name not in _call("/cameras/list"):
-            raise AttributeError(f"Cannot locate a service for camera name '{name}'.")
-
-    def _open(self, size):
-        _call("/cameras/open", name=self._name, size=size)
-
-    resolution = property(fset=_open)
-
-
-def _call(service, **request):
-    return json.loads(
-        rospy.ServiceProxy(service, msg.JsonService)(String(json.dumps(request))).data
-    )

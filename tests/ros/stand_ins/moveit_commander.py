@@ -7,8 +7,7 @@ import json
 import os
 
 import rospy
-from baxter_core_msgs.msg import JsonService
-from moveit_msgs.msg import RobotTrajectory
+from moveit_msgs.msg import JsonService, RobotTrajectory
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectoryPoint
 

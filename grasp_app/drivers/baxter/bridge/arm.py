@@ -22,6 +22,7 @@ _MIN_FOLLOWED = 0.15  # The share of that motion that a free joint makes at the 
 _MAX_BEHIND = 0.03  # rad between its setpoint and its reading.
 
 _DEAD_ZONE = 2.0  # Percent of the gripper's stroke within which it counts as having arrived.
+_END_PLAY = 5.0  # Percent by which resting fingers may be short. Open ones read about 97.
 _RESEND_PERIOD = 0.1  # s between repeats of a gripper command, in case one is lost.
 _FLAG_DELAY = 0.3  # s after a command for which `gripping` may still describe the last grasp.
 
@@ -137,8 +138,9 @@ class Arm:
         """
         gripper = self.gripper
         short = gripper.position() - opening
-        squeezing = short > 0 and gripper.gripping() and now - self._asked_at > _FLAG_DELAY
-        if self._repeated_at and not gripper.moving() and (abs(short) <= _DEAD_ZONE or squeezing):
+        is_stopped = abs(short) <= _END_PLAY or (short > 0 and gripper.gripping())
+        has_ended = abs(short) <= _DEAD_ZONE or (is_stopped and now - self._asked_at > _FLAG_DELAY)
+        if self._repeated_at and not gripper.moving() and has_ended:
             self._opening = None
         elif now - self._repeated_at > _RESEND_PERIOD:
             self._repeated_at = now

@@ -7,11 +7,12 @@ import threading
 from contextlib import suppress
 from http.client import HTTPException
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 from xmlrpc.client import ServerProxy
 
 import rospy
 
-from . import RefusalError
+from . import ARMS, RefusalError
 
 _CONNECT_TIMEOUT = 3.0  # s: ample on a local network.
 _PING_PERIOD = 0.03  # s. Several pings fit in the silence that stops the arms; see robot.py.
@@ -36,6 +37,18 @@ class MasterLink:
     def serial(self) -> str | None:
         serial = rospy.get_param("/manifest/robot_serial", None)
         return None if serial is None else str(serial)
+
+    def mounts(self) -> dict[str, list[list[float]]]:
+        """Gives the xyz and rpy of each arm's mount, from the robot's own URDF."""
+        urdf = ElementTree.fromstring(rospy.get_param("/robot_description", "<robot/>"))
+        mounts = {}
+        for joint in (f"{arm}_torso_arm_mount" for arm in ARMS):
+            if (origin := urdf.find(f"joint[@name='{joint}']/origin")) is None:
+                raise RefusalError(f"/robot_description lacks {joint}. Restart the robot.")
+            mounts[joint] = [
+                list(map(float, origin.get(k, "0 0 0").split())) for k in ("xyz", "rpy")
+            ]
+        return mounts
 
     def _ping(self, master: ServerProxy) -> None:
         """Pings the master for ever. Topics outlive it, so nothing else would notice its loss."""

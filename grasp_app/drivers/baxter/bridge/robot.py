@@ -29,6 +29,8 @@ class Robot:
         self._arms: dict[str, Arm] = {}
         self._lock = threading.Lock()
         self._enabled = self._streaming = self._moved_since_beat = False
+        self._had_error = False
+        """A robot may work for years with an error that is not fatal. Only a new one stops it."""
         self._heard_at = 0.0
         self._fault: tuple[str, str] | None = None
 
@@ -58,7 +60,7 @@ class Robot:
         listener.unregister()
         return skew
 
-    def check_state(self) -> None:
+    def check_state(self) -> str:
         try:
             self._switch = baxter_interface.RobotEnable()
             self._arms = {side: Arm(side) for side in ARMS}
@@ -68,6 +70,8 @@ class Robot:
             time.sleep(0.01)
         threading.Thread(target=self._control_loop, daemon=True).start()
         self._refuse_if_stopped()
+        has_error = self._switch.state().error
+        return "it reports an error that is not fatal; see its /diagnostics" if has_error else ""
 
     def check_grippers(self) -> None:
         for arm in self._arms.values():
@@ -80,7 +84,11 @@ class Robot:
     def enable(self) -> None:
         self._refuse_if_stopped()
         if not self._switch.state().enabled:
-            self._switch.enable()
+            try:
+                self._switch.enable()
+            except OSError as error:
+                raise RefusalError("The robot does not enable. See its /diagnostics.") from error
+        self._had_error = self._switch.state().error
         for arm in self._arms.values():
             arm.prepare(self._settings["speed_ratio"], self._settings["grip_force_percent"])
         self._enabled = True
@@ -118,12 +126,10 @@ class Robot:
 
         The SDK's `enable` would reset it, which only a person may do.
         """
-        state = self._switch.state()
-        if state.stopped or state.error:
+        if self._switch.state().stopped:
             raise RefusalError(
-                f"The robot {'is in an emergency stop' if state.stopped else 'reports an error'}. "
-                "Find out why, release the button, and reset it yourself: "
-                "`rosrun baxter_tools enable_robot.py -r`."
+                "The robot is in an emergency stop. Find out why, release the button, and reset it "
+                "yourself: `rosrun baxter_tools enable_robot.py -r`."
             )
 
     def _on_joint_states(self, message: Any) -> None:
@@ -164,8 +170,10 @@ class Robot:
 
     def _hardware_fault(self, now: float) -> tuple[str, str] | None:
         state = self._switch.state()
-        if state.stopped or state.error or not state.enabled:
+        if state.stopped or not state.enabled:
             return "stopped", "The robot was stopped or disabled."
+        if state.error and not self._had_error:
+            return "stopped", "The robot reports a new error."
         for side, arm in self._arms.items():
             if arm.cuff.state:
                 return "stopped", f"Someone squeezed the {side} cuff."

@@ -12,6 +12,7 @@ from . import PROTOCOL, RefusalError
 
 _REQUESTS = {
     "robot": ("check_clocks", "check_state", "check_grippers", "calibrate_grippers", "enable"),
+    "master": ("mounts",),
     "cameras": ("check_cameras", "picture"),
     "moveit": ("check_moveit", "plan", "line"),
 }
@@ -44,8 +45,9 @@ class Server:
             ) from error
         link = master_link.MasterLink(master)
         self._parts = {
+            "master": link,
             "robot": robot.Robot(link, settings, self.say),
-            "cameras": cameras.Cameras(settings["waist_topic"]),
+            "cameras": cameras.Cameras(settings),
             "moveit": moveit.MoveIt(),
             "topics": topics.Topics(),
         }
@@ -65,6 +67,7 @@ class Server:
         finally:
             if self._parts:
                 self._parts["robot"].leave()
+                self._parts["topics"].leave()
 
     def _answer(self, op: str, request: dict[str, Any]) -> None:
         answer = {"id": request.pop("id")}

@@ -1,5 +1,13 @@
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
+
+
+class JsonService:
+    """The two halves of the MoveIt stand-in talk through this."""
+
+    _type, _md5sum = "stand_ins/Json", "0" * 32
+    _request_class = _response_class = String
 
 
 class RobotState:

@@ -1,17 +1,18 @@
-"""A real Baxter, through the bridge: a Robot, Cameras and a Clock, all on the robot's ROS time."""
+"""A real robot behind a bridge: a Robot, Cameras and a Clock, all on the robot's own time.
 
-import shutil
+A bridge is a `Worker` that streams the setpoints, and stops the arms by itself when this process
+falls silent. It takes `move`, `grip` and `beat`, and sends a pulse with the readings at each tick.
+"""
+
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from grasp_app.cameras.frames import Frame
-from grasp_app.drivers.baxter.bridge import PROTOCOL
-from grasp_app.drivers.baxter.cameras import RosCameras
+from grasp_app.cameras.frames import Frame, Intrinsics
+from grasp_app.drivers.usb_camera import UsbCamera
 from grasp_app.drivers.worker import Worker
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.geometry import Array
@@ -21,58 +22,40 @@ from grasp_app.settings.layers import Settings
 from grasp_app.settings.robot import Arm
 from grasp_app.settings.values import ForceFrame
 
-FOLDER = Path(__file__).parent
-PATIENCE = 30.0  # s for the bridge to answer, which includes a plan by MoveIt.
+Picture = tuple[Array, Array | None, float]
+"""An RGB image, its depth if that was asked for, and the robot's time at which it was taken."""
+
+SPEED_HEADROOM = 0.1
+"""This is added to the speed ratio that a bridge enforces, so that the arm keeps up with ours."""
+_PATIENCE = 30.0  # s for the bridge to answer, which includes a plan by MoveIt.
 _SILENCE = 5.0  # s. The robot has long held still by then: this only ends the waiting.
 _CATCH_UP = 0.05  # s. Ticks that are later than this are not made up for.
 _JOBS = 5  # At once: a long computation must not hold up the pictures that watch for people.
-_SPEED_HEADROOM = 0.1  # Added to the robot's own speed ratio, so that it keeps up with ours.
+_MAX_PICTURE_AGE = 1.0  # s. An older picture means that the camera has stopped.
 
 
-def copy_bridge(target: Path) -> None:
-    for folder in ("bridge", "launch"):
-        ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(FOLDER / folder, target / folder, ignore=ignored, dirs_exist_ok=True)
-    shutil.copy(FOLDER / "run_bridge.py", target)
-
-
-class Baxter:
+class BridgedRobot:
     """Nothing moves before `enable`. After a fault the bridge refuses every command, and `sleep`
     raises it."""
 
-    def __init__(self, every: Settings) -> None:
-        self.settings = settings = every.baxter
-        self.arms = robot_model(every.robot).arms
-        self._pulsed, self._pulse = threading.Condition(), dict[str, Any]()
+    def __init__(self, settings: Settings, command: Sequence[str], force_frame: ForceFrame) -> None:
+        self.arms, self.has_depth = robot_model(settings.robot).arms, settings.workcell.has_depth
+        self.force_frame = force_frame
         self.epoch = self._due = 0.0
-        """`now` is zero at this ROS time."""
+        """`now` is zero at this time of the robot's."""
+        self.lenses: dict[CameraName, Intrinsics] = {}
+        self._usb: dict[CameraName, UsbCamera] = {}
+        self._pulsed, self._pulse = threading.Condition(), dict[str, Any]()
         self._computer = ThreadPoolExecutor(_JOBS)
-        self.force_frame: ForceFrame = settings.force_frame or "base"
-        """Until it is measured, only the size of a change in the force can be trusted."""
         self._forces: dict[Arm, tuple[list[float], Array]] = {}
-        command = settings.bridge or [settings.python, str(FOLDER / "run_bridge.py")]
         self.bridge = Worker("The bridge", command, on_event=self._hear)
-        self.cameras = RosCameras(self.bridge, settings, lambda: self.epoch + self.now())
-
-    def connect(self) -> None:
-        settings = self.settings
-        about = {
-            "waist_topic": self.cameras.waist_topic,
-            "speed_ratio": min(settings.joint_speed_ratio + _SPEED_HEADROOM, 1),
-            "grip_force_percent": settings.grip_force_percent,
-        }
-        try:
-            serial = self.ask("connect", protocol=PROTOCOL, master=settings.master, settings=about)
-        except TaskError as error:
-            raise InputError(f"{error} Check `baxter.python` and `baxter.bridge`.") from error
-        if serial not in (None, settings.serial):
-            raise InputError(
-                f"The robot at {settings.master} is {serial}, not {settings.serial}. Correct "
-                "`baxter.master` or `baxter.serial`."
-            )
 
     def ask(self, op: str, **arguments: object) -> Any:
-        return self.bridge.ask(op, PATIENCE, **arguments)
+        return self.bridge.ask(op, _PATIENCE, **arguments)
+
+    def enable(self) -> None:
+        self.ask("enable")
+        self.sleep(0.1)
 
     def restart_clock(self) -> None:
         self._await(lambda: bool(self._pulse))
@@ -113,8 +96,21 @@ class Baxter:
         self.bridge.send("grip", arm=arm, opening=opening)
 
     def capture(self, name: CameraName, binning: int = 1) -> Frame:
-        frame = self.cameras.newest(name).binned(binning)
-        return Frame(frame.image, frame.intrinsics, frame.time - self.epoch)
+        with_depth = self.has_depth and name == "waist" and binning == 1
+        image, depth, taken = self._picture(name, with_depth)
+        if abs(age := self._pulse["time"] - taken) > _MAX_PICTURE_AGE:
+            raise TaskError(
+                Reason.STOPPED,
+                f"The {name} camera's newest picture is {age:.1f} s old: it has stopped, or its "
+                "computer's clock is wrong.",
+            )
+        frame = Frame(image, self.lenses[name], taken - self.epoch, depth)
+        return frame if binning == 1 else frame.binned(binning)
+
+    def raw_pictures(self) -> Iterator[Array]:
+        while True:
+            yield self._picture("waist", False)[0]
+            self.sleep(0.1)
 
     def now(self) -> float:
         return float(self._pulse["time"] - self.epoch)
@@ -126,7 +122,7 @@ class Baxter:
         for _ in range(round(seconds / TICK)):
             self._due += TICK
             self.bridge.send("beat")
-            self._await(lambda: self.now() > self._due - TICK / 2)
+            self._await(lambda: self._pulse["fault"] or self.now() > self._due - TICK / 2)
             if fault := self._pulse["fault"]:
                 raise TaskError(Reason(fault[0]), fault[1])
 
@@ -136,8 +132,28 @@ class Baxter:
 
     def close(self) -> None:
         self.bridge.close()
-        self.cameras.close()
+        for camera in self._usb.values():
+            camera.close()
         self._computer.shutdown(wait=False, cancel_futures=True)
+
+    def _open_usb(
+        self, name: CameraName, source: str, lens_file: str | None, lens_key: str | None
+    ) -> None:
+        """`lens_key` is the setting to name if the lens is not known, or None if none is needed."""
+        depth = self.has_depth and name == "waist"
+        self._usb[name] = camera = UsbCamera(source, lens_file, depth, lambda: self._pulse["time"])
+        if camera.lens:
+            self.lenses[name] = camera.lens
+        elif lens_key:
+            raise InputError(
+                f"{source} needs `{lens_key}`. Make that file with `camera --source {source} "
+                "--capture DIR` and `calibrate intrinsics`."
+            )
+        camera.lock()
+
+    def _picture(self, name: CameraName, with_depth: bool) -> Picture:
+        still, taken = self._usb[name].newest()
+        return still.image, still.depth if with_depth else None, taken
 
     def _hear(self, pulse: dict[str, Any]) -> None:
         with self._pulsed:
