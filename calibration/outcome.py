@@ -52,6 +52,7 @@ def solve(samples: Samples, settings: Settings) -> Outcome:
     calibration = Calibration(
         format_version=1,
         source=samples.source,
+        joint_origins=settings.robot.joint_origins,
         model=settings.robot.name,
         robot=samples.robot,
         base_from_camera=PoseSection.of(geometry.base_from_camera),

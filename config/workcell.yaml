@@ -14,12 +14,15 @@ workcell:
   has_depth: false  # whether that camera gives depth too; `--depth` says the same
   keep_out: []  # such as {name: monitor, centre: [0.9, 0.6, 0.0], size: [0.1, 0.5, 0.4], yaw_deg: 0}
   bins: {}  # such as {tray: {xy: [0.6, 0.3], size: [0.2, 0.25, 0.06]}}, for --into
+  surfaces: {}  # solid boxes, such as {shelf: {centre: [0.8, -0.3, 0.0], size: [0.2, 0.4, 0.02]}}, for --onto
   workspace:  # the fingertips stay inside
     x: [0.15, 1.15]
     y: [-1.0, 1.0]
     z: [-0.4, 0.8]
-  # Above the table. Arms and what they hold cross the table higher than this, and go round
-  # whatever is taller.
+  # Above the table. Empty arms cross the table higher than this, and go round whatever is taller.
   travel_height: 0.24
+  # A load is carried this far above the tallest thing under its way, or else at the travel height.
+  # Set it to the travel height if glass may stand on the table, since the cameras miss that.
+  load_clearance: 0.1
   # Where no camera has seen the table, a thing this tall is taken to stand.
   tallest_thing: 0.46

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from grasp_app.jit import compiled
 
 # m by which a stacked box's underside may miss the top below, as both are estimates.
 _STACKING_TOLERANCE = 0.025
+_UNIT_CUBE = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
 UNKNOWN, UNSEEN = "unknown object", "unseen space"
 """The names of boxes in which two cameras show something, and of those not seen to be free."""
 
@@ -37,26 +38,41 @@ class Box:
         return cls(name, pose, np.array([width, width, np.linalg.norm(end - start)]))
 
     def moved(self, new_from_old: Pose) -> Box:
-        return replace(self, pose=new_from_old @ self.pose)
+        return Box(self.name, new_from_old @ self.pose, self.size)
 
     def grown(self, margin: Array | float) -> Box:
-        return replace(self, size=self.size + 2 * margin)
+        return Box(self.name, self.pose, self.size + 2 * margin)
 
     @cached_property
     def packed(self) -> Array:
         """The box as a 3x5 array for compiled code: the rotation, the centre, and half the size."""
-        return np.column_stack([self.pose.rotation, self.pose.position, self.size / 2])
+        return np.concatenate([self.pose.rows, self.size[:, None] / 2], axis=1)
 
     @cached_property
     def corners(self) -> Array:
-        return self.pose.apply((np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) * self.size)
+        return self.pose.apply(_UNIT_CUBE * self.size)
+
+    @property
+    def bottom(self) -> float:
+        """The z of its lowest corner."""
+        return float(self.corners[:, 2].min())
+
+    @property
+    def top(self) -> float:
+        """The z of its highest corner."""
+        return float(self.corners[:, 2].max())
 
     def hides(self, points: Array) -> Array:
         """Tells which of (N, 3) points the box hides from an eye at the origin."""
-        eye, rays = self.pose.inverse().position, points @ self.pose.rotation + 1e-12
+        return np.asarray(self.entries(points) < 1)
+
+    def entries(self, rays: Array) -> Array:
+        """Gives the multiple of each of (N, 3) rays from the origin at which it enters the box, or
+        infinity if it misses."""
+        eye, rays = self.pose.inverse().position, rays @ self.pose.rotation + 1e-12
         low, high = (-self.size / 2 - eye) / rays, (self.size / 2 - eye) / rays
         enters, leaves = np.minimum(low, high).max(axis=1), np.maximum(low, high).min(axis=1)
-        return np.asarray((enters < leaves) & (enters < 1) & (leaves > 0))
+        return np.where((enters < leaves) & (leaves > 0), enters, np.inf)
 
     def gap_to(self, other: Box) -> float:
         """Gives a lower bound on the distance to another box, which is negative if they overlap."""
@@ -72,12 +88,10 @@ def unhidden(screens: Sequence[Box], points: Array) -> Array:
 
 def bears(lower: Box, upper: Box) -> bool:
     """Tells whether `upper` could be standing on `lower`: its underside is at the other's top."""
-    foot = upper.pose.position - Z * (upper.pose.position[2] - upper.corners[:, 2].min())
-    under = lower.pose.inverse().apply(
-        [foot - Z * _STACKING_TOLERANCE, foot + Z * _STACKING_TOLERANCE]
-    )
-    sunk, clear = ((np.abs(point) <= lower.size / 2).all() for point in under)
-    return bool(sunk and not clear)
+    over_foot = np.append(upper.pose.position[:2], upper.bottom + _STACKING_TOLERANCE)
+    local = Box("", lower.pose.shifted(-over_foot), lower.size)
+    is_clear = (np.abs(local.pose.inverse().position) > lower.size / 2).any()
+    return bool(is_clear and local.hides(-2 * _STACKING_TOLERANCE * Z[None])[0])
 
 
 @compiled

@@ -82,8 +82,15 @@ class Pose:
         return np.asarray(unit(axis) * 2 * np.arctan2(np.linalg.norm(axis), w))
 
     @property
+    def rows(self) -> Array:
+        """The first three rows of its matrix, which is how compiled code takes a pose."""
+        rows = np.empty((3, 4))
+        rows[:, :3], rows[:, 3] = self.rotation, self.position
+        return rows
+
+    @property
     def matrix(self) -> Array:
-        return np.vstack([np.column_stack([self.rotation, self.position]), [0, 0, 0, 1]])
+        return np.vstack([self.rows, [0, 0, 0, 1]])
 
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.rotation @ other.rotation, self.rotation @ other.position + self.position)

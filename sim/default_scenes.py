@@ -212,7 +212,9 @@ def messy_table(
                     rng,
                     home.name,
                     _TIDY_AREA,
-                    partial(_suits, settings, [h.xy for h in homes if h.name == home.name]),
+                    partial(
+                        _suits, settings, [h.xy for h in homes if h.xy and h.name == home.name]
+                    ),
                 )
         if len(table.entries) == len(homes):
             return Scene(objects=table.entries)

@@ -21,6 +21,8 @@ MAX_DISTURBANCE = 0.010  # m that a thing may shift while nobody holds it.
 MAX_FORCE = 25.0  # N on a hand, as a mean over _FORCE_TICKS.
 _FORCE_TICKS = 5  # A single step of the solver can spike.
 _TOUCH = 1.0  # N: less would not move an empty can.
+_PUSH_SLACK = 0.015  # m from its declared line, beyond which a pushed thing has been moved amiss.
+_SHUT = 0.005  # Of the fingers' travel. Fingers that are closer hold nothing.
 _FALLING = 0.5  # m/s, which a drop of 13 mm reaches.
 _TOPPLED = np.cos(np.radians(45))  # A thing that has turned this far, and sunk, has toppled.
 _SETTLING, _AT_REST = 0.5, 0.003
@@ -56,6 +58,9 @@ class HarmWatch:
         self._found: dict[tuple[HarmKind, object], Harm] = {}
         self.grasped: set[int] = set()
         """A hand has closed on these objects."""
+        self.pushed: dict[int, Array] = {}
+        """The robot has declared that it will push these objects, each by this step."""
+        self._pushed_from: dict[int, Array] = {}
         simulation.observers.append(self._watch)
 
     @property
@@ -63,6 +68,13 @@ class HarmWatch:
         """All harm so far. It is none for the fingers to brush a thing that they then grasp."""
         excused = {("collision", index) for index in self.grasped}
         return [harm for key, harm in self._found.items() if key not in excused]
+
+    def allow_push(self, start: Array, end: Array) -> None:
+        """Lets the fingers slide the object at `start` along the line to `end`, and no further."""
+        distances = np.linalg.norm(self._places - start, axis=1)
+        if len(distances) and distances.min() < _PUSH_SLACK:
+            index = int(distances.argmin())
+            self.pushed[index], self._pushed_from[index] = end - start, self._places[index]
 
     def note(self, kind: HarmKind, subject: object, what: str) -> None:
         self._found.setdefault((kind, subject), Harm(kind, what, round(self._simulation.now(), 2)))
@@ -98,15 +110,14 @@ class HarmWatch:
         for contact in np.flatnonzero(kinds.sum(axis=1) == Kind.OBJECT + simulation.arms[arm].kind):
             thing, part = model.geom_bodyid[pairs[contact, np.argsort(kinds[contact])]]
             touching.setdefault(index := self._index[thing], set()).add(part)
-            if index not in self.grasped:
+            if index not in self.grasped and index not in self.pushed:
                 if is_solved := data.contact.efc_address[contact] >= 0:  # Gazebo's are not.
                     mujoco.mj_contactForce(model, data, contact, force)
                 if not is_solved or force[0] > _TOUCH:
                     self.note("collision", index, f"The {arm} arm hit the {self._names[index]}.")
-        fingers, is_closed = (
-            set(simulation.arms[arm].bodies[1:]),
-            simulation.arms[arm].opening < 0.5,
-        )
+        if simulation.arms[arm].true_opening < _SHUT:
+            return set()
+        fingers, is_closed = set(simulation.arms[arm].bodies[1:]), simulation.arms[arm].opening == 0
         return {
             index
             for index, parts in touching.items()
@@ -125,6 +136,11 @@ class HarmWatch:
         self._rests = np.where(is_settled[:, None], self._rests, places)
         self._ups = np.where(is_loose[:, None], self._ups, rotations[:, 2])
         self._heights = np.where(is_loose, self._heights, places[:, 2])
+        for pushed, step in self.pushed.items():
+            moved = places[pushed] - self._pushed_from[pushed]
+            along = np.clip(moved @ step / (step @ step), 0, 1)
+            if np.linalg.norm(moved - along * step) < _PUSH_SLACK:
+                self._rests[pushed] = places[pushed]
         shifts = np.linalg.norm(places - self._rests, axis=1)
         is_turned = (self._ups * rotations[:, 2]).sum(axis=1) < _TOPPLED
         has_sunk = places[:, 2] < self._heights - MAX_DISTURBANCE / 2

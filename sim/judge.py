@@ -1,24 +1,24 @@
 """Says from the true state whether a task succeeded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from grasp_app.boxes import Box
+from grasp_app.boxes import Box, bears
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Pose
-from grasp_app.grasping import placements
+from grasp_app.geometry import Pose, Z, rotation_between
+from grasp_app.grasping.goals import DOWN, Goal, Into, OnSurface, OnTable, Onto
 from grasp_app.grasping.layouts import Layout
-from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
-from grasp_app.grasping.rearranging import assign
-from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
+from grasp_app.grasping.placements import is_within, on_surface, on_table
+from grasp_app.grasping.rearranging import Assignment
+from grasp_app.objects.catalogue import KnownObject, find_object, heading, known_objects
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
+from grasp_app.record.events import Event, Message
 from grasp_app.robot.gripper import MIN_CLEARANCE, MIN_SQUEEZE, Gripper
-from grasp_app.world.workcell import bin_interior
-from sim.harm import MAX_DISTURBANCE, HarmWatch
+from sim.harm import HarmWatch
 from sim.mujoco.robot import ROBOT, Kind
 from sim.mujoco.simulation import Simulation
 from sim.props import object_from_own
@@ -41,14 +41,13 @@ class Judge:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation, self._world = simulation, simulation.world
         self._starts, self._origins = simulation.object_poses(), simulation.object_positions()
-        self._lifts, self._shifts = np.zeros((2, len(self._starts)))
+        self._lifts = np.zeros(len(self._starts))
         self.watch = HarmWatch(simulation)
         simulation.observers.append(self._watch)
 
     def _watch(self) -> None:
         moves = self._simulation.object_positions() - self._origins
         self._lifts = np.maximum(self._lifts, moves[:, 2])
-        self._shifts = np.maximum(self._shifts, np.linalg.norm(moves, axis=1))
 
     def truth(self) -> list[dict[str, object]]:
         rows = zip(
@@ -68,11 +67,21 @@ class Judge:
             for body, start, end, lift in rows
         ]
 
+    def hear(self, event: Event) -> None:
+        """Takes note of a push that the robot declares."""
+        if isinstance(event, Message) and event.topic == "pushes":
+            self.watch.allow_push(np.array(event.data["start"]), np.array(event.data["end"]))
+
     def meddling(self, *handled: int) -> TaskError | None:
-        """Gives a failure if the robot carried off an object that it was not to handle."""
-        for index in self.watch.grasped.difference(handled):
-            if self._shifts[index] > MAX_DISTURBANCE:
-                name, shift = self._world.bodies[index].name, self._shifts[index] * 1000
+        """Gives a failure if the robot moved an object that it was not to handle, and did not put
+        it back. One that stood on a handled object has no place to go back to."""
+        bodies, ends = self._world.bodies, self._simulation.object_poses()
+        for index in (self.watch.grasped | self.watch.pushed.keys()).difference(handled):
+            start, end, name = self._starts[index], ends[index], bodies[index].name
+            is_back = start.distance_to(end) <= PLACE_TOLERANCE[0]
+            is_back &= start.angle_to(end) <= PLACE_TOLERANCE[1]
+            if not is_back and not any(bears(bodies[i].box, bodies[index].box) for i in handled):
+                shift = start.distance_to(end) * 1000
                 return TaskError(Reason.MISPLACED, f"The {name} was moved by {shift:.0f} mm.")
         return None
 
@@ -90,7 +99,9 @@ class Judge:
         if not copies or goal is None:
             failure = TaskError(Reason.MISPLACED, f"No {name} was put anywhere.")
             return Verdict(failure, _place_errors())
-        index = max(copies, key=lambda i: self._lifts[i])
+        shifts = np.linalg.norm(self._simulation.object_positions() - self._origins, axis=1)
+        # Another copy may have been lifted too, to make room, but that one was put back.
+        index = max(copies, key=lambda i: shifts[i] + self._lifts[i] / 100)
         end = self._simulation.object_poses()[index]
         wanted = (find_object(name).nearest_alike(pose, end) for pose in self._wanted(index, goal))
         errors = [(end.distance_to(pose), end.angle_to(pose)) for pose in wanted]
@@ -98,7 +109,11 @@ class Judge:
             failure = TaskError(Reason.MISPLACED, f"The {name} is not at its goal.")
             return Verdict(failure, _place_errors())
         distance, angle = min(errors, key=lambda error: error[1])
-        metrics = _place_errors() if isinstance(goal, Into) else _place_errors(distance, angle)
+        metrics = (
+            _place_errors()
+            if isinstance(goal, Into | OnSurface)
+            else _place_errors(distance, angle)
+        )
         limits = STACK_TOLERANCE if isinstance(goal, Onto) else PLACE_TOLERANCE
         failure = self.meddling(index)
         if not failure and (distance > limits[0] or angle > limits[1]):
@@ -107,15 +122,17 @@ class Judge:
             failure = TaskError(Reason.MISPLACED, f"The robot still touches the {name}.")
         return Verdict(failure, metrics)
 
-    def unknown_placement(self, near: Sequence[float], goal: OnTable | Into | None) -> Verdict:
+    def unknown_placement(
+        self, near: Sequence[float], goal: OnTable | Into | OnSurface | None
+    ) -> Verdict:
         """Checks the thing that began nearest to an x and y. It has no front, and so no yaw."""
         if goal is None or not self._starts:
             return Verdict(TaskError(Reason.MISPLACED, "Nothing was moved."), _place_errors())
         index = int(np.linalg.norm(self._origins[:, :2] - near, axis=1).argmin())
         name, start = self._world.bodies[index].name, self._starts[index]
         end = self._simulation.object_poses()[index]
-        if isinstance(goal, Into):
-            outside = TaskError(Reason.MISPLACED, f"The {name} is not in the {goal.name}.")
+        if not isinstance(goal, OnTable):
+            outside = TaskError(Reason.MISPLACED, f"The {name} did not end at the {goal.name}.")
             return Verdict(
                 self.meddling(index) if self._wanted(index, goal) else outside, _place_errors()
             )
@@ -172,7 +189,9 @@ class Judge:
 
     def tidiness(self, layout: Layout) -> Verdict:
         """Checks that all is home. Any known object may be moved, as it may stand on a home."""
-        homes, missing = assign(layout, self.true_objects(), self._world.rig.base_from_table)
+        place = self._world.settings.workcell, self._world.rig.base_from_table
+        assigned = Assignment(layout, self.true_objects(), *place)
+        homes, missing = assigned.poses, assigned.missing
         errors = {t: (t.pose.distance_to(home), t.pose.angle_to(home)) for t, home in homes.items()}
         faults = [f"The table has no {home.name}." for home in missing] + [
             f"The {thing.name} ended {distance * 1000:.0f} mm and {np.degrees(angle):.0f}° "
@@ -180,6 +199,9 @@ class Judge:
             for thing, (distance, angle) in errors.items()
             if distance > PLACE_TOLERANCE[0] or angle > PLACE_TOLERANCE[1]
         ]
+        for thing, home in assigned.homes.items():
+            if home.area and not assigned.is_home(thing):
+                faults.append(f"The {thing.name} did not end at the {home.area.name}.")
         if self._simulation.touching(ROBOT, Kind.OBJECT):
             faults.append("The robot still touches an object.")
         metrics = _place_errors(*np.max([*errors.values()], axis=0)) if errors else _place_errors()
@@ -187,32 +209,30 @@ class Judge:
         return Verdict(untidy, metrics)
 
     def _wanted(self, index: int, goal: Goal) -> list[Pose]:
+        """Gives the true poses that would each fulfil a goal."""
         world, poses = self._world, self._simulation.object_poses()
-        boxes = [
-            Box(body.name, pose, body.mesh.size)
-            for body, pose in zip(world.bodies, poses, strict=True)
+        place = world.settings.workcell, world.rig.base_from_table
+        body, end = world.bodies[index], poses[index]
+        if isinstance(goal, Into | OnSurface):
+            return [end] * is_within(goal, Box(body.name, end, body.mesh.size), *place)
+        if isinstance(goal, Pose):
+            return [goal]
+        start = (
+            Pose(rotation_between(DOWN[goal.rests_on], -Z))
+            if goal.rests_on
+            else self._starts[index]
+        )
+        if isinstance(goal, OnTable):
+            goal = replace(goal, yaw=heading(end)) if goal.rests_on and goal.yaw is None else goal
+            return [on_table(goal, self.as_it_is(index), start, world.rig.base_from_table)]
+        supports = [
+            Box(goal.name, poses[other], world.bodies[other].mesh.size)
+            for other in self.copies_of(goal.name)
+            if other != index
         ]
-        thing, as_it_stood = boxes[index], Box("", self._starts[index], boxes[index].size)
-        match goal:
-            case OnTable():
-                known, table = self.as_it_is(index), world.rig.base_from_table
-                return [placements.on_table(goal, known, self._starts[index], table)]
-            case Onto():
-                supports = [box for box in boxes if box.name == goal.name and box is not thing]
-                nearest = sorted(supports, key=lambda box: box.pose.distance_to(thing.pose))[:1]
-                return [
-                    pose
-                    for box in nearest
-                    for pose in placements.on_surface(top_surface(box), as_it_stood)
-                ]
-            case Into():
-                interior = bin_interior(
-                    goal.name, world.settings.workcell, world.rig.base_from_table
-                )
-                inside = placements.lies_within(Box("", thing.pose, thing.size / 2), interior)
-                return [thing.pose] if inside and thing.gap_to(interior) < 0 else []
-            case Pose():
-                return [goal]
+        nearest = sorted(supports, key=lambda box: box.pose.distance_to(end))[:1]
+        thing = Box("", start, body.mesh.size)
+        return [pose for box in nearest for pose in on_surface(top_surface(box), thing)]
 
 
 def _fits(body: Body, gripper: Gripper) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, product
@@ -22,14 +23,15 @@ from grasp_app.files.documents import (
     read_yaml,
     validate,
 )
-from grasp_app.geometry import Pose, Z
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import find_object, known_objects, upright
 from grasp_app.objects.meshes import Mesh
 from grasp_app.perception.constraints import top_surface
 from grasp_app.settings.layers import Settings
 from grasp_app.settings.robot import Arm, Slots
-from grasp_app.world.workcell import fixed_obstacles
+from grasp_app.settings.workcell import Bin, Solid
+from grasp_app.world.workcell import fixed_obstacles, surface_box
 from sim.faults import Fault
 from sim.person import Reach, Whim
 from sim.props import (
@@ -148,16 +150,15 @@ class Scene(Section):
     faults: Annotated[list[Fault], Field(max_length=100)] = []
     fingers: dict[Arm, Slots] = {}
     """The fingers are in these slots, as if an operator had moved them and said so."""
+    bins: dict[str, Bin] = {}
+    surfaces: dict[str, Solid] = {}
+    """These two are added to the workcell's own."""
 
-    @model_validator(mode="after")
-    def _supports_exist(self) -> Self:
-        for entry in self.objects:
-            others = [other.name for other in self.objects if other is not entry]
-            if entry.on and entry.on not in others:
-                raise ValueError(
-                    unknown_name(f"object for {entry.name} to stand on,", entry.on, others)
-                )
-        return self
+    def laid_over(self, settings: Settings) -> Settings:
+        """Gives the settings as the operator who laid this table would have left them."""
+        workcell = self.model_dump(mode="json", include={"bins", "surfaces"})
+        changes = {"robot": {"fingers": self.fingers}, "workcell": workcell}
+        return settings.overlaid(changes, "The scene")
 
 
 def read_scene(file: Path) -> Scene:
@@ -223,9 +224,11 @@ def _described_body(entry: SceneObject, settings: Settings, seed: int, index: in
 def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: int) -> list[Body]:
     bodies: dict[int, Body] = {}
     waiting = dict(enumerate(scene.objects))
+    _refuse_missing_supports(scene, settings.workcell.surfaces)
+    surfaces = {name: surface_box(name, settings.workcell) for name in settings.workcell.surfaces}
     fixtures = fixed_obstacles(settings.workcell, base_from_table)[1:]
     while waiting:  # Each thing after what it stands on.
-        built = {body.name: body for body in bodies.values()}
+        built = {*surfaces, *(body.name for body in bodies.values())}
         index = next((i for i, entry in waiting.items() if not entry.on or entry.on in built), None)
         if index is None:
             raise InputError("The scene's objects stand `on` each other in a circle.")
@@ -235,7 +238,9 @@ def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: i
             if entry.shape or entry.mesh
             else make_copy(entry.name, settings, seed, index, entry.instance)
         )
-        start = _start(entry, body.mesh, built.get(entry.on or ""), base_from_table)
+        supports = [b.start.apply(b.mesh.hull) for b in bodies.values() if b.name == entry.on]
+        supports += [box.corners for box in surfaces.values() if box.name == entry.on]
+        start = _start(entry, body.mesh, supports, base_from_table)
         start = _clear_of(fixtures, replace(body, start=start)) if entry.xy else start
         bodies[index] = replace(
             body,
@@ -250,18 +255,25 @@ def make_bodies(scene: Scene, settings: Settings, base_from_table: Pose, seed: i
     return ordered
 
 
-def _start(entry: SceneObject, mesh: Mesh, support: Body | None, base_from_table: Pose) -> Pose:
+def _refuse_missing_supports(scene: Scene, surfaces: Collection[str]) -> None:
+    for entry in scene.objects:
+        others = [*surfaces, *(other.name for other in scene.objects if other is not entry)]
+        if entry.on and entry.on not in others:
+            kind = f"object or surface for {entry.name} to stand on,"
+            raise InputError(unknown_name(kind, entry.on, others))
+
+
+def _start(entry: SceneObject, mesh: Mesh, supports: list[Array], base_from_table: Pose) -> Pose:
+    """`supports` are the points of each thing that it may stand on. The nearest one counts."""
     if entry.pose:
         pose = entry.pose.pose @ object_from_own(entry.name).inverse()
         # The rig's table is a few millimetres off the workcell's, which the file cannot know.
         sunk = -(base_from_table.inverse() @ pose).apply(mesh.hull)[:, 2].min()
         return pose.shifted(Z * sunk) if 0 < sunk < _ALLOWED_OVERLAP else pose
-    x, y = entry.xy or (support.start.position[:2] if support else (0, 0))
-    floor = (
-        support.start.apply(support.mesh.hull)[:, 2].max()
-        if support
-        else base_from_table.apply([x, y, 0])[2]
-    )
+    boxes = [Box.around("support", points) for points in supports]
+    x, y = entry.xy or boxes[-1].pose.position[:2]
+    under = min(boxes, key=lambda box: np.hypot(*(box.pose.position[:2] - (x, y))), default=None)
+    floor = under.top if under else base_from_table.apply([x, y, 0])[2]
     lean = Pose.at((0, 0, 0), (np.radians(90 * entry.lying - entry.tilt_deg), 0, 0))
     pose = upright((x, y, 0), np.radians(entry.yaw_deg)) @ lean
     return pose.shifted(Z * (floor + 0.0005 - pose.apply(mesh.hull)[:, 2].min()))

@@ -1,27 +1,30 @@
 """Puts everything on the table into a bin, known or not, and says what it had to leave."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError
-from grasp_app.geometry import Array
-from grasp_app.grasping.placements import Into
-from grasp_app.grasping.ranking import Transfer
+from grasp_app.geometry import Array, Pose
+from grasp_app.grasping.goals import Into
+from grasp_app.grasping.sequences import Move
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate
 from grasp_app.world.workcell import bin_interior
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look, pick, place, space
+from tasks.skills import look, place, space
 from tasks.skills.goals import free_of_others, goal_poses
-from tasks.skills.things import NOT_MEASURED, Surveyor, where
+from tasks.skills.moves import Mover
+from tasks.skills.things import NOT_MEASURED, Surveyor
 
 _SAME_SPOT = 0.05  # m within which two spots on the table are one thing's.
 _BIN_RIM = 0.025  # m around a bin, in which its walls and their shadows show.
 _SMALLEST, _FRONT = 9, 25  # Square centimetres: of a patch worth a look, and of its near side.
 _MAX_MEASURED = 40  # Spots in one run. A table with more is not one that it can clear.
+_MAX_DETOURS = 8  # Moves in one run that take nothing into the bin, such as pushes.
 
 
 class LeftThing(NamedTuple):
@@ -37,8 +40,7 @@ class Clear(Task):
     that the hand comes down into the bin above those that are there already."""
 
     RETRIED = Task.RETRIED | set(IMPOSSIBLE) | {Reason.NOT_DETECTED}
-    target: Estimate
-    transfer: Transfer
+    move: Move
 
     def __init__(self, station: Session, into: str) -> None:
         super().__init__(station, "table")
@@ -49,7 +51,7 @@ class Clear(Task):
         self._misses: list[tuple[Array, TaskError]] = []
         self._unmeasured: list[tuple[Array, TaskError]] = []
         self._measurements, self._has_searched = 0, False
-        self._moved_by_last_measuring = 0
+        self._mover, self._detours, self._moved_by_last_measuring = Mover(station), 0, 0
 
     @state("measure", timeout=30)
     def look(self) -> str:
@@ -71,42 +73,31 @@ class Clear(Task):
 
     @state("fetch", "look", "check", timeout=300)
     def plan(self) -> str:
-        station, self.left = self.station, []
+        station = self.station
         waiting = [each for each in station.objects if not self._is_in_bin(each.pose.position)]
-        for thing in sorted(waiting, key=lambda each: np.ptp(each.box.corners[:, 2])):
-            spot = thing.pose.position[:2]
-            misses = [why for at, why in self._misses if _is_at(at, spot)]
-            try:
-                if len(misses) >= station.settings.tasks.attempts:
-                    raise misses[-1]
-                self._goals = free_of_others(station, thing, goal_poses(station, thing, self.goal))
-                self.target, self.transfer = thing, pick.plan(station, thing, self._goals)
-            except TaskError as error:
-                if error.reason not in self.RETRIED:
-                    raise
-                self.left.append(LeftThing(spot, thing.name, error))
-            else:
-                return "fetch"
+        waiting.sort(key=lambda each: each.box.top - each.box.bottom)
+        if self._choose(waiting, self._mover.straight):
+            return "fetch"
         if len(self.moved) > self._moved_by_last_measuring and (self.left or self._spots()):
             # With its neighbours gone, a thing can be seen and measured better.
             self._moved_by_last_measuring, self._unmeasured = len(self.moved), []
             for thing in waiting:
                 station.world.forget_measured(thing.pose.position, _SAME_SPOT)
             return "look"
+        if self._detours < _MAX_DETOURS and self._choose(waiting, self._first_of_several):
+            self._detours += 1
+            return "fetch"
         return "check"
 
-    @state("put_down", timeout=120, on_error="recover")
+    @state("put_down", "look", timeout=120, on_error="recover")
     def fetch(self) -> str:
-        self.station.note(f"takes the {self.target.name} at {where(self.target)}")
-        self.target = pick.fetch(self.station, self.target, self.transfer)
-        return "put_down"
+        self._mover.fetch(self.move)
+        return "put_down" if self.station.hold else "look"
 
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:
-        assert self.transfer.place and self.transfer.goal
-        goals = [self.transfer.goal, *self._goals]
-        place.put_down(self.station, goals, self.transfer.place.at, place.ROUGHLY)
-        self.moved.append(self.target.name)
+        self._mover.put_down(place.ROUGHLY)
+        self.moved += [self.move.thing.name] * (self.move.purpose == "home")
         return "look"
 
     @state(DONE, timeout=5)
@@ -124,15 +115,38 @@ class Clear(Task):
 
     @state("look", timeout=120)
     def recover(self) -> str:
-        station, candidate = self.station, self.transfer.candidate
-        self._misses.append((self.target.pose.position[:2], self.failures[-1]))
-        if station.hold:
-            place.put_back(station, self.target.pose, self.transfer.pick.at)
-        else:
-            pick.clear_off(station, candidate.arm, candidate.grasp)
+        position = self.move.thing.pose.position
+        self._misses.append((position[:2], self.failures[-1]))
+        self._mover.recover()
         # It may have been measured wrongly, or have been moved.
-        station.world.forget_measured(self.target.pose.position, _SAME_SPOT)
+        self.station.world.forget_measured(position, _SAME_SPOT)
         return "look"
+
+    def _choose(
+        self, waiting: Sequence[Estimate], plan: Callable[[Estimate, Sequence[Pose]], Move]
+    ) -> bool:
+        """Plans a move for the first thing that has one, and notes why each before it has none."""
+        station, self.left = self.station, []
+        for thing in waiting:
+            spot = thing.pose.position[:2]
+            misses = [why for at, why in self._misses if _is_at(at, spot)]
+            try:
+                if len(misses) >= station.settings.tasks.attempts:
+                    raise misses[-1]
+                self.move = plan(
+                    thing, free_of_others(station, thing, goal_poses(station, thing, self.goal))
+                )
+            except TaskError as error:
+                if error.reason not in self.RETRIED:
+                    raise
+                self.left.append(LeftThing(spot, thing.name, error))
+            else:
+                return True
+        return False
+
+    def _first_of_several(self, thing: Estimate, goals: Sequence[Pose]) -> Move:
+        packed = [each for each in self.station.objects if self._is_in_bin(each.pose.position)]
+        return self._mover.plan(thing, goals, pinned=packed)[0]
 
     def _measure_all(self, surveyor: Surveyor) -> None:
         while self._measurements < _MAX_MEASURED and (spot := self._next_spot()) is not None:

@@ -9,13 +9,12 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.motion.executor import Guard
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
 from tasks.skills import hand, space
-from tasks.station import Station
+from tasks.station import CAMERA_PATIENCE, Station
 from tasks.stream import CameraStream
 
 _INTERVAL, _BINNING = 0.2, 4  # s between pictures, and how many times smaller they are.
 _BLIND = 0.7  # s with no picture examined, after which no arm moves.
 _WARY_PACE = 0.5  # Of 0.5 m/s, that is the most that is allowed beside a person.
-_CAMERA_PATIENCE = 3.0  # s, after which the camera counts as stopped.
 _CALM = 1.0  # s for which the table must be still before the arm goes on.
 _ROBOT_SLACK = 0.025  # m, for a picture whose time is a little wrong while the arm moves.
 
@@ -75,7 +74,7 @@ class TableGuard(Guard):
 
     def _await_camera(self) -> None:
         stalled = TaskError(Reason.STOPPED, "The waist camera gives no new pictures.")
-        self._station.wait_for(lambda: not self._is_blind, _CAMERA_PATIENCE, stalled)
+        self._station.wait_for(lambda: not self._is_blind, CAMERA_PATIENCE, stalled)
 
     def _await_calm(self) -> None:
         station = self._station
@@ -133,7 +132,8 @@ class TableGuard(Guard):
     def _begin(self, frame: Frame) -> None:
         station = self._station
         camera_from_base = station.base_from_camera.inverse()
-        robot = [b.grown(_ROBOT_SLACK).moved(camera_from_base) for b in station.body(frame.time)]
+        own = [*station.body(frame.time), *filter(None, [station.world.sliding])]
+        robot = [box.grown(_ROBOT_SLACK).moved(camera_from_base) for box in own]
         self._detector = self._detector or IntrusionDetector(frame, robot)
         work = partial(self._detector.examine, frame, robot)
         self._pending = frame.time, station.controller.clock.start("track", work)

@@ -8,8 +8,8 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
+from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
-from grasp_app.grasping.ranking import Candidate
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
@@ -26,6 +26,7 @@ _ROOM = 0.15  # m about a spot, for an object that is put down in any pose.
 _HAND_ROOM = 0.12  # m about the zone, through which the robot's hand may come.
 _SIGHT_WIDTH = 0.03  # m: the arm keeps out of a beam this wide, from the camera to the object.
 _GRAVITY = 9.81  # m/s²
+_TURNED = np.radians(15)  # An offer that has turned by less has the same grasps.
 _YIELD = 0.8  # The share of the allowed force at which it gives way.
 
 
@@ -201,7 +202,7 @@ class Handoff(Task):
         )
         return DONE
 
-    @state("wait", timeout=60)
+    @state("wait", timeout=90)
     def back_off(self) -> str:
         if self.station.hold:
             raise self.failures[-1]
@@ -220,8 +221,19 @@ class Handoff(Task):
                     self.station.scene(arm).adding(self.offered.box), arm.ready
                 )
         self.give_up_if_spent()
+        if self.failures[-1].reason is Reason.NO_GRASP:
+            self._await_turn()
         self.station.executor.wait(1.0)
         return "wait"
+
+    def _await_turn(self) -> None:
+        self.station.note(f"turn the {self.name}, so that its free end points at the robot and up")
+
+        def has_turned() -> bool:
+            seen = self.watcher.steady()
+            return seen is not None and seen.pose.angle_to(self.offered.pose) > _TURNED
+
+        meet.wait_for(self.station, has_turned, self.failures[-1])
 
     def _offer(self) -> Estimate | None:
         zone, estimate = self.station.settings.tasks.handoff.zone, self.watcher.steady()

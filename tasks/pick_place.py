@@ -1,11 +1,13 @@
-"""Picks an object up, and puts it on the table, on another object, in a bin or at a pose."""
+"""Picks an object up, and puts it on a surface or another object, in a bin or at a pose."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
-from grasp_app.grasping.placements import Goal, OnTable, Onto
+from grasp_app.grasping.goals import Goal, OnTable, Onto, stood_up
 from grasp_app.grasping.ranking import Transfer
+from grasp_app.grasping.sequences import Move
 from grasp_app.objects.catalogue import heading
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate
@@ -16,12 +18,14 @@ from tasks.machine import DONE, Task, state
 from tasks.session import Session
 from tasks.skills import look, pick, place, things
 from tasks.skills.goals import free_of_others, free_spots
+from tasks.skills.moves import MAX_MOVES, Mover
 
 _MAX_REPLANS = 5  # For an object that someone keeps moving. They do not count as attempts.
+_SPOTS_TRIED = 3  # With no goal given. Each may take seconds to plan for.
 
 
 class PickPlace(Task):
-    """Its states are the steps of `pick.fetch` and `place.put_down`, one each."""
+    """Its states from `reach` to `confirm` are the steps of `pick.fetch` and `place.put_down`."""
 
     RETRIED = Task.RETRIED | set(IMPOSSIBLE)  # Whatever it holds is put back first.
 
@@ -37,40 +41,49 @@ class PickPlace(Task):
         name: str,
         goal: Goal | None = None,
         near: Sequence[float] | None = None,
+        upright: bool = False,
     ) -> None:
-        """With no goal it chooses a free spot. `near` is an x and y that picks among copies."""
+        """With no goal it chooses a free spot, where the object ends standing if `upright`. `near`
+        is an x and y that picks among copies."""
         super().__init__(station, name)
-        self.goal, self._near, self._replans = goal, near, 0
+        self.goal, self._near, self._upright = goal, near, upright
+        self._mover, self._replans, self._moves = Mover(station), 0, 0
+        self._first_move: Move | None = None
+        self._given_up: TaskError | None = None
 
     @state("plan", timeout=20)
     def look(self) -> str:
-        look.say_what_is_seen(self.station, look.survey(self.station))
+        look.say_what_is_seen(self.station, look.survey(self.station, remember=self._moves > 0))
         look.search_for(self.station, self.name)
         if isinstance(self.goal, Onto):
             look.search_for(self.station, self.goal.name)
         return "plan"
 
-    @state("reach", timeout=30)
+    @state("reach", "make_way", "put_back", timeout=60)
     def plan(self) -> str:
-        station, failures = self.station, []
-        for target in look.instances(station, self.name, self._near):
-            for goal in [self.goal] if self.goal else free_spots(station, target):
-                try:
-                    poses = place.goal_poses(station, target, goal)
-                    self.goals = free_of_others(station, target, poses)
-                    self.transfer = pick.plan(station, target, self.goals)
-                except TaskError as error:
-                    if error.reason not in IMPOSSIBLE:
-                        raise
-                    failures.append(error)
-                    if not self.goal and not self._can_pick(target):
-                        break  # No other spot would help.
-                    continue
-                if isinstance(goal, OnTable) and goal.yaw is None:  # A retry aims for the same yaw.
-                    goal = OnTable(goal.x, goal.y, heading(target.pose))
-                self.target, self.goal, self._near = target, goal, target.pose.position.tolist()
-                return "reach"
-        raise failures[0]
+        try:
+            first, *later = self._moves_to_goal()
+            if later and self._moves >= MAX_MOVES:
+                raise TaskError(
+                    Reason.NO_PLAN, f"{MAX_MOVES} moves have not freed the {self.name}."
+                )
+        except TaskError as error:
+            if error.reason not in (*IMPOSSIBLE, Reason.NOT_DETECTED):
+                raise
+            return self._give_up(error)
+        self._first_move = first if later and self.station.may_move else None
+        self.transfer = first.transfer
+        return "make_way" if self._first_move else "reach"
+
+    @state("look", timeout=180, on_error="recover")
+    def make_way(self) -> str:
+        """Parks a neighbour, pushes the object clear, or sets it down to be regrasped."""
+        assert self._first_move
+        self._moves += 1
+        moved = self._mover.make(self._first_move)
+        if self._first_move.thing is self.target:
+            self._near = moved.pose.position.tolist()
+        return "look"
 
     @state("align", timeout=40, on_error="recover")
     def reach(self) -> str:
@@ -88,7 +101,7 @@ class PickPlace(Task):
             self.station.note(f"the {self.name} has moved")
             with self.station.off_the_clock():
                 pick.clear_off(self.station, *self._arm_and_grasp)
-                look.survey(self.station)
+                look.survey(self.station, remember=self._moves > 0)
             return "plan"
         return "approach"
 
@@ -104,7 +117,7 @@ class PickPlace(Task):
 
     @state("carry", timeout=15, on_error="recover")
     def lift(self) -> str:
-        pick.lift(self.station, self.station.held)
+        pick.lift(self.station, self.station.held, self.transfer.goal)
         return "carry"
 
     @state("lower", timeout=40, on_error="recover")
@@ -131,32 +144,76 @@ class PickPlace(Task):
         pick.withdraw(self.station, *self._arm_and_grasp, self.target)
         return "confirm"
 
-    @state(DONE, timeout=40, on_error="recover")
+    @state(DONE, "put_back", timeout=40, on_error="recover")
     def confirm(self) -> str:
         tolerance = place.tolerance_of(self.goal)
         self.target = place.confirm(self.station, self._hold, self.target, self.chosen, tolerance)
+        return "put_back" if self._mover.has_moved_any_aside else DONE
+
+    @state(DONE, timeout=MAX_MOVES * 120)
+    def put_back(self) -> str:
+        """Returns the neighbours that it has parked, whether or not the object got to its goal."""
+        shortfall = self._mover.put_all_back()
+        if failure := self._given_up or shortfall:
+            said = [self._given_up or f"The {self.name} is at its goal.", shortfall]
+            raise TaskError(failure.reason, " ".join(map(str, filter(None, said))))
         return DONE
 
-    @state("look", timeout=120)
+    @state("look", "put_back", timeout=120)
     def recover(self) -> str:
-        if self.station.hold:
+        failure = self.failures[-1]
+        if self._first_move:
+            self._mover.recover()
+        elif self.station.hold:
             place.put_back(self.station, self.target.pose, self.transfer.pick.at)
         else:
             pick.clear_off(self.station, *self._arm_and_grasp)
-        if self.failures[-1].reason is Reason.GOAL_BLOCKED:
-            raise self.failures[-1]
-        self.give_up_if_spent()
+        is_blocked = failure.reason is Reason.GOAL_BLOCKED and not self._first_move
+        if is_blocked or len(self.failures) >= self.station.settings.tasks.attempts:
+            return self._give_up(failure)
         return "look"
 
     @property
     def _arm_and_grasp(self) -> tuple[ArmModel, Grasp]:
         return self.transfer.candidate.arm, self.transfer.candidate.grasp
 
-    def _can_pick(self, target: Estimate) -> bool:
-        scenes = pick.scenes_without(self.station, target)
-        with unless_impossible():
-            return bool(pick.search(self.station, target, (), scenes))
-        return False
+    def _give_up(self, failure: TaskError) -> str:
+        if not self._mover.has_moved_any_aside:
+            raise failure
+        self._given_up = failure
+        return "put_back"
+
+    def _moves_to_goal(self) -> list[Move]:
+        """Chooses the copy and the goal. Any that one move will do for comes first."""
+        choices = [
+            (target, goal)
+            for target in look.instances(self.station, self.name, self._near)
+            for goal in ([self.goal] if self.goal else self._free_spots(target))
+        ]
+        for target, goal in choices if len(choices) > 1 else ():
+            with unless_impossible():
+                move = self._mover.straight(target, self._poses(target, goal))
+                self._choose(target, goal)
+                return [move]
+        moves = self._mover.plan(choices[0][0], self._poses(*choices[0]))
+        self._choose(*choices[0])
+        return moves
+
+    def _poses(self, target: Estimate, goal: Goal) -> list[Pose]:
+        self.goals = free_of_others(
+            self.station, target, place.goal_poses(self.station, target, goal)
+        )
+        return self.goals
+
+    def _choose(self, target: Estimate, goal: Goal) -> None:
+        """Keeps to this copy and this goal, yaw included, in all later plans."""
+        if isinstance(goal, OnTable) and goal.yaw is None and not goal.rests_on:
+            goal = replace(goal, yaw=heading(target.pose))
+        self.target, self.goal, self._near = target, goal, target.pose.position.tolist()
+
+    def _free_spots(self, target: Estimate) -> list[Goal]:
+        spots = free_spots(self.station, target)[:_SPOTS_TRIED]
+        return [stood_up(replace(spot, yaw=None)) if self._upright else spot for spot in spots]
 
 
 class PickPlaceUnknown(PickPlace):
@@ -167,6 +224,8 @@ class PickPlaceUnknown(PickPlace):
 
     def look(self) -> str:
         assert self._near
-        look.survey(self.station, only_printed=True)
-        things.measure_one(self.station, self._near)
+        has_moved_on = self._moves > 0 and self._first_move is not None
+        look.survey(self.station, remember=has_moved_on, only_printed=True)
+        if not any(thing.known.is_measured for thing in self.station.objects):
+            things.measure_one(self.station, self._near)
         return "plan"

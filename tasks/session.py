@@ -9,9 +9,11 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, unknown_name
 from grasp_app.geometry import Array, Pose
-from grasp_app.grasping.placements import Goal, are_numbers, goal_from
-from grasp_app.grasping.ranking import Transfer, candidates
-from grasp_app.objects.catalogue import find_object
+from grasp_app.grasping.candidates import candidates
+from grasp_app.grasping.goals import Goal, OnTable, are_numbers, goal_from, stood_up
+from grasp_app.grasping.ranking import Transfer
+from grasp_app.grasping.sequences import Move
+from grasp_app.objects.catalogue import find_object, heading
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
 from grasp_app.robot.postures import solutions
@@ -19,10 +21,10 @@ from grasp_app.world.state import Hold
 from tasks.guard import TableGuard
 from tasks.skills import look, pick, place, space, things
 from tasks.skills.goals import free_of_others, free_spots
+from tasks.skills.moves import MAX_MOVES, Mover
 from tasks.station import Station
 
 _FRESH = 5.0  # s. The table is looked at again before a move, if the last look is older.
-_MISSES = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Plan:
     goal: Goal | None
     transfer: Transfer
     """This holds the joint angles at each stage."""
+    first: tuple[Move, ...] = ()
+    """These moves come before it, to make room or to regrasp. Each prints as a sentence."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,7 @@ class Session(Station):
         self.is_closed, self.is_scripted = False, True
         """A script's calls are logged as states, and a task logs its own states instead."""
         self._picked: Plan | None = None
+        self._mover = Mover(self)
 
     def look(self) -> View:
         """Finds the known objects and the obstacles, with any empty arm out of the way."""
@@ -124,19 +129,20 @@ class Session(Station):
     def plan(
         self, thing: Estimate | str, to: Sequence[float] | None = None,
         yaw_deg: float | None = None, onto: Estimate | str | None = None,
-        into: str | None = None, pose: Pose | None = None,
+        into: str | None = None, pose: Pose | None = None, upright: bool = False,
     ) -> Plan:  # fmt: skip
         """Chooses an arm and a grasp for an object, and for a goal as `place` takes it, if given.
 
         The object stays where it is, but a wrist camera may move to see whether the way is free.
         """
         target = self._current(thing)
-        return self._plan(target, self._goal(target, to, yaw_deg, onto, into, pose))
+        return self._plan(target, self._goal(target, to, yaw_deg, onto, into, pose, upright))
 
     def pick(self, thing: Estimate | str | Plan) -> Hold:
         """Picks up an object, which is given as `look` found it, by name, or by a plan.
 
-        After a miss it looks again and retries, up to `tasks.attempts` times in all.
+        It first moves aside whatever is in the way, which `place` then puts back. After a miss
+        it looks again and retries, up to `tasks.attempts` times in all.
         """
         if self.hold:
             raise InputError(f"The hand holds the {self.hold.in_tool.name}. Place it first.")
@@ -144,12 +150,13 @@ class Session(Station):
         for tries_left in reversed(range(self.settings.tasks.attempts)):
             if (target := self._current(plan.thing)) is not plan.thing:
                 plan = self._plan(target, plan.goal)
+            plan = self._make_way(plan)
             self._begin("pick")
             try:
                 stood = pick.fetch(self, plan.thing, plan.transfer)
                 break
             except TaskError as error:
-                if self.hold or error.reason not in _MISSES or not tries_left:
+                if self.hold or error.reason not in pick.MISSES or not tries_left:
                     raise
                 self.note(str(error))
                 self.look()
@@ -162,18 +169,20 @@ class Session(Station):
     def place(
         self, to: Sequence[float] | None = None, yaw_deg: float | None = None,
         onto: Estimate | str | None = None, into: str | None = None, pose: Pose | None = None,
+        upright: bool = False,
     ) -> Placed:  # fmt: skip
         """Puts the held object down, and confirms that with a camera.
 
-        The goal is one of: `to`, an x and y on the table, with an optional `yaw_deg`; `onto`
-        another object; `into` a bin; or a `pose`. With none, it is the plan's goal or a free
-        spot. If this grasp cannot reach the goal, the object is put back and grasped again.
+        The goal is one of: `to`, an x and y on the table, with an optional `yaw_deg`; `onto` a
+        surface or another object; `into` a bin; or a `pose`. With none, it is the plan's goal or a
+        free spot. With `upright`, the object ends standing, however it lay. If this grasp cannot
+        reach the goal, the object is put back and grasped again.
         """
         self._refuse_if_closed()
         if not self.hold or not self._picked:
             raise InputError("The hand is empty. Call `pick` first.")
         stood, transfer = self._picked.thing, self._picked.transfer
-        goal = self._goal(stood, to, yaw_deg, onto, into, pose) or self._picked.goal
+        goal = self._goal(stood, to, yaw_deg, onto, into, pose, upright, self._picked.goal)
         self._refresh()
         self._begin("place")
         goal = goal or free_spots(self, stood)[0]
@@ -192,6 +201,8 @@ class Session(Station):
             return self.place()
         placed = Placed(seen, min(poses, key=lambda p: np.abs(p.matrix - seen.pose.matrix).sum()))
         self.placements.append((placed, goal))
+        if shortfall := self._mover.put_all_back():
+            raise shortfall
         return placed
 
     def move(self, to: Sequence[float] | Pose | None = None, arm: str | None = None) -> Pose:
@@ -228,17 +239,43 @@ class Session(Station):
     def _plan(self, target: Estimate, goal: Goal | None) -> Plan:
         self._begin("plan")
         poses = free_of_others(self, target, place.goal_poses(self, target, goal)) if goal else []
-        transfer = pick.plan(self, target, poses)
-        arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
-        tool = target.pose @ grasp.object_from_tool
-        option = GraspOption(arm.name, tool, grasp.width, transfer.candidate.merit)
-        return Plan(target, option, goal, transfer)
+        *first, last = self._mover.plan(target, poses)
+        chosen = last.transfer.candidate
+        tool = last.thing.pose @ chosen.grasp.object_from_tool
+        option = GraspOption(chosen.arm.name, tool, chosen.grasp.width, chosen.merit)
+        if isinstance(goal, OnTable) and goal.yaw is None and not goal.rests_on:
+            goal = replace(goal, yaw=heading(target.pose))  # A regrasp may turn the object.
+        return Plan(target, option, goal, last.transfer, tuple(first))
+
+    def _make_way(self, plan: Plan) -> Plan:
+        """Makes the moves that must come first, and gives the plan for what is then left."""
+        for _ in range(MAX_MOVES):
+            if not plan.first:
+                return plan
+            self._begin("make_way")
+            move, thing = plan.first[0], plan.thing
+            try:
+                moved = self._mover.make(move)
+                thing = moved if move.thing is thing else thing
+            except TaskError as error:
+                if error.reason not in (*IMPOSSIBLE, *pick.MISSES):
+                    raise
+                self.note(str(error))
+                self._mover.recover()
+            look.survey(self, remember=True)
+            plan = self._plan(look.same_as(self, thing), plan.goal)
+        raise TaskError(Reason.NO_PLAN, f"{MAX_MOVES} moves have not freed the {plan.thing.name}.")
 
     def _goal(
         self, thing: Estimate, to: Sequence[float] | None, yaw_deg: float | None,
         onto: Estimate | str | None, into: str | None, pose: Pose | None,
+        upright: bool, default: Goal | None = None,
     ) -> Goal | None:  # fmt: skip
-        return goal_from(self.settings.workcell, thing.known, to, yaw_deg, onto, into, pose)
+        workcell = self.settings.workcell
+        goal = goal_from(workcell, thing.known, to, yaw_deg, onto, into, pose) or default
+        if upright:
+            return stood_up(goal or replace(free_spots(self, thing)[0], yaw=None))
+        return goal
 
     def _current(self, thing: Estimate | str) -> Estimate:
         """Gives the newest estimate of an object, which may have been seen again since."""

@@ -26,7 +26,8 @@ from tasks.stream import CameraStream
 _HEADROOM = 0.9  # Of a speed limit. A compliant arm overshoots the speed that it is sent at.
 _GENTLE_JOINTS = 0.3  # The share of their top speed at which joints move beside a person.
 _FRAME_INTERVAL = 0.05  # s between requests for a frame, of which cameras give about 30 a second.
-_CAMERA_PATIENCE = 3.0  # s, after which a camera counts as stopped.
+CAMERA_PATIENCE = 3.0
+"""After this many seconds without a picture, a camera counts as stopped."""
 _TORN = 0.1  # The share of a picture that may differ from the frame before.
 
 
@@ -39,7 +40,7 @@ class Station:
         cameras: Cameras,
         calibration: Calibration,
         detector: Examiner,
-        empty_table: Frame,
+        empty_table: Frame | None,
         operator_agrees: Callable[[str], bool],
         emit: Listener,
         grasp_source: GraspSource = template_grasps,
@@ -132,7 +133,7 @@ class Station:
             return len(frames) > 1 and frame.time >= asked and _are_alike(*frames[-2:])
 
         stalled = TaskError(Reason.STOPPED, f"The {camera} camera gives no new, steady pictures.")
-        self.wait_for(has_arrived, _CAMERA_PATIENCE, stalled)
+        self.wait_for(has_arrived, CAMERA_PATIENCE, stalled)
         return frames[-1]
 
     def body(self, time: float | None = None, without: ArmModel | None = None) -> list[Box]:
@@ -173,9 +174,10 @@ class Station:
         """Gives the scene for crossing the table, above the travel height."""
         return self.scene(arm).adding(self.world.low_space)
 
-    def is_high(self, arm: ArmModel) -> bool:
-        """Says whether an arm, with what it holds, is above the travel height."""
-        return self.overhead(arm).without_unknown().is_free(self.controller.joints(arm))
+    def is_high(self, arm: ArmModel, low_space: Box | None = None) -> bool:
+        """Says whether an arm, with what it holds, is above a low space or the travel height."""
+        scene = replace(self.scene(arm), obstacles=[low_space or self.world.low_space])
+        return scene.is_free(self.controller.joints(arm))
 
 
 def _are_alike(first: Frame, second: Frame) -> bool:

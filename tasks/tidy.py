@@ -1,22 +1,20 @@
 """Puts every object back at its home; or learns the homes from a table as it stands."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from grasp_app.boxes import UNKNOWN, bears
+from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError
-from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout, layout_fault
-from grasp_app.grasping.ranking import Transfer
-from grasp_app.grasping.rearranging import AT_HOME, Move, Rearrangement, is_home, whole_plan
-from grasp_app.grasping.spots import Table
+from grasp_app.grasping.rearranging import AT_HOME, Rearrangement, is_at, whole_plan
+from grasp_app.grasping.sequences import Move
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look, pick, place
+from tasks.skills import look
+from tasks.skills.moves import Mover
 
 _LAST_SLACK = 1.3  # Times the tolerance, for a thing that has had all its tries.
 _NEARLY = 3  # Times the tolerance, within which the wrist camera decides if a thing is home.
@@ -37,7 +35,7 @@ class Tidy(Task):
         self.planned: list[Move] = []
         self._tried: list[Move] = []
         self._last_failure: dict[str, TaskError] = {}
-        self._bad_spots: list[Pose] = []
+        self._mover = Mover(station)
         self._seen_home: list[Estimate] = []
         """The wrist camera, which tells a turn better than the waist one, found these home."""
 
@@ -52,66 +50,50 @@ class Tidy(Task):
             look.say_what_is_seen(self.station, found)
         return "plan"
 
-    @state("fetch", "check", timeout=120)
+    @state("fetch", "put_back", "check", timeout=120)
     def plan(self) -> str:
-        station, table = self.station, self._table()
+        station, table, arms = self.station, self._mover.table(), self._mover.arms
         if not self._tried:
             self.start = list(station.objects)
-            self.planned, end = whole_plan(table, self._plan, self.start, self.layout)
+            self.planned, end = whole_plan(table, arms, self.start, self.layout)
             for number, planned in enumerate(self.planned, 1):
                 station.note(f"{number}. {planned}")
             self.foreseen = self._shortfall(end, "The rest can be tidied.")
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
-        self._state = Rearrangement(
-            table, self._plan, station.objects, self.layout, self._tried, spent
-        )
+        self._state = Rearrangement(table, arms, station.objects, self.layout, self._tried, spent)
         if not (move := self._state.next_move()):
-            return "check"
-        self.move, self._transfer = move, move.transfer
+            return "put_back" if self._mover.has_moved_any_aside else "check"
+        self.move = move
         self._tried.append(move)
         self._seen_home = [seen for seen in self._seen_home if seen is not move.thing]
-        pick.reporter(station, move.thing)(move.transfer.candidate, "")
         return "fetch"
 
     @state("put_down", "look", timeout=120, on_error="recover")
     def fetch(self) -> str:
-        self.station.note(str(self.move))
-        move = self.move
+        move, thing = self.move, self.move.thing
 
         def is_needless(seen: Estimate) -> bool:
-            if is_there := move.purpose == "home" and is_home(seen, move.goal):
+            if is_there := move.purpose == "home" and is_at(seen, move.goal):
                 self._seen_home.append(seen)
             return is_there
 
-        try:
-            self._transfer = pick.make_sure(self.station, move.thing, [move.goal], move.transfer)
-        except TaskError:
-            self._bad_spots.append(move.goal)
-            raise
-        thing = move.thing
-        if thing.known.spec.kind and is_home(thing, move.goal, _NEARLY):
+        if thing.known.spec.kind and is_at(thing, move.goal, _NEARLY):
             # From the side, a shadow can turn a plain thing by that much. The wrist must decide.
             thing = replace(thing, covariance=thing.covariance + _TURN_IN_DOUBT)
             self.station.world.saw_again(move.thing, thing)
-        self._stood = pick.fetch(self.station, thing, self._transfer, is_needless).pose
+        self._mover.fetch(replace(move, thing=thing), is_needless)
         return "put_down" if self.station.hold else "look"
 
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:
-        """Puts it back instead if the way that it sits in the hand rules the goal out.
+        """The next look at the whole table is what confirms the placement."""
+        self._mover.put_down()
+        return "look"
 
-        The next look at the whole table is what confirms the placement.
-        """
-        station, transfer = self.station, self._transfer
-        assert transfer.place
-        try:
-            place.put_down(station, [self.move.goal], transfer.place.at, tolerance=None)
-        except TaskError as error:
-            if not station.hold or error.reason not in IMPOSSIBLE:
-                raise
-            self._bad_spots.append(self.move.goal)
-            place.put_back(station, self._stood, transfer.pick.at)
-            raise
+    @state("look", timeout=1200)
+    def put_back(self) -> str:
+        """Returns the parked things that have no home, where their old places are still free."""
+        self._mover.put_all_back()
         return "look"
 
     @state(DONE, timeout=5)
@@ -121,13 +103,10 @@ class Tidy(Task):
         self.station.note("everything is home")
         return DONE
 
-    @state("look", timeout=60)
+    @state("look", timeout=120)
     def recover(self) -> str:
-        if self.station.hold:  # Opening the hand here would drop it.
-            raise self.failures[-1]
-        station, candidate = self.station, self._transfer.candidate
         self._last_failure[self.move.thing.name] = self.failures[-1]
-        pick.clear_off(station, candidate.arm, candidate.grasp)
+        self._mover.recover()
         return "look"
 
     def _shortfall(self, end: Rearrangement, of_the_rest: str) -> TaskError | None:
@@ -135,7 +114,7 @@ class Tidy(Task):
             TaskError(Reason.NOT_DETECTED, f"The camera shows no {h.name}.") for h in end.missing
         ]
         for thing in end.astray:
-            if not is_home(thing, end.homes[thing], _LAST_SLACK):
+            if not end.is_home(thing, _LAST_SLACK):
                 tired = TaskError(Reason.MISPLACED, "It did not end close enough.")
                 why = end.obstacles.get(thing) or self._last_failure.get(thing.name, tired)
                 faults.append(TaskError(why.reason, f"The {thing.name} is not home. {why}"))
@@ -146,29 +125,6 @@ class Tidy(Task):
         copies = max(sum(home.name == name for home in self.layout.objects), 1)
         tries = sum(move.thing.name == name for move in self._tried)
         return tries >= copies * (self.station.settings.tasks.attempts + _DETOURS)
-
-    def _plan(
-        self, thing: Estimate, goal: Pose, others: Sequence[Estimate], wary: bool
-    ) -> Transfer:
-        if above := next((other for other in others if bears(thing.box, other.box)), None):
-            raise TaskError(Reason.GOAL_BLOCKED, f"The {above.name} stands on it.")
-        arms = self.station.arms.values()
-        scenes = [self.station.scene(arm, objects=others).without_unknown() for arm in arms]
-        return pick.search(self.station, thing, [goal], [s.wary() if wary else s for s in scenes])
-
-    def _table(self) -> Table:
-        station, controller = self.station, self.station.controller
-        return Table(
-            station.world.base_from_table,
-            station.base_from_camera,
-            station.picture("waist").intrinsics,
-            [
-                *station.world.fixed[1:],
-                *(box for box in station.world.unknown if box.name == UNKNOWN),
-            ],
-            controller.settings.calibration.grasping_space,
-            self._bad_spots,
-        )
 
 
 class Remember(Task):
@@ -182,9 +138,10 @@ class Remember(Task):
             if lower := next((other for other in found if bears(other.box, upper.box)), None):
                 raise TaskError(
                     Reason.GOAL_BLOCKED,
-                    f"The {upper.name} stands on the {lower.name}. A home is on the table.",
+                    f"The {upper.name} stands on the {lower.name}. No home is on an object.",
                 )
-        homes = [Home.of(thing) for thing in sorted(found, key=lambda thing: thing.name)]
+        place = self.station.settings.workcell, self.station.world.base_from_table
+        homes = [Home.of(thing, *place) for thing in sorted(found, key=lambda thing: thing.name)]
         if fault := layout_fault(homes, self.station.settings):
             raise TaskError(Reason.UNREACHABLE, f"This table cannot be a layout: {fault}")
         self.station.note("remembers " + ", ".join(home.name for home in homes))

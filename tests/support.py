@@ -12,6 +12,7 @@ from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Pose, random_error, random_rotation
 from grasp_app.grasping.layouts import Home, Layout
+from grasp_app.grasping.spots import Table
 from grasp_app.motion.controller import MotionController
 from grasp_app.objects.raster import draw
 from grasp_app.record.events import Message
@@ -77,7 +78,7 @@ class Heard(list):
         return [message for message in self if message.topic == topic]
 
 
-LENS = Intrinsics.ideal(640, 480, 600)
+LENS, WIDE_LENS = Intrinsics.ideal(640, 480, 600), Intrinsics.ideal(640, 480, 457)
 
 
 def photograph(things, time=0.0, size=1.0, lens=LENS):
@@ -102,6 +103,13 @@ def unseeing_controller(robot, setup, calibration, table_error=0.0):
     controller = MotionController(CalibratedRobot(robot, calibration), robot, setup.settings, table)
     controller.world.declare_clear(robot.now())
     return controller
+
+
+def table_of(settings):
+    """Gives the planner's table, as the settings describe it."""
+    workcell, space = settings.workcell, settings.calibration.grasping_space
+    base_from_table = Pose.at((0, 0, workcell.table.height))
+    return Table(workcell, base_from_table, workcell.camera.base_from_camera, WIDE_LENS, space)
 
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\">"

@@ -1,17 +1,16 @@
 """A request is a task as the user asked for it. Results and logs hold it under the key `job`."""
 
-import runpy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from grasp_app.errors import InputError
+from grasp_app.app.own_task import task_class
 from grasp_app.files.documents import PoseSection, Section
+from grasp_app.grasping.goals import Goal, Into, OnSurface, OnTable, Onto, stood_up
 from grasp_app.grasping.layouts import Layout
-from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
 from grasp_app.motion.recorded_path import RecordedPath
 from grasp_app.objects.catalogue import find_object
 from grasp_app.objects.measured import UNKNOWN_THING
@@ -47,26 +46,34 @@ class Request(Section):
         """Writes the task's own files into the run's folder."""
 
 
+def _area(bin_name: str | None, surface: str | None) -> Into | OnSurface | None:
+    return Into(bin_name) if bin_name else OnSurface(surface) if surface else None
+
+
 class PickPlaceRequest(Request):
     kind: Literal["pick_place"] = "pick_place"
     to: OnTable | None = None
     onto: str | None = None
+    """This names an object."""
+    surface: str | None = None
     into: str | None = None
     pose: PoseSection | None = None
     near: tuple[float, float] | None = None
+    upright: bool = False
 
     task = "pick_place"
 
     @property
     def goal(self) -> Goal | None:
+        goal: Goal | None = _area(self.into, self.surface) or self.to
         if self.onto:
-            return Onto(self.onto)
+            goal = Onto(self.onto)
         if self.pose:
-            return self.pose.pose @ find_object(self.name).object_from_own.inverse()
-        return Into(self.into) if self.into else self.to
+            goal = self.pose.pose @ find_object(self.name).object_from_own.inverse()
+        return stood_up(goal) if goal and self.upright else goal
 
     def begin(self, station: Session) -> Task:
-        return PickPlace(station, self.name, self.goal, self.near)
+        return PickPlace(station, self.name, self.goal, self.near, self.upright)
 
     def as_done(self, task: PickPlace) -> Self:
         return self if self.goal else self.model_copy(update={"to": task.goal})
@@ -80,12 +87,13 @@ class UnknownRequest(Request):
     near: tuple[float, float]
     to: OnTable | None = None
     into: str | None = None
+    surface: str | None = None
 
     task = "pick_place"
 
     @property
-    def goal(self) -> OnTable | Into | None:
-        return Into(self.into) if self.into else self.to
+    def goal(self) -> OnTable | Into | OnSurface | None:
+        return _area(self.into, self.surface) or self.to
 
     def begin(self, station: Session) -> Task:
         return PickPlaceUnknown(station, self.goal, self.near)
@@ -226,13 +234,7 @@ class OwnRequest(Request):
     task = "own"
 
     def begin(self, station: Session) -> Task:
-        # By path, because a user's own `tasks.py` could not be imported beside ours.
-        defined = runpy.run_path(self.file, run_name="own_task").values()
-        classes = [c for c in defined if isinstance(c, type) and c.__module__ == "own_task"]
-        own: list[Callable[..., Task]] = [c for c in classes if issubclass(c, Task)]
-        if len(own) != 1:
-            raise InputError(f"{self.file} must define one subclass of Task, not {len(own)}.")
-        return own[0](station, self.name)
+        return task_class(self.file)(station, self.name)
 
 
 class Placement(Section):
@@ -253,7 +255,11 @@ class ScriptRequest(Request):
 
     def as_scripted(self, placements: Sequence[tuple[Placed, Goal]]) -> Self:
         made = [
-            Placement(name=p.thing.name, pose=PoseSection.of(p.goal), in_bin=isinstance(goal, Into))
+            Placement(
+                name=p.thing.name,
+                pose=PoseSection.of(p.goal),
+                in_bin=isinstance(goal, Into | OnSurface),
+            )
             for p, goal in placements
         ]
         return self.model_copy(update={"placements": made})

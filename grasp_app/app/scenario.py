@@ -27,12 +27,15 @@ class Scenario:
         self, request: Request, settings: Settings, rig: Rig, seed: int, scene: Scene | None
     ) -> None:
         """With no scene, it lays the request's default one. Raises InputError if it cannot be."""
-        self._request, settings = request, _with_bin(request, settings)
+        self._request, settings = (
+            request,
+            _with_bin(request, scene.laid_over(settings) if scene else settings),
+        )
         scene = scene or default_scene(request, settings, seed)
         self.scene = scene = default_scenes.with_fitting_fingers(
             scene, _handled(request, scene), settings
         )
-        settings = settings.overlaid({"robot": {"fingers": scene.fingers}}, "The scene")
+        settings = scene.laid_over(settings)
         if scene.light:
             settings = settings.overlaid({"simulation": {"seed": {"light": [scene.light] * 2}}})
         bodies = make_bodies(scene, settings, rig.base_from_table, seed)
@@ -77,6 +80,8 @@ def default_scene(request: Request, settings: Settings, seed: int) -> Scene:
             return default_scenes.stacking_table(find_object(request.name), find_object(onto), seed)
         case requests.PickPlaceRequest(into=str(into)):
             spot = settings.workcell.bins[into].xy
+        case requests.PickPlaceRequest(surface=str(surface)):
+            spot = settings.workcell.surfaces[surface].centre[:2]
         case requests.PickPlaceRequest(to=to) if to:
             spot = to.x, to.y
         case requests.PickPlaceRequest(pose=pose) if pose:

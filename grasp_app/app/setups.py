@@ -37,8 +37,11 @@ class Environment(Protocol):
     def planner(self) -> Planner | None: ...
 
     settings: Settings
-    empty_table: Frame
-    """The waist camera took this picture before the table was laid."""
+
+    @property
+    def empty_table(self) -> Frame | None:
+        """The waist camera took this picture before the table was laid, unless it has depth."""
+
     description: dict[str, Any]
     """The log's header says this about the scene."""
 

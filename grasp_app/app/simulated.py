@@ -175,7 +175,7 @@ class _Environment:
         emit: Listener, video: bool,
     ) -> None:  # fmt: skip
         self.robot, self.settings, self._scenario = simulation, scenario.world.settings, scenario
-        self.empty_table = simulation.empty_table()
+        self.empty_table = None if self.settings.workcell.has_depth else simulation.empty_table()
         bodies = [{"name": b.name, "size": b.mesh.size.tolist()} for b in scenario.world.bodies]
         self.description = {"scene": scenario.scene.model_dump(mode="json"), "bodies": bodies}
         self._film = film.Film(simulation) if video else None
@@ -187,6 +187,7 @@ class _Environment:
 
     def hear(self, event: Event) -> None:
         self.robot.hear(event)
+        self._judge.hear(event)
         self._truth.note(event)
 
     def conclude(self, own: Result, done: Request, standard: Standard) -> tuple[float, Result]:

@@ -28,11 +28,14 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard 
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="YAML to lay over the default settings.")
 ]
-Backend = Annotated[str, typer.Option(help="mujoco, gazebo or baxter.")]
+Backend = Annotated[str, typer.Option(help="mujoco, gazebo, baxter or franka.")]
 Depth = Annotated[bool, typer.Option("--depth", help="The fixed camera gives depth too.")]
 Robot = Annotated[
     str | None,
-    typer.Option(metavar="NAME|FILE", help="baxter (the default), panda or a robot's file."),
+    typer.Option(
+        metavar="NAME|FILE",
+        help="baxter, panda or a robot's file. Default: the backend's own, or baxter.",
+    ),
 ]
 RigNumber = Annotated[
     int, typer.Option("--rig", min=0, help="Picks the simulated robot's fixed errors.")

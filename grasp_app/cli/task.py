@@ -1,9 +1,5 @@
 """`run_robot.py --task …`"""
 
-import threading
-import webbrowser
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,16 +22,17 @@ from grasp_app.cli.common import (
     stderr,
     stdout,
 )
+from grasp_app.cli.console import live_view
 from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.units import parse_numbers
 
 if TYPE_CHECKING:
     from grasp_app.app.requests import Request
-    from grasp_app.record.events import Event, Listener
+    from grasp_app.record.events import Event
     from grasp_app.settings.layers import Settings
 
 _TASK_OPTIONS = {
-    "pick_place": {"to", "onto", "into", "pose", "near"},
+    "pick_place": {"to", "onto", "into", "pose", "near", "upright"},
     "handoff": {"give"},
     "follow": {"leader", "path"},
     "tidy": {"layout", "remember"},
@@ -55,7 +52,8 @@ def run_task(
         str | None, typer.Option(metavar="X,Y[,YAW_DEG]", help="Put it here on the table.")
     ] = None,
     onto: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Stack it on this object.")
+        str | None,
+        typer.Option(metavar="NAME", help="Put it on this surface, or stack it on this object."),
     ] = None,
     into: Annotated[
         str | None, typer.Option(metavar="BIN", help="Put it in a bin of the workcell.")
@@ -67,6 +65,9 @@ def run_task(
         str | None,
         typer.Option(metavar="X,Y", help="Take the copy, or the unknown thing, nearest here."),
     ] = None,
+    upright: Annotated[
+        bool, typer.Option("--upright", help="It ends standing, however it lay.")
+    ] = False,
     give: Annotated[
         bool, typer.Option("--give", help="Handoff: the robot gives the object.")
     ] = False,
@@ -129,14 +130,15 @@ def run_task(
     from grasp_app.motion.recorded_path import read_path
     from grasp_app.objects.catalogue import find_object
     from grasp_app.perception.detector import Detector
-    from grasp_app.record.result import verdict_of
+    from grasp_app.record.result import as_judged, verdict_of
     from grasp_app.record.run_folder import new_run_folder
     from sim.scene import read_scene
 
     setup = load_setup(config, backend, rig, robot, depth)
-    settings = setup.settings
     if setup.needs_an_operator and (simulated := given.keys() & {"scene", "seed", "rig"}):
         raise InputError(f"{given[min(simulated)]} is for a simulator, not for a real robot.")
+    table = read_scene(scene) if scene else None
+    settings = table.laid_over(setup.settings) if table else setup.settings
     if task == "tidy" and name:
         raise InputError("--object does not apply to --task tidy: its layout names the objects.")
     if remember and (layout or remember.exists()):
@@ -149,6 +151,8 @@ def run_task(
         raise InputError(
             "--dry-run cannot measure an unknown thing, since that takes a moving arm."
         )
+    if upright and (is_unknown or pose):
+        raise InputError("--upright needs a known object, and a goal other than --pose.")
     name = find_object(defaults.object if is_unknown else name or defaults.object).name
     request: requests.Request
     if is_unknown:
@@ -167,6 +171,7 @@ def run_task(
         request = validate(
             requests.PickPlaceRequest,
             {"name": name, "near": near and parse_numbers(near, (2,), "X,Y")}
+            | {"upright": upright}
             | _goal(settings, name, to, onto, into, pose),
             "--pose",
         )
@@ -181,24 +186,26 @@ def run_task(
             else find_object(leader or settings.tasks.follow.leader).name,
             saved=saved,
         )
-    run = Run(setup, request, seed, read_scene(scene) if scene else None, dry_run)
+    run = Run(setup, request, seed, table, dry_run)
     setup.refuse_impossible(run)
     detector, chosen = Detector(weights=weights), setup.chosen_calibration(calibration)
     folder = new_run_folder(request.task, out, OUTPUTS)
-    with _viewers(view) as viewers:
-        result = run.execute(chosen, detector, folder, [_show, *viewers], video)
+    with live_view(view) as live:
+        result = run.execute(chosen, detector, folder, [_show], video, live)
     if remember and result.success and not dry_run:
         layouts.Layout.model_validate(result.job["layout"]).save(remember)
         stderr.print(f"Wrote {remember}. Tidy to it with --layout.")
     if json:
         print_json(result.to_json())
     else:
-        verdict = f"{verdict_of(result.to_json())}."
+        judged = as_judged(result.to_json())
         figures = "".join(
             f"\n  harm at {harm['time']:.1f} s: {harm['what']}" for harm in result.harm or ()
         ) + "".join(f"\n  {k}: {v:g}" for k, v in result.metrics.items() if v is not None)
         stdout.print(
-            f"{verdict} {result.message}", style="green" if result.success else "red", end=""
+            f"{verdict_of(judged)}. {judged['message']}",
+            style="green" if judged["success"] else "red",
+            end="",
         )
         figures += "".join(
             f"\n  {_transform(move)}" for move in result.job.get("moves", []) if dry_run
@@ -233,13 +240,15 @@ def _unknown_request(settings: "Settings", near: str | None, goal: dict[str, Any
     if not (table.x[0] < x < table.x[1] and table.y[0] < y < table.y[1]):
         raise InputError(f"--near {near} is off the table. It is in metres, in the base frame.")
     if goal.keys() & {"onto", "pose"} or (goal.get("to") and goal["to"].yaw is not None):
-        raise InputError("An unknown thing has no front to turn. Give --to X,Y or --into BIN.")
+        raise InputError(
+            "An unknown thing has no front to turn. Give --to X,Y, --into BIN or --onto SURFACE."
+        )
     return UnknownRequest(near=(x, y), **goal)
 
 
 def _bin(settings: "Settings", name: str | None, is_real: bool) -> str:
     """Gives the bin to clear into. A simulated workcell that has none is given a tray."""
-    from grasp_app.grasping.placements import into_bin
+    from grasp_app.grasping.goals import into_bin
 
     bins = settings.workcell.bins
     if not bins and not is_real:
@@ -258,7 +267,7 @@ def _goal(
     pose: str | None,
 ) -> dict[str, Any]:
     """Gives the fields of a PickPlaceRequest that say where the object is to go."""
-    from grasp_app.grasping.placements import Onto, goal_from
+    from grasp_app.grasping.goals import OnSurface, Onto, goal_from
     from grasp_app.objects.catalogue import find_object
 
     if sum(option is not None for option in (to, onto, into, pose)) > 1:
@@ -271,23 +280,9 @@ def _goal(
     goal = goal_from(
         settings.workcell, find_object(name), numbers[:2] or None, yaw_deg, onto, into, None
     )
-    return (
-        {"onto": goal.name} if isinstance(goal, Onto) else {"into": into} if into else {"to": goal}
-    )
-
-
-@contextmanager
-def _viewers(wanted: bool) -> Iterator[list["Listener"]]:
-    if not wanted:
-        yield []
-        return
-    from grasp_app.record.live import LiveView
-
-    with closing(LiveView()) as view:
-        stderr.print(f"Watch at {view.address}")
-        if stderr.is_terminal:
-            threading.Thread(target=webbrowser.open, args=[view.address], daemon=True).start()
-        yield [view.note]
+    if isinstance(goal, Onto | OnSurface):
+        return {"onto" if isinstance(goal, Onto) else "surface": goal.name}
+    return {"into": into} if into else {"to": goal}
 
 
 def _show(event: "Event") -> None:

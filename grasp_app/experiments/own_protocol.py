@@ -13,7 +13,7 @@ from grasp_app.experiments.protocols import Trial
 from grasp_app.files.documents import PoseSection, Section, read_yaml, refuse_newer, validate
 from grasp_app.files.units import parse_numbers
 from grasp_app.grasping import layouts
-from grasp_app.grasping.placements import Onto, goal_from, into_bin
+from grasp_app.grasping.goals import Onto, goal_from, into_bin
 from grasp_app.objects.catalogue import find_object, known_objects
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.settings.layers import Settings

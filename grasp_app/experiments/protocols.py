@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import cycle, islice, product
 from typing import get_args
 
 import numpy as np
@@ -16,8 +16,10 @@ from grasp_app.app.requests import (
     TidyRequest,
 )
 from grasp_app.app.scenario import default_scene
-from grasp_app.grasping.placements import OnTable
+from grasp_app.grasping.goals import OnTable
+from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.settings.layers import Settings
+from sim import hard_tables
 from sim.default_scenes import cluttered_table, tidy_trial
 from sim.faults import FaultKind, Sensor
 from sim.hazards import HAZARDS, ordinary
@@ -31,6 +33,7 @@ LYING_SOUP = "lying_soup"
 _OBJECTS = ("cracker", "sugar", "soup", "mustard", "meat")
 _PLACES = ((0.56, -0.16), (0.56, 0.16), (0.70, -0.14), (0.70, 0.14))
 _YAWS_DEG = (0, 45, 90)
+_RARE_STATES = ("make_way", "put_back", "recover")  # An ordinary pick never gets to these.
 _SEEDS_PER_RIG = 1000  # More than any protocol has trials, so that no two rigs share a seed.
 
 
@@ -45,7 +48,7 @@ class Trial:
     person: ScenePerson | None = None
     table: Scene | None = None
     is_solvable: bool | None = None
-    """This says whether a hazard has a safe way."""
+    """This says whether the table leaves a safe way, where some do not."""
 
     def scene(self, settings: Settings) -> Scene:
         if self.table:
@@ -128,7 +131,7 @@ def _hazards(first: int, settings: Settings) -> Iterator[Trial]:
 
 def _faults(first: int, settings: Settings) -> Iterator[Trial]:
     """Fails each sensor in each state. The kinds take turns, so three rigs have every case."""
-    states = [name for name in PickPlace.states() if name != "recover"]
+    states = [name for name in PickPlace.states() if name not in _RARE_STATES]
     for seed, (state, sensor) in enumerate(product(states, get_args(Sensor)), first):
         rng, kind = np.random.default_rng([31, seed]), get_args(FaultKind)[seed % 3]
         table = ordinary(rng, str(rng.choice(_OBJECTS)))
@@ -139,7 +142,63 @@ def _faults(first: int, settings: Settings) -> Iterator[Trial]:
         yield Trial(f"{sensor}-{kind}-{state}", sensor, request, seed, table=table.scene)
 
 
+def _crowded(first: int, settings: Settings) -> Iterator[Trial]:
+    for seed in range(first, first + 30):
+        rng, name = np.random.default_rng([34, seed]), _OBJECTS[1 + seed % 4]
+        side, is_stacked = int(rng.choice([-1, 1])), seed % 3 == 0
+        table = hard_tables.crowd(name, 4 + seed % 5, is_stacked, side, rng)
+        request = PickPlaceRequest(name=name, to=OnTable(0.6, -0.25 * side))
+        group = "stacked" if is_stacked else "side_by_side"
+        yield Trial(f"{group}-seed{seed}", group, request, seed, table=table)
+
+
+def _upright(first: int, settings: Settings) -> Iterator[Trial]:
+    """Has thirty that the fingers span, and then one of each way that they do not."""
+    ways = list(hard_tables.lying_objects(settings))
+    spanned = islice(cycle(way for way in ways if way[2]), 30)
+    for seed, (name, side, spans) in enumerate([*spanned, *(w for w in ways if not w[2])], first):
+        table = hard_tables.lying(name, side, settings, np.random.default_rng([35, seed]))
+        request, label = PickPlaceRequest(name=name, upright=True), f"{name}-{side}-seed{seed}"
+        yield Trial(label, name, request, seed, table=table, is_solvable=spans)
+
+
+def _shelves(first: int, settings: Settings) -> Iterator[Trial]:
+    for seed in range(first, first + 20):
+        name, group = _OBJECTS[seed % 5], ("open", "under_a_board")[seed % 2]
+        rng = np.random.default_rng([36, seed])
+        table = hard_tables.with_shelf(name, group != "open", settings, rng)
+        request = PickPlaceRequest(name=name, surface="shelf")
+        yield Trial(f"{group}-seed{seed}", group, request, seed, table=table)
+
+
+def _across(first: int, settings: Settings) -> Iterator[Trial]:
+    """Has the object and its goal on opposite sides, too far apart for one of Baxter's arms.
+    The objects are those that both of its hands fit."""
+    for seed in range(first, first + 20):
+        rng, name, side = np.random.default_rng([37, seed]), _OBJECTS[2 + seed % 3], (-1) ** seed
+        x, y, to_x, to_y, yaw_deg = rng.uniform(
+            (0.7, 0.28, 0.6, 0.45, -180), (0.8, 0.36, 0.7, 0.55, 180)
+        ).round(3)
+        table = Scene(objects=[SceneObject(name=name, xy=(x, side * y), yaw_deg=yaw_deg)])
+        request = PickPlaceRequest(name=name, to=OnTable(to_x, -side * to_y))
+        yield Trial(f"{name}-seed{seed}", name, request, seed, table=table)
+
+
+def _kits(first: int, settings: Settings) -> Iterator[Trial]:
+    for seed in range(first, first + 10):
+        rng = np.random.default_rng([38, seed])
+        names = rng.permutation(["soup", "soup", "meat", "meat", "sugar", "mustard"])[:4].tolist()
+        layout = Layout(objects=[Home(name=name, into="tray") for name in names])
+        table = hard_tables.with_tray(names, rng)
+        yield Trial(f"kit-seed{seed}", "kit", TidyRequest(layout=layout), seed, table=table)
+
+
 PROTOCOLS = {
+    "crowded": _crowded,
+    "upright": _upright,
+    "shelves": _shelves,
+    "across": _across,
+    "kits": _kits,
     "hazards": _hazards,
     "faults": _faults,
     "tidy": _tidy,

@@ -1,6 +1,6 @@
 """Plans the straight lines on which a hand goes from the travel height down among the objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -8,16 +8,21 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import FAR, PlanningScene
 from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.kinematics import Kinematics
 
 STANDOFF = 0.035
 """At the pre-grasp pose, the fingertips are this many metres from the object."""
 _HEADROOM = 0.02  # m above the travel height, so that a corrected grasp still clears it.
 _MIN_RISE = 0.02  # m, even for a hand that is high already, to get clear of the surface.
 _REACH_TO_SPARE = 0.025  # m by which the wrist camera may raise a grasp.
+_SLANTED = np.sin(np.radians(20))  # A hand that is nearer to upright has no way back.
+_WAYS_BACK = np.arange(0, 0.4, 0.02)  # m that a hand may go back, to come out from under a board.
+_COLUMN = np.arange(0, 0.35, 0.025)  # m above a hand, at which it is checked against boards.
+_PAST_THE_EDGE = 0.015  # m beyond the margin, since a shelf is measured with a tape.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,12 @@ class ApproachPlan:
         """`base_from_tool` at the object."""
         return self.sweeps[0][0].arm.kinematics.forward(self.at)
 
+    def loaded_over(self, low_space: Box) -> Array:
+        """Gives the joint angles at which the held object's way up first clears a low space."""
+        scene, path = self.sweeps[1]
+        gaps = replace(scene, obstacles=[low_space], resting_at=()).spare(path)[:, :, 0].min(axis=1)
+        return np.asarray(next(iter(path[gaps > _HEADROOM / 2]), path[-1]))
+
     def blockers(self, unknown: Sequence[Box], spare: float) -> list[Box]:
         """Gives those of the boxes that would be in the way, or within `spare` metres of it."""
         near = (
@@ -49,12 +60,38 @@ def pre_grasp(base_from_tool: Pose, grasp: Grasp) -> Pose:
     return base_from_tool @ Pose.at(-Z * (grasp.depth + STANDOFF))
 
 
-def rise(scene: PlanningScene, joints: Array, low_space: Box) -> Array:
-    """Gives the path straight up, until the arm and what it holds are above the low space."""
+def way_out(scene: PlanningScene, base_from_tool: Pose) -> list[Pose]:
+    """Gives the corners of the level way out from under a board: a little up, and then back. It
+    gives none if the hand, with what it holds, can go straight up."""
+    back = -base_from_tool.rotation[:, 2] * (1, 1, 0)
+    roofs = [box for box in scene.furniture if box.bottom > base_from_tool.position[2]]
+    if not roofs or np.linalg.norm(back) < _SLANTED:
+        return []
+    under, lifted = replace(scene, obstacles=roofs), base_from_tool.shifted(Z * _MIN_RISE)
+    for distance in _WAYS_BACK:
+        outside = lifted.shifted(distance * unit(back))
+        column = np.array([outside.shifted(Z * height).rows for height in _COLUMN])
+        if under.hand_spare(column)[:, : len(roofs)].min() > _PAST_THE_EDGE:
+            return [lifted, outside] if distance else []
+    return []
+
+
+def lines(kinematics: Kinematics, joints: Array, corners: Iterable[Pose]) -> list[Array]:
+    """Gives a straight path to each of the tool's poses in turn."""
+    paths: list[Array] = []
+    for corner in corners:
+        paths.append(straight_path(kinematics, paths[-1][-1] if paths else joints, corner))
+    return paths
+
+
+def way_up(scene: PlanningScene, joints: Array, low_space: Box) -> list[Array]:
+    """Gives the straight paths that take the hand, and what it holds, above the low space."""
     kinematics = scene.arm.kinematics
-    lowest = min(box.corners[:, 2].min() for box in scene.hand_boxes(joints))
-    height = max(low_space.corners[:, 2].max() + _HEADROOM - lowest, _MIN_RISE)
-    return straight_path(kinematics, joints, kinematics.forward(joints).shifted(Z * height))
+    tool = kinematics.forward(joints)
+    corners = way_out(scene, tool)
+    lowest = min(box.bottom for box in scene.hand_boxes(joints))
+    height = max(low_space.top + _HEADROOM - lowest, _MIN_RISE)
+    return lines(kinematics, joints, [*corners, [tool, *corners][-1].shifted(Z * height)])
 
 
 def plan_approach(
@@ -65,27 +102,32 @@ def plan_approach(
     Raises TaskError with what stands in the way.
     """
     kinematics = empty.arm.kinematics
-    loaded = replace(
-        empty, held=held, obstacles=[b for b in empty.obstacles if b is not empty.target]
-    )
-    for scene in (empty, loaded):
-        if not scene.is_free(at):
-            raise TaskError(Reason.NO_PLAN, scene.nearest(at))
-    back = straight_path(kinematics, at, pre_grasp(kinematics.forward(at), grasp))
-    out = np.vstack([back, rise(empty, back[-1], low_space)])
-    up = rise(loaded, at, low_space)
+    if not empty.is_free(at):
+        raise TaskError(Reason.NO_PLAN, empty.nearest(at))
+    others = [box for box in empty.obstacles if box is not empty.target]
+    loaded, tool = replace(empty, held=held, obstacles=others), kinematics.forward(at)
+    before = pre_grasp(tool, grasp)
+    back = straight_path(kinematics, at, before)
+    out = np.vstack([back, *way_up(empty, back[-1], low_space)])
+    up = np.vstack(way_up(loaded, at, low_space))
     # The grasp will be corrected a little, so it must not be at the very edge of the arm's reach.
     straight_path(kinematics, up[-1], kinematics.forward(up[-1]).shifted(Z * _REACH_TO_SPARE))
     # Going down, the spare joint drifts another way than it did going up.
-    way_in = straight_path(kinematics, out[-1], kinematics.forward(back[-1]))
-    down = straight_path(kinematics, up[-1], kinematics.forward(at))
-    spare = FAR
+    way_in = np.vstack(lines(kinematics, out[-1], [*way_out(empty, before)[::-1], before]))
+    down = np.vstack(lines(kinematics, up[-1], [*way_out(loaded, tool)[::-1], tool]))
     sweeps = (empty, out), (loaded, up), (empty, way_in[::-1]), (loaded, down[::-1])
+    return ApproachPlan(out[-1], at, up[-1], least_spare(sweeps, low_space), sweeps)
+
+
+def least_spare(sweeps: Iterable[tuple[PlanningScene, Array]], low_space: Box | None) -> float:
+    """Gives the narrowest gap on some paths, less its margin. Raises TaskError if one is blocked,
+    or does not end above the low space."""
+    spare = FAR
     for scene, path in sweeps:
         gaps = scene.spare(path).min(axis=(1, 2))
         if gaps.min() < 0:
             raise TaskError(Reason.NO_PLAN, scene.nearest(path[gaps.argmin()]))
-        if not (high := scene.adding(low_space)).is_free(path[-1]):
+        if low_space and not (high := replace(scene, obstacles=[low_space])).is_free(path[-1]):
             raise TaskError(Reason.NO_PLAN, high.nearest(path[-1]))
         spare = min(spare, float(gaps.min()))
-    return ApproachPlan(out[-1], at, up[-1], spare, sweeps)
+    return spare

@@ -10,8 +10,9 @@ from grasp_app.boxes import Box, unhidden
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.grasping.approaches import pre_grasp
+from grasp_app.grasping.candidates import Candidate, candidates
 from grasp_app.grasping.placements import standing_poses
-from grasp_app.grasping.ranking import Candidate, approach_object, candidates, held_box
+from grasp_app.grasping.ranking import approach_object, held_box
 from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
@@ -117,7 +118,7 @@ def plan_taking(
         why = "; ".join(f"for {count}, {text}" for text, count in failures.most_common(3))
         raise TaskError(
             Reason.NO_GRASP,
-            f"No grasp takes the {target.name} as it is offered: {why}. Turn its free end up.",
+            f"No grasp takes the {target.name} as it is offered: {why}.",
         )
     return max(finalists, key=lambda taking: taking.merit)
 
@@ -143,8 +144,8 @@ def _way_in(scene: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Array
     arm, tool = scene.arm, target.pose @ grasp.object_from_tool
     there = target.box
     scene = replace(scene.adding(there), target=there)
-    if clash := scene.hand_clash(tool):
-        raise TaskError(Reason.NO_PLAN, clash)
+    if clash := scene.hand_clashes(tool.rows[None])[0]:
+        raise TaskError(Reason.NO_PLAN, f"the {arm.name} gripper would hit the {clash}")
     failure = TaskError(Reason.UNREACHABLE, "it is out of reach")
     for seed in scattered(arm.kinematics, arm.ready, _SEEDS):
         at = arm.kinematics.inverse(tool, seed, seed)

@@ -7,33 +7,26 @@ from typing import Annotated, Literal, Self
 
 import cv2
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from grasp_app.boxes import Box
-from grasp_app.errors import InputError
+from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
 from grasp_app.files.folders import CONFIG
-from grasp_app.geometry import Pose, X, Y, Z, rotation_between
-from grasp_app.grasping.placements import OnTable, on_table
+from grasp_app.geometry import Pose, Z, rotation_between
+from grasp_app.grasping.goals import DOWN, Into, OnSurface, OnTable, Side
+from grasp_app.grasping.placements import is_within, on_table
 from grasp_app.objects.catalogue import KnownObject, find_object, heading, standing_hull
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import robot_model
 from grasp_app.robot.postures import HANDS_DOWN, solutions
 from grasp_app.settings.layers import Settings
+from grasp_app.settings.workcell import Workcell
 from grasp_app.world.workcell import fixed_obstacles
 
 FORMAT_VERSION = 1
 DEFAULT = CONFIG / "layouts/desk.yaml"
 MAX_HOMES = 30
-Side = Literal["bottom", "top", "front", "back", "left", "right"]
-_DOWN: dict[Side, np.ndarray] = {
-    "bottom": Y,
-    "top": -Y,
-    "front": Z,
-    "back": -Z,
-    "left": -X,
-    "right": X,
-}
 
 
 def _known_name(name: str) -> str:
@@ -45,34 +38,57 @@ def _known_name(name: str) -> str:
 
 class Home(Section):
     name: Annotated[str, AfterValidator(_known_name)]
-    xy: tuple[float, float]
+    xy: tuple[float, float] | None = None
     """The middle of its box belongs here."""
+    into: str | None = None
+    onto: str | None = None
     yaw_deg: float = 0
-    rests_on: Annotated[Side, BeforeValidator(lambda side: str(side).lower())] = "bottom"
+    rests_on: Annotated[Side, BeforeValidator(lambda side: str(side).lower())] | None = None
+    """With None, that is its bottom at an `xy`, and any side in a bin or on a surface."""
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if sum(place is not None for place in (self.xy, self.into, self.onto)) != 1:
+            raise ValueError(f"{self.name} needs one place: `xy`, `into` or `onto`")
+        if self.yaw_deg and not self.xy:
+            raise ValueError(f"{self.name} has a `yaw_deg`, which goes only with `xy`")
+        return self
 
     @classmethod
-    def of(cls, thing: Estimate) -> Self:
+    def of(cls, thing: Estimate, workcell: Workcell, base_from_table: Pose) -> Self:
+        """Makes the home at which an object stands now."""
         down = -thing.pose.rotation[2]
-        return cls(
-            name=thing.name,
-            xy=tuple(thing.pose.position[:2].round(3)),
-            yaw_deg=round(np.degrees(heading(thing.pose)), 1),
-            rests_on=max(_DOWN, key=lambda side: float(_DOWN[side] @ down)),
-        )
+        side = max(DOWN, key=lambda side: float(DOWN[side] @ down))
+        for surface in workcell.surfaces:
+            if is_within(OnSurface(surface), thing.box, workcell, base_from_table):
+                return cls(name=thing.name, onto=surface, rests_on=side)
+        xy, yaw = thing.pose.position[:2].round(3), round(np.degrees(heading(thing.pose)), 1)
+        return cls(name=thing.name, xy=tuple(xy), yaw_deg=yaw, rests_on=side)
+
+    @property
+    def area(self) -> Into | OnSurface | None:
+        """The bin or the surface, for a home that is anywhere there."""
+        if self.into is not None:
+            return Into(self.into, packed=True, rests_on=self.rests_on)
+        return None if self.onto is None else OnSurface(self.onto, rests_on=self.rests_on)
 
     def pose(self, known: KnownObject, base_from_table: Pose) -> Pose:
-        goal = OnTable(*self.xy, np.radians(self.yaw_deg))
+        """Gives the pose of a home that has an `xy`."""
+        assert self.xy
+        resting = Pose(rotation_between(DOWN[self.rests_on or "bottom"], -Z))
         return on_table(
-            goal, known, Pose(rotation_between(_DOWN[self.rests_on], -Z)), base_from_table
+            OnTable(*self.xy, np.radians(self.yaw_deg)), known, resting, base_from_table
         )
 
 
 class Layout(Section):
     format_version: Literal[1] = 1
     objects: Annotated[list[Home], Field(min_length=1, max_length=MAX_HOMES)]
+    ordered: bool = False
+    """The homes are filled in the order of the list."""
 
     def save(self, file: Path) -> None:
-        write_yaml(file, self.model_dump(mode="json"))
+        write_yaml(file, self.model_dump(mode="json", exclude_none=True))
 
 
 def read_layout(file: Path, settings: Settings) -> Layout:
@@ -87,10 +103,15 @@ def read_layout(file: Path, settings: Settings) -> Layout:
 def layout_fault(homes: Sequence[Home], settings: Settings) -> str | None:
     """Says why no table could be tidied to these homes, if so, and names the entry."""
     table = Pose.at((0, 0, settings.workcell.table.height))
+    for number, home in enumerate(homes, 1):
+        if fault := _area_fault(home, settings.workcell):
+            return f"entry {number}, the {home.name}: {fault}"
     named = [
-        f"entry {n}, the {h.name} at ({h.xy[0]:g}, {h.xy[1]:g})," for n, h in enumerate(homes, 1)
+        f"entry {n}, the {h.name} at ({h.xy[0]:g}, {h.xy[1]:g}),"
+        for n, h in enumerate(homes, 1)
+        if h.xy
     ]
-    placed = [(known := find_object(home.name), home.pose(known, table)) for home in homes]
+    placed = [(known := find_object(h.name), h.pose(known, table)) for h in homes if h.xy]
     for name, (known, pose) in zip(named, placed, strict=True):
         if fault := _place_fault(Box(known.name, pose, known.size), table, settings):
             return f"{name} {fault}"
@@ -98,9 +119,18 @@ def layout_fault(homes: Sequence[Home], settings: Settings) -> str | None:
         cv2.convexHull(pose.apply(standing_hull(known.mesh))[:, :2].astype("f4"))
         for known, pose in placed
     ]
-    for a, b in combinations(range(len(homes)), 2):
+    for a, b in combinations(range(len(placed)), 2):
         if cv2.intersectConvexConvex(outlines[a], outlines[b])[0] > 0:
             return f"{named[b]} overlaps {named[a].rstrip(',')}. Move one."
+    return None
+
+
+def _area_fault(home: Home, workcell: Workcell) -> str | None:
+    if home.into is not None and home.into not in workcell.bins:
+        return f"{unknown_name('bin', home.into, workcell.bins)} Bins go in `workcell.bins`."
+    if home.onto is not None and home.onto not in workcell.surfaces:
+        unknown = unknown_name("surface", home.onto, workcell.surfaces)
+        return f"{unknown} Surfaces go in `workcell.surfaces`."
     return None
 
 

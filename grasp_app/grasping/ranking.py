@@ -1,44 +1,52 @@
-"""Chooses the arm and the grasp."""
+"""Chooses the arm and the grasp for one pick and its placement."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.approaches import ApproachPlan, plan_approach
-from grasp_app.grasping.fingers import AMPLE_ROOM
+from grasp_app.grasping.candidates import Candidate
+from grasp_app.grasping.shortlist import Option, Shortlist
 from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
-from grasp_app.robot.postures import solutions
+from grasp_app.robot.postures import level_solutions, solutions
 
-_MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up through the table.
-_FINALISTS = 3  # So many workable grasps are compared by the room around their paths.
-_MAX_TRIED = 250  # Candidates, which take a few seconds to check.
+T = TypeVar("T")
+
 _OUT_OF_REACH, _GOAL_OUT_OF_REACH = "it is out of reach", "the goal is out of reach"
+_BATCH = 3  # Grasps that are checked in one step of a search, which then takes about a tick.
+_GOALS_TRIED = 8  # With each grasp.
+_REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
+_NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    arm: ArmModel
-    grasp: Grasp
-    merit: float
+class Runner(Protocol):
+    def __call__(self, check: Callable[[], T], /) -> T:
+        """Runs one step of a search, so that a caller can time a long search, and end it."""
 
-    def to_json(self, target: Estimate) -> dict[str, object]:
-        tool = target.pose @ self.grasp.object_from_tool
-        return {
-            "arm": self.arm.name,
-            "template": self.grasp.name,
-            "merit": self.merit,
-            **tool.to_json(),
-        }
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard a search tries."""
+
+    tries: int
+    """So many grasps are planned for, at most."""
+    finalists: int
+    """So many that work are compared by the room around their paths."""
+
+
+THOROUGH, QUICK, FIRST_THAT_WORKS = Effort(150, 3), Effort(30, 3), Effort(45, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,44 +74,6 @@ def held_box(target: Estimate, grasp: Grasp) -> Box:
     return Box(f"held {target.name}", grasp.object_from_tool.inverse(), target.known.size)
 
 
-def candidates(
-    target: Estimate,
-    arms: Iterable[ArmModel],
-    source: GraspSource = template_grasps,
-    best_approach: Array = -Z,
-    lever_cost: float = 12,
-) -> list[Candidate]:
-    """Gives the grasps that the fingers fit, best first.
-
-    A grasp is good if it leaves room for the pose's error, comes from the best direction, lies
-    near the object's centre, and is on the arm's own side.
-    """
-    found, widths = [], []
-    for arm in arms:
-        gripper, grasps = arm.gripper, source(target, arm.gripper)
-        widths += [grasp.width * 1000 for grasp in grasps]
-        grasps = [grasp for grasp in grasps if grasp.fits(gripper)]
-        turns = np.reshape([grasp.object_from_tool.rotation for grasp in grasps], (-1, 3, 3))
-        _, closing, approach = (target.pose.rotation @ turns).transpose(2, 0, 1)
-        errors = np.sqrt(np.einsum("ni,ij,nj->n", closing, target.covariance[:3, :3], closing))
-        slants = np.arccos(np.clip(approach @ best_approach, -1, 1))
-        aside = abs(target.pose.position[1] - arm.kinematics.shoulder[1])
-        for grasp, error, slant in zip(grasps, errors, slants, strict=True):
-            room = min(grasp.clearance(gripper) - error, grasp.width - gripper.closed_gap)
-            cost = 3 * slant + lever_cost * grasp.lever + aside + grasp.cost
-            found.append(Candidate(arm, grasp, float(2 * min(room / AMPLE_ROOM, 1) - cost)))
-    if not widths:
-        raise TaskError(Reason.NO_GRASP, f"No grasp of the {target.name} is known for this hand.")
-    if not found:
-        advice = " Move the fingers to other slots, and set `robot.fingers`."
-        raise TaskError(
-            Reason.NO_GRASP,
-            f"No hand's fingers fit the {target.name}, which is {min(widths):.0f} mm wide at its "
-            f"narrowest grasp.{advice if gripper.spec.slot_pitch else ''}",
-        )
-    return sorted(found, key=lambda candidate: -candidate.merit)
-
-
 def plan_transfer(
     target: Estimate,
     goals: Sequence[Pose],
@@ -111,58 +81,67 @@ def plan_transfer(
     low_space: Box,
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
     free_end: float = 0.0,
-    run: Callable[[Callable[[], Transfer]], Transfer] = lambda check: check(),
+    run: Runner = lambda check: check(),
     source: GraspSource = template_grasps,
+    effort: Effort = THOROUGH,
+    missed: Sequence[tuple[ArmModel, Pose]] = (),
 ) -> Transfer:
     """Chooses the best grasp that can be reached. There is a scene for each arm that may be used,
     without the target.
 
-    Any one of `goals` will do; with none, only the pick is planned. `report` hears of each
-    rejected candidate. If it can, it leaves `free_end` of the height below the fingers.
-    Each candidate's check goes through `run`, so that a caller can time a long search, and end it.
+    Any one of `goals` will do; with none, only the pick is planned. `report` hears of rejected
+    candidates. If it can, it leaves `free_end` of the height below the fingers. It
+    would rather not repeat the grasps that have `missed`, each an arm and its tool's pose.
     """
-    by_arm = {scene.arm: scene for scene in scenes}
-    finalists: list[Transfer] = []
-    failures: Counter[str] = Counter()
-    downward = [
-        candidate
-        for candidate in candidates(target, by_arm, source)
-        if (target.pose @ candidate.grasp.object_from_tool).rotation[2, 2] < _MAX_UPWARD
-    ]
+    by_arm, height = {scene.arm: scene for scene in scenes}, target.box.top - target.box.bottom
+    shortlist = run(partial(Shortlist, target, goals, scenes, source, missed))
+    options: Iterator[Option] = iter(shortlist)
     if free_end:
-        height = np.ptp(target.box.corners[:, 2])
-        downward = [c for c in downward if height - c.grasp.depth > free_end] or downward
-    for candidate in downward[:_MAX_TRIED]:
-        if len(finalists) == _FINALISTS or (finalists and candidate.merit + 1 < finalists[0].merit):
-            break
-        try:
-            scene = by_arm[candidate.arm]
-            finalists.append(run(partial(_transfer, candidate, target, goals, scene, low_space)))
-        except TaskError as error:
-            if error.reason not in (Reason.NO_PLAN, Reason.UNREACHABLE):
-                raise
-            failures[str(error)] += 1
-            report(candidate, str(error))
+        options = iter(sorted(options, key=lambda o: height - o.candidate.grasp.depth < free_end))
+    finalists: list[Transfer] = []
+    failures: list[tuple[Candidate, str]] = []
+    options = islice(options, effort.tries)
+
+    def is_settled(next_best: Candidate) -> bool:
+        is_outdone = bool(finalists) and next_best.merit + 1 < finalists[0].merit
+        return is_outdone or len(finalists) == effort.finalists
+
+    def check(batch: Sequence[Option]) -> None:
+        for option in (each for each in batch if not is_settled(each.candidate)):
+            try:
+                finalists.append(_transfer(option, target, by_arm[option.candidate.arm], low_space))
+            except TaskError as error:
+                failures.append((option.candidate, str(error)))
+
+    while (batch := list(islice(options, _BATCH))) and not is_settled(batch[0].candidate):
+        run(partial(check, batch))
+    clashes = [(c, f"the {c.arm.name} gripper would hit the {it}") for c, it in shortlist.blocked()]
+    for candidate, why in (*failures, *clashes[:_REPORTED]):
+        report(candidate, why)
     if finalists:
         return max(finalists, key=lambda transfer: transfer.merit)
+    raise _refusal(target, bool(goals), clashes[: effort.tries], failures)
+
+
+def _refusal(
+    target: Estimate, has_goal: bool,
+    clashes: Sequence[tuple[Candidate, str]], failures: Sequence[tuple[Candidate, str]],
+) -> TaskError:  # fmt: skip
+    """Says what stands in the way of the better grasps."""
     x, y, _ = target.pose.position
-    why = "; ".join(f"for {count}, {text}" for text, count in failures.most_common(3))
-    reachable = set(failures) - {_OUT_OF_REACH, _GOAL_OUT_OF_REACH}
-    reason = (
-        Reason.NO_PLAN if reachable and _GOAL_OUT_OF_REACH not in failures else Reason.UNREACHABLE
-    )
-    if not downward:
-        reason, why = Reason.NO_GRASP, "as it lies, each would come from below"
-    raise TaskError(reason, f"No grasp of the {target.name} at ({x:.2f}, {y:.2f}) works: {why}.")
+    lead = f"No grasp of the {target.name} at ({x:.2f}, {y:.2f}) works"
+    if not clashes and not failures:
+        where = "as it lies, or at its goal" if has_goal else "as it lies"
+        return TaskError(Reason.NO_GRASP, f"{lead}: {where}, each would meet the table.")
+    is_crowded = clashes and (not failures or clashes[0][0].merit > failures[0][0].merit)
+    counts = Counter(why for _, why in (clashes if is_crowded else failures))
+    is_far = _GOAL_OUT_OF_REACH in counts or set(counts) == {_OUT_OF_REACH}
+    why = "; ".join(f"for {count}, {text}" for text, count in counts.most_common(3))
+    return TaskError(Reason.UNREACHABLE if is_far else Reason.NO_PLAN, f"{lead}: {why}.")
 
 
-def _transfer(
-    candidate: Candidate,
-    target: Estimate,
-    goals: Sequence[Pose],
-    scene: PlanningScene,
-    low_space: Box,
-) -> Transfer:
+def _transfer(option: Option, target: Estimate, scene: PlanningScene, low_space: Box) -> Transfer:
+    candidate, goals = option.candidate, option.goals[:_GOALS_TRIED]
     how = held_box(target, candidate.grasp), candidate.grasp, low_space
     lifting = replace(scene, is_lifting=True)
     pick = approach_object(lifting, *how, [target.pose], candidate.arm.ready, _OUT_OF_REACH)[1]
@@ -180,11 +159,17 @@ def approach_object(
     for pose in poses:
         there = Box(held.name.removeprefix("held "), pose, held.size)
         empty = replace(
-            scene.adding(there), target=there, held=None, resting_at=(pose,), opening=1.0
+            scene.adding(there), target=there, held=None, resting_at=(pose,), opening=grasp.opening
         )
-        for joints in solutions(scene.arm.kinematics, pose @ held.pose.inverse(), near):
+        for joints in postures(scene.arm, pose @ held.pose.inverse(), near):
             try:
                 return pose, plan_approach(empty, held, grasp, joints, low_space)
             except TaskError as error:
                 failure = error
     raise failure
+
+
+def postures(arm: ArmModel, base_from_tool: Pose, near: Array) -> Iterator[Array]:
+    """Yields the joint angles that are worth trying for a pose of the tool."""
+    is_level = base_from_tool.rotation[2, 2] > _NEAR_LEVEL
+    return (level_solutions if is_level else solutions)(arm.kinematics, base_from_tool, near)

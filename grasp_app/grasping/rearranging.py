@@ -1,229 +1,174 @@
 """Chooses the next move that brings a table nearer to its layout."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice, product
-from typing import Literal
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from grasp_app.boxes import bears
+from grasp_app.boxes import Box
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout
-from grasp_app.grasping.ranking import Transfer
+from grasp_app.grasping.placements import is_within
+from grasp_app.grasping.sequences import Arms, Move, MovePlanner
 from grasp_app.grasping.spots import ROOM, Table
-from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
+from grasp_app.settings.workcell import Workcell
 
 AT_HOME = 0.01, np.radians(6)
 """A thing within these metres and radians of its home is left there."""
-_SPOTS_TRIED = 24  # For each parking. Each takes a few plans.
 _LARGE = 0.095  # m of radius, from which a thing hides its neighbours.
-# The covariance of a thing that the robot has just put down.
-_AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
-
-PlanTransfer = Callable[[Estimate, Pose, Sequence[Estimate], bool], Transfer]
-"""Plans one thing's move to a pose among others, warily or not. It may raise TaskError."""
+_USUAL_TRIP = 0.3  # m that a trip to a bin or a surface counts for, in sharing homes among copies.
 
 
-@dataclass(frozen=True, eq=False)
-class Move:
-    thing: Estimate
-    goal: Pose
-    transfer: Transfer
-    purpose: Literal["home", "park", "regrasp"]
+class Assignment:
+    """Says which of the objects belongs at which home, with the least travel for copies."""
 
-    def __str__(self) -> str:
-        start, name = self.thing.pose, self.thing.name
-        (x, y), (dx, dy) = self.goal.position[:2], (self.goal.position - start.position)[:2] * 1000
-        turn = np.degrees(start.step_to(self.goal)[5])
-        what = {"home": "goes home", "park": "is parked", "regrasp": "is set down to be regrasped"}
-        return (
-            f"the {name} {what[self.purpose]} at ({x:.3f}, {y:.3f}): by ({dx:+.0f}, {dy:+.0f}) mm "
-            f"and {turn:+.0f}°, {self.transfer.candidate.arm.name} arm"
-        )
-
-
-def assign(
-    layout: Layout, things: Sequence[Estimate], base_from_table: Pose
-) -> tuple[dict[Estimate, Pose], list[Home]]:
-    """Gives each thing's home, with the least travel for copies, and the homes left empty."""
-    homes, missing = {}, []
-    for name in dict.fromkeys(home.name for home in layout.objects):
-        wanted = [home for home in layout.objects if home.name == name]
-        copies = [thing for thing in things if thing.name == name]
-        trips = np.reshape(
-            [[np.hypot(*(c.pose.position[:2] - h.xy)) for c in copies] for h in wanted],
-            (len(wanted), -1),
-        )
-        pairs = dict(zip(*linear_sum_assignment(np.sqrt(trips)), strict=True))
-        for index, home in enumerate(wanted):
-            if index in pairs:
-                copy = copies[pairs[index]]
-                homes[copy] = copy.known.nearest_alike(
-                    home.pose(copy.known, base_from_table), copy.pose
-                )
-            else:
-                missing.append(home)
-    return homes, missing
-
-
-def is_home(thing: Estimate, home: Pose, slack: float = 1.0) -> bool:
-    distance = np.hypot(*(thing.pose.position - home.position)[:2])
-    angle = max(thing.pose.angle_to(home), thing.turn_error / 2)  # If unsure, it takes a look.
-    return bool(distance < slack * AT_HOME[0] and angle < slack * AT_HOME[1])
-
-
-class Rearrangement:
     def __init__(
-        self, table: Table, plan: PlanTransfer, things: Sequence[Estimate], layout: Layout,
+        self, layout: Layout, things: Sequence[Estimate], workcell: Workcell, base_from_table: Pose
+    ) -> None:
+        self._place = workcell, base_from_table
+        owners: dict[int, Estimate] = {}
+        for name in dict.fromkeys(home.name for home in layout.objects):
+            wanted = [number for number, home in enumerate(layout.objects) if home.name == name]
+            copies = [thing for thing in things if thing.name == name]
+            trips = [[self._trip(copy, layout.objects[n]) for copy in copies] for n in wanted]
+            pairs = linear_sum_assignment(np.sqrt(np.reshape(trips, (len(wanted), -1))))
+            owners |= {wanted[row]: copies[column] for row, column in zip(*pairs, strict=True)}
+        self.homes = {owners[number]: layout.objects[number] for number in sorted(owners)}
+        """These are in the layout's order."""
+        self.missing = [home for number, home in enumerate(layout.objects) if number not in owners]
+        self.poses = {
+            thing: thing.known.nearest_alike(home.pose(thing.known, base_from_table), thing.pose)
+            for thing, home in self.homes.items()
+            if home.xy
+        }
+        """These are the homes that are one pose, and not a whole bin or surface."""
+
+    def is_home(self, thing: Estimate, slack: float = 1.0) -> bool:
+        if area := self.homes[thing].area:
+            return is_within(area, thing.box, *self._place)
+        return is_at(thing, self.poses[thing], slack)
+
+    def _trip(self, thing: Estimate, home: Home) -> float:
+        if home.area:
+            return 0.0 if is_within(home.area, thing.box, *self._place) else _USUAL_TRIP
+        return float(np.hypot(*(thing.pose.position[:2] - home.xy)))
+
+
+def is_at(thing: Estimate, home: Pose, slack: float = 1.0) -> bool:
+    distance = np.hypot(*(thing.pose.position - home.position)[:2])
+    is_level = abs(thing.pose.position[2] - home.position[2]) < 2 * slack * AT_HOME[0]
+    angle = max(thing.pose.angle_to(home), thing.turn_error / 2)  # If unsure, it takes a look.
+    return bool(is_level and distance < slack * AT_HOME[0] and angle < slack * AT_HOME[1])
+
+
+class Rearrangement(Assignment):
+    def __init__(
+        self, table: Table, arms: Callable[[], Arms], things: Sequence[Estimate], layout: Layout,
         made: Sequence[Move], spent: Collection[Estimate] = (),
     ) -> None:  # fmt: skip
-        """Starts after the moves already `made`. The `spent` things must not be moved again."""
-        self._table, self._things, self._spent = table, things, spent
-        self._plan_transfer = plan
-        self._just_parked = [move.thing.name for move in made[-1:] if move.purpose == "park"]
-        self.homes, self.missing = assign(layout, things, table.base_from_table)
-        self.astray = [thing for thing, home in self.homes.items() if not is_home(thing, home)]
+        """Starts after the moves already `made`. The `spent` things must not be moved again, and
+        `arms` is called once for each search."""
+        super().__init__(layout, things, table.workcell, table.base_from_table)
+        self._table, self._arms, self._things, self._spent = table, arms, things, spent
+        self._is_ordered = layout.ordered
+        lately = takewhile(lambda move: move.purpose != "home", reversed(made))
+        self._just_parked = [move.result for move in lately if move.purpose == "park"]
+        self.astray = [thing for thing in self.homes if not self.is_home(thing)]
         self.obstacles: dict[Estimate, TaskError] = {}
         """This says why each thing that was tried cannot go home now."""
-        self._wary = True
-        """When this is False the arm may pass closer, and a thing may be parked where it is half
-        hidden or could be fenced in."""
 
     def next_move(self) -> Move | None:
         """Gives the next move, if any helps.
 
-        What was just parked waits for the rest. Large things go last and far homes are filled
-        first, so that less is hidden or fenced in.
+        Unless the layout has an order, large things go last and far homes are filled first, so that
+        less is hidden or fenced in. What was just parked waits for the rest.
         """
         movable = [thing for thing in self.astray if thing not in self._spent]
-        movable.sort(key=lambda t: (t.known.radius > _LARGE, -self.homes[t].position[0]))
-        waiting = [thing for thing in movable if thing.name in self._just_parked]
+        if self._is_ordered:  # Nothing may overtake a thing that cannot go.
+            queue = sorted(self.astray, key=self._was_just_parked)
+            for thing in queue[1:]:
+                turn = f"It comes after the {queue[0].name}."
+                self.obstacles[thing] = TaskError(Reason.GOAL_BLOCKED, turn)
+            return self._move_for([thing for thing in queue[:1] if thing in movable])
+        movable.sort(key=self._rank)
+        waiting = [thing for thing in movable if self._was_just_parked(thing)]
         return self._move_for([t for t in movable if t not in waiting]) or self._move_for(waiting)
 
+    def _rank(self, thing: Estimate) -> tuple[bool, float]:
+        """In a bin the shortest go first, so that the hand comes down above the others."""
+        if thing not in self.poses:
+            return True, thing.box.top - thing.box.bottom
+        return thing.known.radius > _LARGE, -float(self.poses[thing].position[0])
+
+    def _was_just_parked(self, thing: Estimate) -> bool:
+        return any(thing.pose.distance_to(parked.pose) < ROOM for parked in self._just_parked)
+
     def _move_for(self, things: Sequence[Estimate]) -> Move | None:
-        """Takes one of the things home if it can, and otherwise moves something out of the way."""
-        ways = self._by_way_of_a_spot, self._clear_its_home, self._make_room
-        for self._wary in (True, False):
+        """Takes one of the things home if it can, and otherwise makes a move towards that."""
+        for way in (self._straight_home, self._towards_home):
             for thing in things:
                 try:
-                    return self._straight_home(thing)
+                    return way(thing)
                 except TaskError as error:
                     if error.reason not in IMPOSSIBLE:
                         raise
                     self.obstacles[thing] = error
-            for way, thing in product(ways, things):
-                with unless_impossible():
-                    if move := way(thing):
-                        return move
         return None
 
     def _straight_home(self, thing: Estimate) -> Move:
-        home, there = self.homes[thing], replace(thing.box, pose=self.homes[thing])
-        fixed = [
-            box for box in self._table.obstacles if box.gap_to(there) < 0 and not bears(box, there)
-        ]
-        if blockers := [other.box for other in self._blockers(thing)] + fixed:
+        if blockers := self._blockers(thing):
             raise TaskError(Reason.GOAL_BLOCKED, f"The {blockers[0].name} stands at its home.")
-        return Move(thing, home, self._plan(thing, home), "home")
+        return self._planner(thing).straight(thing, self._goals(thing), self._others(thing))
 
-    def _by_way_of_a_spot(self, thing: Estimate) -> Move | None:
-        """Sets a thing down half way, for a turn or a trip that no one grasp can make."""
-        if self.obstacles[thing].reason not in (Reason.UNREACHABLE, Reason.NO_PLAN):
-            return None
-        home, others = self.homes[thing], self._others(thing)
-        for end in (thing.pose, home):  # No spot helps if the hand cannot hold it there.
-            self._plan(replace(thing, pose=end), end, others)
-        half_way = heading(thing.pose) + thing.pose.step_to(home)[5] / 2
-        for spot in islice(self._spots(thing, [half_way, half_way + np.pi], home), _SPOTS_TRIED):
-            with unless_impossible():
-                transfer = self._plan(thing, spot)
-                self._plan(replace(thing, pose=spot), home, others)
-                return Move(thing, spot, transfer, "regrasp")
-        return None
+    def _towards_home(self, thing: Estimate) -> Move:
+        """Gives the first of several moves, which park whatever stands at its home, if it must."""
+        blockers = self._blockers(thing)
+        rest = [other for other in self._others(thing) if other not in blockers]
+        # Its home is cleared only if it could then get there.
+        moves = self._planner(thing).moves(thing, self._goals(thing), rest)
+        if not blockers:
+            return moves[0]
+        for blocker in (other for other in blockers if other not in self._spent):
+            planner, others = self._planner(blocker), self._others(blocker)
+            for spots in planner.parking_spots(blocker, others):
+                with unless_impossible():
+                    first, *later = planner.moves(blocker, spots, others)
+                    return first if later else replace(first, purpose="park")
+        raise self.obstacles[thing]
 
-    def _clear_its_home(self, thing: Estimate) -> Move | None:
-        blockers = [other for other in self._blockers(thing) if other not in self._spent]
-        if blockers and self.obstacles[thing].reason is Reason.GOAL_BLOCKED:
-            try:
-                self._plan(thing, thing.pose)  # Or clearing its home is of no use.
-            except TaskError as error:
-                if error.reason not in IMPOSSIBLE:
-                    raise
-                if error.reason is Reason.NO_GRASP:
-                    self.obstacles[thing] = error
-                    return None
-        return next(filter(None, map(self._park, blockers)), None)
+    def _planner(self, thing: Estimate) -> MovePlanner:
+        homes = [Box("", pose, t.known.size) for t, pose in self.poses.items() if t is not thing]
+        return MovePlanner(self._table, self._arms(), self._spent, homes)
 
-    def _make_room(self, thing: Estimate) -> Move | None:
-        """Parks a neighbour that the arm would hit, even one that is at home."""
-        if self._wary or self.obstacles[thing].reason is Reason.NO_GRASP or self._blockers(thing):
-            return None
-        for other in self._others(thing):
-            rest = [each for each in self._others(thing) if each is not other]
-            with unless_impossible():
-                self._plan(thing, self.homes[thing], rest)
-                if other not in self._spent and (move := self._park(other, for_the_sake_of=thing)):
-                    return move
-        return None
-
-    def _park(self, thing: Estimate, for_the_sake_of: Estimate | None = None) -> Move | None:
-        self._plan(thing, thing.pose)
-        towards = self.homes.get(thing, thing.pose)
-        at_home = [replace(o, pose=home) for o, home in self.homes.items() if o is not thing]
-        if thing in self.homes:  # No spot helps if the hand cannot hold it at home.
-            self._plan(replace(thing, pose=towards), towards, at_home * self._wary)
-        spots = self._spots(thing, heading(towards) + np.array([0, np.pi / 2]), towards)
-        for spot in (each for each in spots if each.distance_to(thing.pose) > 2 * ROOM):
-            with unless_impossible():
-                parked = replace(thing, pose=spot)
-                if other := for_the_sake_of:
-                    rest = [parked if each is thing else each for each in self._others(other)]
-                    self._plan(other, self.homes[other], rest)
-                transfer = self._plan(thing, spot)
-                if thing in self.homes:  # It must get home from there, even last of all.
-                    self._plan(parked, towards, at_home * self._wary)
-                return Move(thing, spot, transfer, "park")
-        return None
-
-    def _plan(
-        self, thing: Estimate, goal: Pose, among: Sequence[Estimate] | None = None
-    ) -> Transfer:
-        others = self._others(thing) if among is None else among
-        return self._plan_transfer(thing, goal, others, self._wary)
+    def _goals(self, thing: Estimate) -> list[Pose]:
+        if area := self.homes[thing].area:
+            return self._table.poses_for(area, thing, self._others(thing))
+        return [self.poses[thing]]
 
     def _others(self, thing: Estimate) -> list[Estimate]:
         return [other for other in self._things if other is not thing]
 
     def _blockers(self, thing: Estimate) -> list[Estimate]:
         """Gives the things near its home, but for those that are at home themselves."""
-        there = replace(thing.box, pose=self.homes[thing])
+        if thing not in self.poses:
+            return []
+        there = replace(thing.box, pose=self.poses[thing])
         near = (other for other in self._others(thing) if other.box.gap_to(there) < ROOM / 2)
         return [other for other in near if other not in self.homes or other in self.astray]
 
-    def _spots(self, thing: Estimate, yaws: Collection[float], towards: Pose) -> Iterator[Pose]:
-        others = self._others(thing)
-        homes = [replace(o.box, pose=self.homes[o]) for o in others if o in self.homes]
-        taken = [*(other.box for other in others), *homes]
-        spots = self._table.spots(thing, yaws, towards, taken, self._wary)
-        yield from islice(spots, _SPOTS_TRIED // (1 if self._wary else 2))
-        if not self._wary:  # A sample of the rest: to try them all could take minutes.
-            further = list(spots)
-            yield from further[:: (len(further) // _SPOTS_TRIED) | 1]  # Odd, for both yaws.
-
 
 def whole_plan(
-    table: Table, plan: PlanTransfer, things: Sequence[Estimate], layout: Layout
+    table: Table, arms: Callable[[], Arms], things: Sequence[Estimate], layout: Layout
 ) -> tuple[list[Move], Rearrangement]:
     """Gives all the moves, if each went as planned, and how the table would then stand."""
     moves: list[Move] = []
     while True:
-        state = Rearrangement(table, plan, things, layout, moves)
-        if len(moves) > 3 * len(things) or not (move := state.next_move()):
+        state = Rearrangement(table, arms, things, layout, moves)
+        if len(moves) > 4 * len(things) or not (move := state.next_move()):
             return moves, state
         moves.append(move)
-        placed = replace(move.thing, pose=move.goal, covariance=_AS_PLACED)
-        things = [placed if thing is move.thing else thing for thing in things]
+        things = [move.result if thing is move.thing else thing for thing in things]

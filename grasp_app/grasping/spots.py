@@ -2,62 +2,93 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from grasp_app.boxes import Box, unhidden
+from grasp_app.boxes import UNKNOWN, Box, unhidden
 from grasp_app.cameras.frames import Intrinsics
-from grasp_app.geometry import Pose
-from grasp_app.grasping.placements import OnTable, on_table
+from grasp_app.geometry import Array, Pose
+from grasp_app.grasping.goals import Goal, OnTable
+from grasp_app.grasping.placements import on_table, poses_for
+from grasp_app.grasping.support import free_poses
 from grasp_app.perception.estimates import Estimate
-from grasp_app.settings.workcell import Workspace
+from grasp_app.settings.workcell import Workcell, Workspace
+from grasp_app.world.workcell import bin_interior, fixed_obstacles
 
 ROOM = 0.03
 """The fingers need this many metres beside an object."""
-_BEYOND = (0.01, 0.1), (0.1, 0.1)  # m before and behind the grasping space, and to either side.
-_PITCH, _COARSE_PITCH = 0.03, 0.045  # m between the spots of a first search, and of a wider one.
+_BEYOND = (0.01, 0.1), (0.16, 0.16)  # m before and behind the grasping space, and to either side.
+_PITCH = 0.04  # m between the spots.
 _MIN_IN_VIEW = 0.6  # The share of an object that the detector needs to see.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """The parts of the workcell that stay as they are while things are moved."""
 
+    workcell: Workcell
     base_from_table: Pose
     base_from_camera: Pose
     lens: Intrinsics
-    obstacles: Sequence[Box]
     space: Workspace
     """Grasps are accurate inside this."""
+    unknown: Sequence[Box] = ()
     bad_spots: Sequence[Pose] = ()
 
-    def spots(
-        self, thing: Estimate, yaws: Collection[float], towards: Pose,
-        taken: Sequence[Box], wary: bool,
-    ) -> Iterator[Pose]:  # fmt: skip
-        """Yields poses that are clear of what is `taken`, those on the way to `towards` first.
+    @cached_property
+    def fixed(self) -> list[Box]:
+        return fixed_obstacles(self.workcell, self.base_from_table)
 
-        If `wary`, they are also in plain view.
-        """
+    @cached_property
+    def unknown_things(self) -> list[Box]:
+        """The unknown boxes in which the cameras show something."""
+        return [box for box in self.unknown if box.name == UNKNOWN]
+
+    @property
+    def middle(self) -> Array:
+        """The x and y that the arms reach best."""
+        return np.asarray(np.mean([self.space.x, self.space.y], axis=1))
+
+    def poses_for(self, goal: Goal, thing: Estimate, others: Sequence[Estimate]) -> list[Pose]:
+        return poses_for(goal, thing, others, self.workcell, self.base_from_table)
+
+    def free(
+        self, thing: Estimate, poses: Sequence[Pose], others: Sequence[Estimate]
+    ) -> list[Pose]:
+        """Gives those poses at which an object has room and would stay put, or raises TaskError."""
+        return free_poses(thing, poses, self.fixed, others, self.unknown_things)
+
+    def spots(
+        self, thing: Estimate, yaws: Collection[float], around: Array, taken: Sequence[Box]
+    ) -> Iterator[Pose]:
+        """Yields poses on the table that are clear of what is `taken`, the nearest to an x and y
+        first. Those that are hidden, or have not been seen to be free, come after all others."""
         xs, ys = (
-            np.arange(low - less, high + more, _PITCH if wary else _COARSE_PITCH)
+            np.arange(low - less, high + more, _PITCH)
             for (low, high), (less, more) in zip((self.space.x, self.space.y), _BEYOND, strict=True)
         )
-        middle, camera = (
-            (thing.pose.position + towards.position)[:2] / 2,
-            self.base_from_camera.inverse(),
-        )
-        places = sorted(product(xs, ys), key=lambda xy: float(np.hypot(*(xy - middle))))
+        places = sorted(product(xs, ys), key=lambda xy: float(np.hypot(*(xy - around))))
+        camera, floor = self.base_from_camera.inverse(), self.base_from_table
+        bins = [bin_interior(name, self.workcell, floor) for name in self.workcell.bins]
+        solids = [*taken, *self.fixed[1:], *bins, *self.unknown_things]
         screens = [box.moved(camera) for box in taken]
-        for (x, y), yaw in product(places, yaws):
-            pose = on_table(OnTable(x, y, yaw), thing.known, thing.pose, self.base_from_table)
+        turned = [on_table(OnTable(0, 0, yaw), thing.known, thing.pose, Pose()) for yaw in yaws]
+        doubtful = []
+        for (x, y), pose in product(places, turned):
+            pose = floor @ pose.shifted((x, y, 0))
             box = replace(thing.box, pose=pose)
-            if any(pose.distance_to(bad) < 2 * _PITCH for bad in self.bad_spots):
+            if any(pose.distance_to(bad) < 1.5 * _PITCH for bad in self.bad_spots):
                 continue
-            if any(box.gap_to(other) < ROOM for other in (*taken, *self.obstacles)):
+            if any(box.gap_to(other) < ROOM for other in solids):
                 continue
             points = (camera @ pose).apply(thing.known.mesh.rough_hull)
+            if not self.lens.sees(points).all():
+                continue
             is_plain = unhidden(screens, points).mean() > _MIN_IN_VIEW
-            if self.lens.sees(points).all() and (is_plain or not wary):
+            if is_plain and all(box.gap_to(other) > ROOM for other in self.unknown):
                 yield pose
+            else:
+                doubtful.append(pose)
+        yield from doubtful

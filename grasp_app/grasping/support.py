@@ -1,12 +1,15 @@
-"""Says whether an object would stay where it is set down."""
+"""Says whether an object has room where it is to be set down, and whether it would stay there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from grasp_app.boxes import Box
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.boxes import Box, bears
+from grasp_app.errors import Reason, TaskError
+from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.objects.catalogue import standing_hull
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
@@ -15,6 +18,71 @@ _EDGE = 0.04  # m from its centre to the edge of what was measured with a tape, 
 _OBJECT_EDGE = 0.018  # The same on another object, whose pose the camera gives.
 _TOUCHING = 0.025  # m between its underside and a surface that is meant to carry it.
 _FLAT, _FOOT = 0.005, 0.008  # m within which points count as a top, and as an underside.
+_ELBOW_ROOM = 0.006  # m from a neighbour's outline: the error of a placement and of the cameras.
+_APART = 0.03  # m between two boxes, beyond which their outlines need no closer look.
+_ROUND = 8  # The order of a symmetry, from which an object counts as round.
+_CORE = 0.3  # Of an object's size. Its outer part may overlap what another look would free.
+
+
+def free_poses(
+    thing: Estimate, poses: Sequence[Pose],
+    fixed: Sequence[Box], others: Sequence[Estimate], unknown: Sequence[Box],
+) -> list[Pose]:  # fmt: skip
+    """Gives those poses at which an object has room and would stay put, or raises TaskError."""
+    free, why = [], ""
+    for pose in poses:
+        there = replace(thing, pose=pose)
+        box = there.box
+        foot = Box("", pose.shifted(Z * (box.bottom - pose.position[2])), _CORE * box.size)
+        blockers = [b for b in fixed if b.gap_to(box) < 0 and not bears(b, box)]
+        blockers += [other.box for other in others if clearance(there, other) < _ELBOW_ROOM]
+        if blockers := blockers or [b for b in unknown if b.gap_to(foot) < 0]:
+            why = why or f"The {blockers[0].name} is in the way at the goal."
+        elif fall := why_it_would_fall(there, fixed, others):
+            why = why or f"The {thing.name} would not stay at the goal: {fall}."
+        else:
+            free.append(pose)
+    if not free:
+        raise TaskError(Reason.GOAL_BLOCKED, why)
+    return free
+
+
+def clearance(thing: Estimate, other: Estimate) -> float:
+    """Gives the metres between two objects' outlines as seen from above, which is negative if they
+    overlap. It is infinite if the first stands on the other."""
+    if (apart := thing.box.gap_to(other.box)) > _APART:
+        return apart
+    if bears(other.box, thing.box):
+        return np.inf
+    a, b = outline(thing), outline(other)
+    edges = np.vstack([np.roll(a, -1, axis=0) - a, b - np.roll(b, -1, axis=0)])
+    normals = unit(edges[:, ::-1] * (1, -1))  # Out of the first, and into the other.
+    return float(((b @ normals.T).min(axis=0) - (a @ normals.T).max(axis=0)).max())
+
+
+@lru_cache(256)
+def outline(thing: Estimate) -> Array:
+    """Gives the (N, 2) corners of an object's convex outline from above, anticlockwise."""
+    points = thing.pose.apply(thing.known.mesh.hull)[:, :2]
+    return np.asarray(
+        points[cv2.convexHull(points.astype("f4"), returnPoints=False).ravel().astype(int)]
+    )
+
+
+def can_roll(thing: Estimate) -> bool:
+    """Says whether an object lies on a round side."""
+    return any(rise < 0.5 for rise in _round_axes(thing))
+
+
+def is_round(thing: Estimate) -> bool:
+    """Says whether an object is round as seen from above."""
+    return any(rise > 0.5 for rise in _round_axes(thing))
+
+
+def _round_axes(thing: Estimate) -> list[float]:
+    """Gives how steep each axis is about which an object is round, from 0 (level) to 1."""
+    axes = [unit(each.axis) for each in thing.known.spec.symmetries if each.order >= _ROUND]
+    return [abs(thing.pose.rotation[2] @ axis) for axis in axes]
 
 
 def why_it_would_fall(
@@ -25,6 +93,7 @@ def why_it_would_fall(
     supports = [(box, box.corners, _EDGE) for box in fixed] + [
         (other.box, other.pose.apply(other.known.mesh.dense_points[::4]), _OBJECT_EDGE)
         for other in others
+        if other.box.gap_to(thing.box) < _TOUCHING
     ]
     why = "nothing is under it"
     for box, points, margin in supports:

@@ -89,7 +89,8 @@ def _first_in_reach(
     for the first that is free."""
     arm, detour = scene.arm, None
     tools = (pose @ camera.tool_from_camera.inverse() for pose in poses)
-    for tool in islice((tool for tool in tools if not scene.hand_clash(tool)), _MAX_TRIED):
+    with_room = (tool for tool in tools if scene.hand_spare(tool.rows[None]).min() >= 0)
+    for tool in islice(with_room, _MAX_TRIED):
         for there in islice(solutions(arm.kinematics, tool, arm.ready), 3):
             if scene.is_free(there, 0.005) and not scene.leaves_workspace(
                 np.array([joints, there])

@@ -34,7 +34,8 @@ class Gate:
     def scene(self, arm: ArmModel, objects: Sequence[Estimate] | None = None) -> PlanningScene:
         """Gives all that an arm must keep off now. `objects` imagines other known objects."""
         world, hold = self._world, self._world.hold
-        obstacles = [*world.fixed, *map(as_obstacle, world.objects if objects is None else objects)]
+        boxes = [as_obstacle(thing) for thing in (world.objects if objects is None else objects)]
+        obstacles = [*world.fixed, *boxes]
         for other in self._arms.values():
             if other.name != arm.name:
                 state = self._readings.state(other.name)
@@ -49,6 +50,8 @@ class Gate:
             self._settings.workcell.workspace,
             held=hold.box if hold and hold.arm.name == arm.name else None,
             unknown=world.unknown,
+            objects=boxes,
+            furniture=world.furniture,
             version=world.version,
         )
 

@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
@@ -92,10 +93,9 @@ def straight_path(kinematics: Kinematics, start: Array, base_from_tool: Pose) ->
     origin = kinematics.forward(start)
     step = origin.step_to(base_from_tool)
     count = max(np.linalg.norm(step[:3]) / LINE_STEP, np.linalg.norm(step[3:]) / _TURN_STEP, 3.0)
-    path = [start]
-    for share in np.linspace(0, 1, int(count) + 2)[1:]:
-        joints = kinematics.inverse(origin.nudged(step * share), path[-1])
-        if joints is None or np.abs(joints - path[-1]).max() > MAX_JUMP:
-            raise TaskError(Reason.NO_PLAN, "the arm cannot follow the straight line")
-        path.append(joints)
-    return np.array(path)
+    shares = np.linspace(0, 1, int(count) + 2)[1:, None]
+    turns = Rotation.from_rotvec(shares * step[3:]).as_matrix() @ origin.rotation
+    path = kinematics.follow(start, np.dstack([turns, origin.position + shares * step[:3]]))
+    if len(path) <= len(shares) or np.abs(np.diff(path, axis=0)).max() > MAX_JUMP:
+        raise TaskError(Reason.NO_PLAN, "the arm cannot follow the straight line")
+    return path

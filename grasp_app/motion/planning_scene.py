@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _STILL = -1  # The frame number of a box that does not move with the arm.
 _WOBBLE = 0.001  # m by which an arm that starts too near something may get nearer while leaving.
 _TO_SPARE = 0.012  # m by which a look from the wrist may shift a plan.
 _SINK = 0.025  # m by which the held object may be planned into what it is being set down on.
+_BRUSH = 0.002  # m by which a held object strays sideways as it is lifted or lowered.
 _SHOULDER_LINKS = 2  # So many links stay against the robot's body, and are not checked against it.
 _WRIST_LINKS = 2  # So many links come down among the objects with the hand.
 
@@ -41,13 +43,18 @@ class PlanningScene:
     held: Box | None = None
     """The hand holds this box, which is in the tool frame."""
     resting_at: tuple[Pose, ...] = ()
-    """At these poses, the held object is meant to touch whatever lies below it."""
+    """At these poses, the held object is meant to touch whatever lies below it. It may also come
+    as near to an object's box as it is there, since their true outlines have been compared."""
     target: Box | None = None
     """The gripper is meant to touch this obstacle. The rest of the arm still keeps off it."""
     is_lifting: bool = False
     """The held object rises from where it stood, and so may brush past the unknown beside it."""
     unknown: Sequence[Box] = ()
     """These are the obstacles that stand for whatever has not been seen to be free."""
+    objects: Sequence[Box] = ()
+    """These are the obstacles that stand for known objects."""
+    furniture: Sequence[Box] = ()
+    """These are the obstacles that a hand may have to come out from under, such as shelves."""
     added: Sequence[Box] = ()
     """These are the obstacles that the caller added to the world's own."""
     version: int = -1
@@ -89,16 +96,16 @@ class PlanningScene:
         first = self.arm.tool_frame - _WRIST_LINKS
         return [part.box.moved(frames[part.frame]) for part in self._parts if part.frame >= first]
 
-    def hand_clash(self, base_from_tool: Pose) -> str | None:
-        """Says what the gripper would hit at a pose, whatever the arm does.
+    def hand_spare(self, tools: Array) -> Array:
+        """Gives the gaps, less their margins, of all that turns with the tool, indexed by pose and
+        obstacle. The poses are (N, 3, 4). This is far quicker than solving for the arm."""
+        return np.asarray(_hand_spare(np.ascontiguousarray(tools, float), *self._packed_hand))
 
-        This is far quicker than solving for the arm.
-        """
-        tool = self.arm.tool_frame
-        chain = np.array([*[np.eye(4)[:3]] * tool, base_from_tool.matrix[:3]])
-        spare = _spare(chain, np.zeros((1, tool)), *self._packed)[0]
-        spare[self._packed[0] != tool] = spare[:, self._packed[2] != _STILL] = FAR
-        return self._describe(*np.argwhere(spare < 0)[0]) if spare.min() < 0 else None
+    def hand_clashes(self, tools: Array) -> list[str]:
+        """Names what the gripper would hit at each of (N, 3, 4) poses, or "" for nothing."""
+        spare = self.hand_spare(tools)
+        worst = zip(spare.argmin(axis=1).tolist(), spare.min(axis=1).tolist(), strict=True)
+        return [self._others[index].name if least < 0 else "" for index, least in worst]
 
     def is_free(self, path: Array, extra_margin: float = 0.0) -> bool:
         return bool(self.spare(path).min() >= extra_margin)
@@ -134,16 +141,22 @@ class PlanningScene:
     def _describe(self, part: int, obstacle: int) -> str:
         return f"the {self._parts[part].box.name} would hit the {self._others[obstacle].name}"
 
-    def _supports(self, box: Box) -> bool:
-        return self.held is not None and any(
-            bears(box, replace(self.held, pose=pose)) for pose in self.resting_at
-        )
+    def _held_margin(self, box: Box, resting: Sequence[Box]) -> float:
+        """Gives how far the held object must keep from an obstacle, near its resting places."""
+        margin = self.settings.hand_margin
+        if box.name in (UNKNOWN, UNSEEN):
+            return -_SINK if self.is_lifting else margin
+        for there in resting:
+            if (room := box.gap_to(there)) < FAR and bears(box, there):
+                return -_SINK
+            if box in self.objects:
+                margin = min(margin, max(room - _BRUSH, -_SINK))
+        return margin
 
     @cached_property
     def _parts(self) -> list[Part]:
-        return self.arm.parts(self.opening) + (
-            [Part(self.arm.tool_frame, self.held)] if self.held else []
-        )
+        held = [Part(self.arm.tool_frame, self.held)] if self.held else []
+        return _parts_of(self.arm, self.opening) + held
 
     @cached_property
     def _inner(self) -> list[Part]:
@@ -165,14 +178,13 @@ class PlanningScene:
         margins[frames < _SHOULDER_LINKS, len(self.obstacles) : still] = -np.inf
         checked = self.arm.self_collisions[:, : len(self._inner)]
         margins[: len(checked), still:][~checked] = -np.inf
-        for column, box in enumerate(self.obstacles):
-            if box is self.target:
-                margins[on_tool, column] = -np.inf
-            elif box.name in (UNKNOWN, UNSEEN):
-                if self.is_lifting and self.held:
-                    margins[-1, column] = -_SINK
-            elif self._supports(box):
-                margins[-1, column] = -_SINK
+        if self.held:
+            resting = [replace(self.held, pose=pose) for pose in self.resting_at]
+            margins[-1, : len(self.obstacles)] = [
+                self._held_margin(box, resting) for box in self.obstacles
+            ]
+        if self.target in self.obstacles:
+            margins[on_tool, self.obstacles.index(self.target)] = -np.inf
         return (
             frames,
             np.array([part.box.packed for part in self._parts]),
@@ -180,6 +192,24 @@ class PlanningScene:
             np.array([box.packed for box in self._others]),
             margins,
         )
+
+    @cached_property
+    def _packed_hand(self) -> tuple[Array, ...]:
+        """The arguments of `_hand_spare`: the gripper, what it holds, and the arm's last link."""
+        frames, _, other_frames, others, margins = self._packed
+        on_hand, is_still = frames >= self.arm.tool_frame - 1, other_frames == _STILL
+        last_from_tool = self.arm.wrist_from_hand @ self.arm.gripper.hand_from_tool
+        boxes = [
+            part.box
+            if part.frame == self.arm.tool_frame
+            else part.box.moved(last_from_tool.inverse())
+            for part in compress(self._parts, on_hand)
+        ]
+        parts = np.array([box.packed for box in boxes])
+        return parts, others[is_still], np.ascontiguousarray(margins[on_hand][:, is_still])
+
+
+_parts_of = lru_cache(64)(ArmModel.parts)
 
 
 def strays(values: Array, low: Array, high: Array) -> bool:
@@ -222,6 +252,26 @@ def _spare(
                     spare[k, i, j] = min(
                         gap(a, placed_others[j], enough, scratch) - margins[i, j], FAR
                     )
+    return spare
+
+
+@compiled
+def _hand_spare(tools: Array, parts: Array, others: Array, margins: Array) -> Array:
+    spare, placed, scratch = (
+        np.full((len(tools), len(others)), FAR),
+        parts[0].copy(),
+        np.empty((2, 3, 3)),
+    )
+    for k in range(len(tools)):
+        for i in range(len(parts)):
+            compose(tools[k], parts[i], placed)
+            placed[:, 4] = parts[i, :, 4]
+            radius = np.sqrt(placed[0, 4] ** 2 + placed[1, 4] ** 2 + placed[2, 4] ** 2)
+            for j in range(len(others)):
+                enough = spare[k, j] + margins[i, j]
+                if enough > -1 and _outside(placed, others, j) < radius + enough:
+                    room = gap(placed, others[j], enough, scratch) - margins[i, j]
+                    spare[k, j] = min(spare[k, j], room)
     return spare
 
 

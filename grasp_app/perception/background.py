@@ -40,21 +40,30 @@ class Background:
         exposure does not count."""
         gain = np.median((image[::4, ::4] + 1) / (self.reference[::4, ::4] + 1), axis=(0, 1))
         reference = np.minimum(self.reference * np.clip(gain, 0.5, 2), 255)
-        light = (image * reference).sum(axis=2) / ((reference**2).sum(axis=2) + 1)
-        tint = np.linalg.norm(image - light[..., None] * reference, axis=2) / np.maximum(light, 1)
-        differs = np.linalg.norm(image - reference, axis=2) > _CHANGED
+        light = _dot(image, reference) / (_dot(reference, reference) + 1)
+        tint = _length(image - light[..., None] * reference) / np.maximum(light, 1)
+        differs = _length(image - reference) > _CHANGED
         is_shadow = (
             (tint < _TINTED + _gloss(reference)) & (light >= _SHADOW) & (light <= 1 / _SHADOW)
         )
         return differs & ~is_shadow, differs
 
 
+def _dot(one: Array, other: Array) -> Array:
+    return np.asarray((one * other) @ np.ones(3, np.float32))
+
+
+def _length(colours: Array) -> Array:
+    return np.asarray(np.sqrt(_dot(colours, colours)))
+
+
 def _gloss(image: Array) -> Array:
     """Gives the grey levels by which a white highlight may change each pixel's hue.
     The table gets no such allowance, or a hand on wood would go unnoticed."""
     usual = unit(np.median(image[::4, ::4], axis=(0, 1)) + 1)
-    is_table = image @ usual > _TABLE_HUE * np.linalg.norm(image, axis=2)
-    return np.where(is_table, 0, _HIGHLIGHT * np.sqrt(3) * image.std(axis=2))
+    is_table = image @ usual > _TABLE_HUE * _length(image)
+    from_grey = _length(image @ (np.eye(3, dtype=np.float32) - np.float32(1 / 3)))
+    return np.where(is_table, 0, _HIGHLIGHT * from_grey)
 
 
 def covered(boxes: Sequence[Box], lens: Intrinsics) -> Array:
@@ -68,5 +77,6 @@ def covered(boxes: Sequence[Box], lens: Intrinsics) -> Array:
             a, b = corners[_EDGES[is_ahead[_EDGES].sum(axis=1) == 1].T]
             cuts = a + (b - a) * (_NEAR - a[:, 2:]) / (b - a)[:, 2:]
             corners = np.vstack([corners[is_ahead], cuts])
-        cv2.fillConvexPoly(mask, cv2.convexHull(lens.project(corners).round().astype(np.int32)), 1)
+        pixels = np.rint(corners @ lens.matrix[:2].T / corners[:, 2:]).astype(np.int32)
+        cv2.fillConvexPoly(mask, cv2.convexHull(pixels), 1)
     return mask > 0

@@ -14,10 +14,9 @@ from grasp_app.perception.background import covered
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.known_pixels import known_depth
 from grasp_app.perception.people import find_people
-from grasp_app.perception.regions import Region
 from grasp_app.perception.relief import Relief, pixel_rays
 from grasp_app.perception.segmenter import thing_chances
-from grasp_app.perception.things import BARE, THING, TableModel, separate
+from grasp_app.perception.things import BARE, THING, TableModel
 from grasp_app.perception.views import Picture, View
 
 FIXED_CAMERA = "waist"
@@ -26,6 +25,7 @@ _SURELY_BARE = 0.1  # The chance of a thing below which a pixel may overrule ano
 _QUICK_PATCHES = 16 * 12  # A quarter of the wide view's, so that it keeps up with a moving hand.
 _TAPE_ERROR = 0.012  # m inside the table's edge, where the floor may show instead.
 _BOX_ERROR = 0.02  # m between a fixed box and its measured surface: the tape's and the sensor's.
+_LOW = 0.07  # m. A box that is no taller, such as a tray's wall, hides nothing that a hand meets.
 _TOO_DARK = {True: 50, False: 12}
 """Grey levels that a picture's brightest hundredth must reach, by whether it is the fixed
 camera's. That one shows the whole scene; a wrist's may show only a dark table."""
@@ -51,15 +51,12 @@ class Silhouettes:
     """How far each line of sight runs to a known object, or zero."""
     table_depth: Array
     """How far each line of sight runs to the table, or zero if it misses the table."""
+    furniture_depth: Array
+    """How far each line of sight runs to a shelf or the like, or infinity."""
     depth: Array | None = None
     """How far each line of sight was measured to run, or zero in a hole; None without a sensor."""
     raised: Array | None = None
     """The pixels of `thing` that the sensor measured to be above the table."""
-
-    def things(self, picture: Picture) -> list[Region]:
-        """The unknown things one by one, from the picture that these masks are of."""
-        chance = np.select([self.thing, self.maybe_thing], [1, BARE]).astype(np.float32)
-        return separate(picture, chance, self.depth, self.maybe_thing)
 
 
 def is_too_dark(frame: Frame, is_fixed: bool) -> bool:
@@ -70,18 +67,12 @@ def is_too_dark(frame: Frame, is_fixed: bool) -> bool:
 class SilhouetteFinder:
     """Sorts the pixels of calibrated cameras, for the occupancy model."""
 
-    def __init__(
-        self, empty_table: Frame, base_from_camera: Pose, table: Box, is_empty: bool = True
-    ) -> None:
-        """It learns the table's look from one picture by the fixed camera. Things may stand on
-        the table in that picture if `is_empty` is false; it should then have depth."""
+    def __init__(self, empty_table: Frame | None, base_from_camera: Pose, table: Box) -> None:
+        """It learns the table's look from the fixed camera's picture of it. With None, it learns
+        from the first picture that it sorts, which needs depth to tell the table from things."""
         self._table = table.grown(np.array([-_TAPE_ERROR, -_TAPE_ERROR, 0]))
         self._base_from_top = table.pose @ Pose.at(Z * table.size[2] / 2)
-        picture = Picture(empty_table)
-        may_be_bare = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
-        if relief := self._relief(picture, base_from_camera):
-            may_be_bare &= ~relief.is_raised & (is_empty | ~relief.is_hole)
-        self._model = TableModel(picture, may_be_bare, is_empty)
+        self._model = empty_table and self._learnt(Picture(empty_table), base_from_camera, True)
 
     def find(
         self, camera: str, frame: Frame | Picture, base_from_camera: Pose,
@@ -91,19 +82,20 @@ class SilhouetteFinder:
         workcell's `fixed` boxes and the robot's boxes are in the base frame."""
         picture, camera_from_base = Picture.of(frame), base_from_camera.inverse()
         lens, relief = picture.wide.view.intrinsics, self._relief(picture, base_from_camera)
+        self._model = self._model or self._learnt(picture, base_from_camera, is_empty=False)
         chance, is_as_before = self._model.judge(picture, relief, camera == FIXED_CAMERA)
         table_depth = self._table_depth(lens, base_from_camera)
         judged = picture.wide.seen & ~covered([box.moved(camera_from_base) for box in robot], lens)
         to_known = known_depth(picture, [each.moved(camera_from_base) for each in known], relief)
         is_known = np.isfinite(to_known)
         explained = is_known | covered([box.moved(camera_from_base) for box in fixed], lens)
+        tall = [box for box in fixed if box.top - self._base_from_top.position[2] > _LOW]
         on_table = judged & (table_depth > 0)
-        bare = np.where(on_table, chance < BARE, judged & is_as_before & ~explained)
+        bare = np.where(on_table, chance < BARE, judged & is_as_before & ~is_known)
         raised = None
         if relief:
             bare &= ~relief.is_hole & ~relief.is_raised
-            is_over = (np.abs(relief.points[..., :2]) < self._table.size[:2] / 2).all(axis=2)
-            raised = relief.is_raised & is_over & judged & ~is_known
+            raised = self._is_raised_over_table(relief) & judged & ~is_known
             # Depth tells a thing from the bin that it lies in, which an outline cannot.
             raised &= ~_on_boxes(relief, raised & explained, fixed, self._base_from_top)
         measured = np.False_ if raised is None else raised
@@ -118,23 +110,39 @@ class SilhouetteFinder:
             maybe_thing=on_table & (chance >= BARE) & ~explained | measured,
             known_depth=np.where(is_known & judged, to_known, np.float32(0)),
             table_depth=table_depth,
+            furniture_depth=_depth_to([box.moved(camera_from_base) for box in tall], lens),
             depth=relief.depth if relief else None,
             raised=raised,
         )
 
     def things(self, frame: Frame, base_from_camera: Pose) -> Array:
         """A quick, coarse mask of all that hides the table, known or not."""
+        self._model = self._model or self._learnt(Picture(frame), base_from_camera, is_empty=False)
         view = View.wide(frame.intrinsics, _QUICK_PATCHES)
         chance = thing_chances(EncodedImage(Picture(frame).cut(view)[0]), self._model.appearance)
         on_table = self._table_depth(view.intrinsics, base_from_camera) > 0
         return np.asarray((chance > THING) & on_table)
 
     def shows_person(self, frame: Frame, base_from_camera: Pose, robot: Sequence[Box]) -> bool:
-        """Says whether a hand or an arm hides any of the table. The boxes are in the base frame."""
+        """Says whether a hand or an arm hides any of the table, or is measured to be over it. The
+        boxes are in the base frame."""
         picture, camera_from_base = Picture(frame), base_from_camera.inverse()
         on_table = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
+        if relief := self._relief(picture, base_from_camera):
+            # What lies flat on the table is an arm's shadow, or a picture of one.
+            on_table = on_table & ~relief.is_flat | self._is_raised_over_table(relief)
         people = find_people(picture, [box.moved(camera_from_base) for box in robot])
         return any(on_table[person.mask].any() for person in people)
+
+    def _learnt(self, picture: Picture, base_from_camera: Pose, is_empty: bool) -> TableModel:
+        may_be_bare = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
+        if relief := self._relief(picture, base_from_camera):
+            may_be_bare &= ~relief.is_raised & (is_empty | ~relief.is_hole)
+        return TableModel(picture, may_be_bare, is_empty)
+
+    def _is_raised_over_table(self, relief: Relief) -> Array:
+        is_over = (np.abs(relief.points[..., :2]) < self._table.size[:2] / 2).all(axis=2)
+        return np.asarray(relief.is_raised & is_over)
 
     def _relief(self, picture: Picture, base_from_camera: Pose) -> Relief | None:
         return Relief.of(picture, base_from_camera.inverse() @ self._base_from_top)
@@ -145,6 +153,15 @@ class SilhouetteFinder:
         depth = eye.position[2] / np.maximum(-rays[..., 2], 1e-6)
         spots = eye.position[:2] + rays[..., :2] * depth[..., None]
         return np.asarray(depth * (np.abs(spots) < half[:2]).all(axis=2), np.float32)
+
+
+def _depth_to(boxes: Sequence[Box], lens: Intrinsics) -> Array:
+    """Gives each pixel's depth to the nearest of some boxes in the camera's frame, or infinity."""
+    depth = np.full((lens.height, lens.width), np.inf, np.float32)
+    for box in boxes:
+        shown = covered([box], lens)
+        depth[shown] = np.minimum(depth[shown], box.entries(pixel_rays(lens)[shown]))
+    return depth
 
 
 def _on_boxes(relief: Relief, among: Array, boxes: Sequence[Box], base_from_top: Pose) -> Array:

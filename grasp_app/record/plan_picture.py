@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from grasp_app.geometry import Pose
-from grasp_app.grasping.rearranging import Move
+from grasp_app.grasping.sequences import Move
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.estimates import Estimate
 

@@ -6,6 +6,7 @@ A finger's frame is the tool frame moved onto its pad's face, with y pointing ou
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,7 @@ PAD_OVERHANG = 0.0035
 """The pads reach this many metres beyond the tool frame."""
 MIN_SQUEEZE = 0.003  # m that the fingers must be able to close beyond an object's width.
 MIN_CLEARANCE = 0.004  # m beside each open finger: about the error of a pose seen from the wrist.
+_SNUG_CLEARANCE = 0.006  # m beside each finger, where neighbours leave no room to open fully.
 _SLOTS = ((1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4), (4, 4))  # One way to get each opening.
 
 
@@ -114,10 +116,17 @@ class Grasp:
     """The pads are this far from the object's centre, whose weight twists it about them."""
     cost: float = 0.0
     """Whoever proposed the grasp holds this against it, in the units of a candidate's merit."""
+    opening: float = 1.0
+    """The fingers open this far, from 0 to 1, to take the object and to let it go."""
 
     def clearance(self, gripper: Gripper) -> float:
         """Gives the room on each side of the object, with the fingers open."""
-        return (gripper.open_gap - self.passage) / 2
+        return (gripper.gap(self.opening) - self.passage) / 2
+
+    def least_opening(self, gripper: Gripper) -> float:
+        """Gives the opening, in tenths, that leaves just enough room beside the object."""
+        gap = self.passage + 2 * _SNUG_CLEARANCE - gripper.closed_gap
+        return min(math.ceil(10 * gap / (gripper.open_gap - gripper.closed_gap)) / 10, 1.0)
 
     def fits(self, gripper: Gripper) -> bool:
         """Says whether the fingers both pass the object and squeeze it."""

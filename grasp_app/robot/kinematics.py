@@ -19,10 +19,11 @@ class Kinematics:
     def __init__(self, mount: Pose, links: Sequence[Link], last_link_from_tip: Pose) -> None:
         first, *rest = (link.parent_from_link for link in links)
         poses = [mount @ first, *rest, last_link_from_tip]
-        self.chain = np.array([pose.matrix[:3] for pose in poses])
+        self.chain = np.array([pose.rows for pose in poses])
         self.lower = np.array([link.lower for link in links])
         self.upper = np.array([link.upper for link in links])
         self.speeds = np.array([link.speed for link in links])
+        self._range = self.lower + LIMIT_MARGIN, self.upper - LIMIT_MARGIN
         self.middle = (self.lower + self.upper) / 2
         self.spans = np.minimum(self.upper - self.lower, 2 * np.pi)
         self.shoulder = poses[0].position
@@ -53,15 +54,15 @@ class Kinematics:
         An arm with a spare joint leans towards `posture`.
         """
         seed = np.array(seed, float)
-        joints, solved = _inverse(
-            self.chain,
-            np.column_stack([base_from_tip.rotation, base_from_tip.position]),
-            seed,
-            seed if posture is None else np.array(posture, float),
-            self.lower + LIMIT_MARGIN,
-            self.upper - LIMIT_MARGIN,
-        )
+        posture = seed if posture is None else np.array(posture, float)
+        joints, solved = _inverse(self.chain, base_from_tip.rows, seed, posture, *self._range)
         return joints if solved else None
+
+    def follow(self, start: Array, tips: Array) -> Array:
+        """Gives `start`, and then the joint angles for each of (N, 3, 4) poses in turn, for as long
+        as they can be reached."""
+        tips, start = np.ascontiguousarray(tips), np.array(start, float)
+        return np.asarray(_follow(self.chain, tips, start, *self._range))
 
 
 @compiled
@@ -127,20 +128,57 @@ def _inverse(
     chain: Array, goal: Array, joints: Array, posture: Array, lower: Array, upper: Array
 ) -> tuple[Array, bool]:
     """Solves by damped least squares, and says whether it converged."""
-    joints, free = joints.copy(), np.ones(len(joints))
+    count = len(joints)
+    joints, free, lean = joints.copy(), np.ones(count), np.zeros(count)
     for attempt in range(80):
         frames = link_frames(chain, joints)
         miss, cosine = _miss(frames[-1], goal)
-        size = np.sqrt((miss * miss).sum())
-        lean = 0.25 * (posture - joints) * free * (attempt < 12)
-        if size < 1e-6 and cosine > 0 and (attempt >= 12 or np.abs(lean).max() < 0.01):
+        size, most_lean = np.sqrt((miss * miss).sum()), 0.0
+        for k in range(count):
+            lean[k] = 0.25 * (posture[k] - joints[k]) * free[k] * (attempt < 12)
+            most_lean = max(most_lean, abs(lean[k]))
+        if size < 1e-6 and cosine > 0 and most_lean < 0.01:
             return joints, True
         if cosine < 0:  # Beyond a quarter turn the sine shrinks again.
             miss[3:] /= np.sqrt((miss[3:] * miss[3:]).sum()) + 1e-9
-        jacobian = _jacobian(frames) * free
-        damped = jacobian @ jacobian.T + np.eye(6) * (1e-6 + 0.02 * size * size)
-        step = jacobian.T @ np.linalg.solve(damped, miss - jacobian @ lean) + lean
-        wanted = joints + step * min(1.0, 0.5 / (np.abs(step).max() + 1e-12))
-        joints = np.minimum(np.maximum(wanted, lower), upper)
-        free = (joints == wanted) * 1.0  # A joint at its limit sits out the next step.
+        step = _damped_step(_jacobian(frames) * free, miss, lean, 1e-6 + 0.02 * size * size)
+        share = min(1.0, 0.5 / (np.abs(step).max() + 1e-12))
+        for k in range(count):
+            wanted = joints[k] + share * step[k]
+            joints[k] = min(max(wanted, lower[k]), upper[k])
+            free[k] = lower[k] <= wanted <= upper[k]  # A joint at its limit sits out the next step.
     return joints, False
+
+
+@compiled
+def _damped_step(jacobian: Array, miss: Array, lean: Array, damping: float) -> Array:
+    """Gives the step nearest to `lean` that makes up for `miss`. At this size, Gauss-Jordan
+    elimination is several times quicker than a call to LAPACK."""
+    system = np.zeros((6, 7))
+    for i in range(6):
+        system[i, i], system[i, 6] = damping, miss[i]
+        for k in range(len(lean)):
+            system[i, 6] -= jacobian[i, k] * lean[k]
+            for j in range(6):
+                system[i, j] += jacobian[i, k] * jacobian[j, k]
+    for pivot in range(6):
+        for i in range(6):
+            factor = (i != pivot) * system[i, pivot] / system[pivot, pivot]
+            for j in range(pivot, 7):
+                system[i, j] -= factor * system[pivot, j]
+    step = lean.copy()
+    for i in range(6):
+        for k in range(len(lean)):
+            step[k] += jacobian[i, k] * system[i, 6] / system[i, i]
+    return step
+
+
+@compiled
+def _follow(chain: Array, goals: Array, start: Array, lower: Array, upper: Array) -> Array:
+    path = np.empty((len(goals) + 1, len(start)))
+    path[0] = start
+    for k in range(len(goals)):
+        path[k + 1], is_solved = _inverse(chain, goals[k], path[k], path[k], lower, upper)
+        if not is_solved:
+            return path[: k + 1]
+    return path

@@ -1,7 +1,7 @@
 """The different sets of joint angles with which an arm can hold its tool in one pose."""
 
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, product
 
 import numpy as np
 
@@ -12,17 +12,32 @@ from grasp_app.robot.kinematics import Kinematics
 HANDS_DOWN = (0, np.pi, 0), (np.pi, 0, 0)
 """These rotation vectors point the tool down, with its x axis towards and away from the robot."""
 _WRIST_TURNS = (-2.0, 2.0)  # rad from the middle of the last joint's range: a third of a turn.
+_LEVEL_SEEDS, _LEVEL_POSTURES = 12, 6  # More seeds for a level hand, and the most that it yields.
 _DISTINCT = 0.25  # rad by which a joint must differ, for a posture to count as another.
 
 
 def solutions(kinematics: Kinematics, base_from_tool: Pose, near: Array) -> Iterator[Array]:
     """Yields distinct joint angles for a pose: first those that `near` leads to, and then those
     with the wrist turned or the elbow swung."""
-    found: list[Array] = []
+    return _distinct(kinematics, base_from_tool, _seeds(kinematics, near))
+
+
+def level_solutions(kinematics: Kinematics, base_from_tool: Pose, near: Array) -> Iterator[Array]:
+    """Yields joint angles for a pose with the hand near level, which may lie far from `near`."""
+    seeds = chain(_seeds(kinematics, near), scattered(kinematics, near, _LEVEL_SEEDS)[1:])
+    return islice(_distinct(kinematics, base_from_tool, seeds), _LEVEL_POSTURES)
+
+
+def _seeds(kinematics: Kinematics, near: Array) -> Iterator[Array]:
     wrists = near[-1], *(kinematics.middle[-1] + turn for turn in _WRIST_TURNS)
-    for swing, wrist in product(_elbow_swings(kinematics, near), wrists):
-        seed = np.append(near[:-1], wrist) + swing
-        joints = kinematics.inverse(base_from_tool, seed, seed)
+    for swing in _elbow_swings(kinematics, near):
+        yield from (np.append(near[:-1], wrist) + swing for wrist in wrists)
+
+
+def _distinct(kinematics: Kinematics, tool: Pose, seeds: Iterable[Array]) -> Iterator[Array]:
+    found: list[Array] = []
+    for seed in seeds:
+        joints = kinematics.inverse(tool, seed, seed)
         if joints is not None and all(np.abs(joints - other).max() > _DISTINCT for other in found):
             found.append(joints)
             yield joints

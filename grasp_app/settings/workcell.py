@@ -39,8 +39,7 @@ class CameraMount(Section):
         return Pose.looking_at(self.position, self.position + forward)
 
 
-class KeepOut(Section):
-    name: str
+class Solid(Section):
     centre: Place
     size: Extent
     yaw_deg: float = 0
@@ -48,6 +47,10 @@ class KeepOut(Section):
     @property
     def pose(self) -> Pose:
         return Pose.at(self.centre, (0, 0, np.radians(self.yaw_deg)))
+
+
+class KeepOut(Solid):
+    name: str
 
 
 class Bin(Section):
@@ -71,7 +74,9 @@ class Workcell(Section):
     has_depth: bool
     keep_out: list[KeepOut]
     bins: dict[str, Bin]
+    surfaces: dict[str, Solid] = {}
     workspace: Workspace
+    load_clearance: Annotated[float, Field(ge=0.03, le=0.6)] = 0.1
     travel_height: Annotated[float, Field(ge=0, le=0.6)]
     tallest_thing: Annotated[float, Field(ge=0.05, le=1)]
 

@@ -1,6 +1,7 @@
 """Keeps the space over the table that has not been seen to be free, as voxels and as boxes."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ _DEPTH_MARGIN, _DEPTH_GROWTH = 0.01, 0.005
 """A free voxel is in front of the measured depth by the first (m), plus the second (1/m) times the
 distance squared: its own size, and the sensor's error."""
 _FEWEST_POINTS = 2  # That a voxel must hold to be a surface. A lone one may be a stray reading.
+_RAISED = 0.05  # m from the table to the underside of a box that has room under it.
 _ROUGHNESS = 2  # Voxels of height that a box may add, so that few boxes are needed.
 
 
@@ -47,6 +49,8 @@ class Occupancy:
         self._unknown = self._full.copy()
         self._measured = np.zeros(shape, bool)
         """The voxels in which a depth map found a thing, and that none has since seen through."""
+        self._storeys = np.zeros(shape, np.uint8)
+        """How many boards are under each voxel. No box spans one, or it would fill the shelf."""
 
     def update(
         self, views: Sequence[Silhouettes], known: Sequence[Box], robot: Sequence[Box]
@@ -54,6 +58,11 @@ class Occupancy:
         """Takes in pictures of one moment. `known` are the things that need no explaining."""
         near = self._inside([box.grown(_AROUND_KNOWN) for box in known])
         self._full |= self._inside(known)
+        floor = self._base_from_grid.position[2]
+        boards = self._inside(
+            [box.grown(VOXEL / 2) for box in known if box.bottom > floor + _RAISED]
+        )
+        self._storeys = np.cumsum(np.diff(boards, prepend=False) & boards, axis=2, dtype=np.uint8)
         self._from_waist = [
             view for view in views if view.camera == FIXED_CAMERA
         ] or self._from_waist
@@ -77,10 +86,6 @@ class Occupancy:
         """Frees the box that a known object has been taken from."""
         freed = self._inside([box.grown(_AROUND_KNOWN)]) & ~self._unknown
         self._full[freed], self._freed_at[freed] = False, time
-
-    def surface(self) -> Array:
-        """(N, 3), in the base frame: the middles of the voxels where depth has measured a thing."""
-        return self._base_from_grid.apply(np.argwhere(self._measured) * VOXEL)
 
     def may_be_full(self, points: Array) -> Array:
         """Says which of (N, 3) points, in the base frame, are in or beside an unknown voxel."""
@@ -111,8 +116,9 @@ class Occupancy:
         is_confirmed = self._witnesses & (self._witnesses - 1) > 0
         is_confirmed |= self._measured.any(axis=2)
         boxes = []
-        for name, columns in ((UNKNOWN, is_confirmed), (UNSEEN, ~is_confirmed)):
-            for low, high in _cover(self._unknown & columns[..., None]):
+        kinds = (UNKNOWN, is_confirmed), (UNSEEN, ~is_confirmed)
+        for (name, columns), storey in product(kinds, range(self._storeys.max() + 1)):
+            for low, high in _cover(self._unknown & columns[..., None] & (self._storeys == storey)):
                 pose = self._base_from_grid @ Pose.at((low + high - 1) / 2 * VOXEL)
                 boxes.append(Box(name, pose, (high - low) * VOXEL))
         return boxes
@@ -127,9 +133,8 @@ class Occupancy:
         object frees only the space over it, since a thing in front is hard to tell from print."""
         room = cv2.distanceTransform((~view.maybe_thing).view("u1"), cv2.DIST_L2, 3)
         projection = self._projection(view)
-        freed = _in_front(
-            projection, room / view.lens.focal, view.bare, view.known_depth, over_known
-        )
+        bare_to = np.where(view.bare, view.furniture_depth, np.float32(0))
+        freed = _in_front(projection, room / view.lens.focal, bare_to, view.known_depth, over_known)
         if view.depth is not None:
             freed |= self._before_surfaces(view)
             self._measured &= ~freed
@@ -270,15 +275,15 @@ def _pixel(projection: Array, x: int, y: int, z: int) -> tuple[int, int, float]:
 
 @compiled
 def _in_front(
-    projection: Array, room: Array, bare: Array, known_depth: Array, over_known: Array
+    projection: Array, room: Array, bare_to: Array, known_depth: Array, over_known: Array
 ) -> Array:
     """Gives the voxels in front of bare table, or over and in front of a known object. `room` is
-    each pixel's angle from the nearest thing."""
+    each pixel's angle from the nearest thing, and `bare_to` is the depth to which it is clear."""
     freed = np.zeros(over_known.shape, np.bool_)
     for x, y, z in np.ndindex(over_known.shape):
         row, column, depth = _pixel(projection, x, y, z)
-        if 0 <= row < bare.shape[0] and 0 <= column < bare.shape[1]:
-            is_clear = bare[row, column] or (
+        if 0 <= row < room.shape[0] and 0 <= column < room.shape[1]:
+            is_clear = depth < bare_to[row, column] or (
                 over_known[x, y, z] and depth < known_depth[row, column]
             )
             freed[x, y, z] = is_clear and room[row, column] * depth > _MARGIN

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.perception.estimates import Estimate, Rejection
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
@@ -16,6 +16,7 @@ from grasp_app.world.occupancy import Occupancy
 from grasp_app.world.workcell import fixed_obstacles, occupiable_space, over_table
 
 _SIGMAS = 1.5  # An object is an obstacle out to this many standard deviations of its position.
+_BESIDE_THE_WAY = 0.18  # m to either side of a load's way, which it and the hand may sweep.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,10 @@ class WorldState:
     people: tuple[Box, ...] = field(default=(), init=False)
     """Someone's hands and arms may be in these boxes."""
     hold: Hold | None = field(default=None, init=False)
+    missed: tuple[tuple[ArmModel, Pose], ...] = field(default=(), init=False)
+    """These arms' fingers did not get an object, at these poses of their tools."""
+    sliding: Box | None = field(default=None, init=False)
+    """An object that the hand is pushing stays in this box."""
     seen_at: float = field(default=-np.inf, init=False)
     """The table was last searched for obstacles in a picture of this time."""
     watched_at: float = field(default=-np.inf, init=False)
@@ -65,7 +70,7 @@ class WorldState:
 
     @cached_property
     def fixed(self) -> list[Box]:
-        """The table, the waist camera, and then the keep-out boxes and the walls of bins."""
+        """The table, the waist camera, and then the keep-out boxes, surfaces and walls of bins."""
         return fixed_obstacles(self.workcell, self.base_from_table)
 
     @property
@@ -82,6 +87,19 @@ class WorldState:
         """The space between the table and the travel height."""
         name, height = "space below the travel height", self.workcell.travel_height
         return over_table(name, self.workcell, self.base_from_table, height)
+
+    def low_space_between(self, start: Array, end: Array) -> Box:
+        """Gives the space that a load must keep above, on its way between two points."""
+        way = Box.between("", start * (1, 1, 0), end * (1, 1, 0), 0).grown(_BESIDE_THE_WAY)
+        near = [*self.furniture, *self.unknown, *(thing.box for thing in self.objects)]
+        floor = self.base_from_table.position[2]
+        tops = [
+            box.top for box in near if box.gap_to(way.moved(Pose.at(Z * box.pose.position[2]))) < 0
+        ]
+        height = max([floor, *tops]) - floor + self.workcell.load_clearance
+        if height > self.workcell.travel_height:
+            return self.low_space
+        return over_table("space just over the table", self.workcell, self.base_from_table, height)
 
     @cached_property
     def occupancy(self) -> Occupancy:
@@ -143,6 +161,17 @@ class WorldState:
         """Moves an object from the table, or from a person's hand, into the robot's."""
         self.occupancy.vacate(thing.box, time)
         self._change(objects=self._others(thing), hold=hold)
+
+    def grasp_missed(self, arm: ArmModel, base_from_tool: Pose) -> None:
+        vars(self).update(missed=(*self.missed, (arm, base_from_tool)))
+
+    def began_push(self, sweep: Box) -> None:
+        vars(self).update(sliding=sweep)
+
+    def pushed(self, thing: Estimate, there: Estimate, time: float) -> None:
+        """Ends a push, which has left an object about `there`."""
+        self.occupancy.vacate(thing.box, time)
+        self._change(objects=(*self._others(thing), there), sliding=None)
 
     def saw_in_hand(self, in_tool: Estimate) -> None:
         assert self.hold

@@ -12,19 +12,24 @@ _BEYOND_FINGERTIPS = 0.2  # m that a hand, or what it holds, may reach out of th
 
 
 def fixed_obstacles(workcell: Workcell, base_from_table: Pose) -> list[Box]:
-    """Gives the table, the waist camera, and then the keep-out boxes and the walls of bins."""
+    """Gives the table, the waist camera, and then keep-out boxes, surfaces and bins' walls."""
     camera = workcell.camera
     table = np.column_stack([workcell.table.x, workcell.table.y, (0, -_TABLE_THICKNESS)])
     return [
         Box.around("table", table).moved(base_from_table),
         Box("waist camera", Pose.at(camera.position), np.array(camera.size)),
         *(Box(box.name, box.pose, np.array(box.size)) for box in workcell.keep_out),
+        *(surface_box(name, workcell) for name in workcell.surfaces),
         *(
             wall
             for name in workcell.bins
             for wall in _walls(bin_interior(name, workcell, base_from_table))
         ),
     ]
+
+
+def surface_box(name: str, workcell: Workcell) -> Box:
+    return Box(name, workcell.surfaces[name].pose, np.array(workcell.surfaces[name].size))
 
 
 def bin_interior(name: str, workcell: Workcell, base_from_table: Pose) -> Box:

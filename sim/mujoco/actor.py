@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from grasp_app.geometry import Array, Pose, X, Z
+from grasp_app.geometry import Array, Pose, X, Z, rotation_about, rotation_between, unit
 from sim.mujoco.robot import ROBOT, Kind, solid
 from sim.person import AWAY, Limb, Person, ease
 
@@ -18,10 +18,14 @@ _TRAVEL_TIME = 1.5  # s for the hand to come into view, or to leave it.
 _LOOSEN_TIME = 0.3  # s over which their grip tightens or loosens, so that the force has no step.
 _SLIDE_TIME = 0.6  # s for the hand to slide on to or off the object's end.
 _SLIDE = 0.08  # m that the hand slides off the object's end, to be clear of it before leaving.
+_TURN_TIME = 2.5  # s to turn an offered object, when asked.
+_HELD_END = np.array([1, 0, -0.2])  # The end that they hold then points this way.
+_TWIST = np.radians(30)  # Their wrist rolls by this much as they turn it.
 _REQUESTS = {
     r"hold the \S+ still|take the \S+, and pull": "come",
     r"move the \S+$": "lead",
     r"take the \S+ away": "leave",
+    r"turn the \S+, so that": "turn",
 }
 _SKINS = np.array([[0.93, 0.76, 0.66], [0.3, 0.19, 0.13]])  # RGB: the lightest and the darkest.
 
@@ -52,8 +56,12 @@ class Actor:
         self._path = person.wandering(duration)
         rng = np.random.default_rng([14, person.seed])
         self._reaction, self._flinch_distance = rng.uniform(0.4, 1.2), rng.uniform(0.06, 0.25)
-        self._at = dict.fromkeys(("come", "lead", "leave", "gripped", "freed"), np.inf)
+        self._at = dict.fromkeys(("come", "lead", "turn", "leave", "gripped", "freed"), np.inf)
         self._pose = person.pose
+        towards_them = rotation_between(person.pose.rotation @ person.end, _HELD_END)
+        twisted = rotation_about(unit(_HELD_END) * rng.choice([-_TWIST, _TWIST])) @ towards_them
+        self._turn = Pose().step_to(Pose(twisted))
+        """They turn the object by this step, if they are asked to."""
         self.grip = 0.0
         """How firmly they hold the object, from 0 to 1."""
         self.pull = 0.0
@@ -104,10 +112,13 @@ class Actor:
             self.cue("leave" if self._fingers_on_it() < 2 else "gripped")
         letting_go = self._since("gripped") - self._reaction if person.whim is None else -np.inf
         self.grip = float(1 - ease(letting_go / _LOOSEN_TIME))
-        wanted = self._pose.nudged(
+        held_out = self._pose.nudged(
+            self._turn * ease((self._since("turn") - self._reaction) / _TURN_TIME)
+        )
+        wanted = held_out.nudged(
             self._path[int(np.clip(self._since("lead") / 0.01, 0, len(self._path) - 1))]
         )
-        outward = self._pose.rotation @ person.end
+        outward = held_out.rotation @ person.end
         if person.whim == "pulls_back":
             wanted = wanted.shifted(
                 0.06 * outward * ease((self._since("gripped") - self._reaction) / 1.5)

@@ -43,6 +43,10 @@ class SimulatedArm:
         """The force of all that touches the hand."""
         return np.asarray(self._data.cfrc_ext[self.bodies, 3:].sum(axis=0))
 
+    @property
+    def true_opening(self) -> float:
+        return min(max(float(self._data.qpos[self._fingers.start]) / self._travel, 0.0), 1.0)
+
     def drive(self) -> None:
         control, share = self._data.ctrl, 1 - np.exp(-TICK / self._lag)
         control[self._joints] += share * (self.setpoint + self._offsets - control[self._joints])
@@ -54,7 +58,7 @@ class SimulatedArm:
 
     def sense(self) -> ArmState:
         data, finger, errors = self._data, self._fingers.start, self._errors
-        opening = min(max(float(data.qpos[finger]) / self._travel, 0.0), 1.0)
+        opening = self.true_opening
         squeeze, count = data.actuator_force[finger], self.model.tool_frame
         stalled = (
             abs(squeeze) > 0.9 * self.model.gripper.spec.force and abs(data.qvel[finger]) < 0.003

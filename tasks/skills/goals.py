@@ -6,82 +6,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from grasp_app.boxes import UNKNOWN, Box, bears
+from grasp_app.boxes import UNKNOWN, Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
-from grasp_app.grasping import placements
-from grasp_app.grasping.placements import Goal, Into, OnTable, Onto
-from grasp_app.grasping.support import why_it_would_fall
-from grasp_app.perception.constraints import top_surface
+from grasp_app.grasping.goals import Goal, OnTable
+from grasp_app.grasping.placements import poses_for
+from grasp_app.grasping.support import free_poses
 from grasp_app.perception.estimates import Estimate
-from grasp_app.world.workcell import bin_interior
-from tasks.skills import look
 from tasks.station import Station
 
 _FREE_SPOT = 0.035  # m around a spot that the robot chooses itself: room for the fingers.
 _MIN_TRIP = 0.12  # m, so that a move with no goal is plain to see.
-_CORE = 0.3  # Of an object's size. Its outer part may overlap what another look would free.
 
 
 def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
     """Gives the object's poses that would each fulfil a goal."""
-    controller = station.controller
-    match goal:
-        case OnTable():
-            table = controller.settings.workcell.table
-            if not (table.x[0] < goal.x < table.x[1] and table.y[0] < goal.y < table.y[1]):
-                raise TaskError(
-                    Reason.UNREACHABLE, f"The goal ({goal.x:g}, {goal.y:g}) is off the table."
-                )
-            return [
-                placements.on_table(goal, target.known, target.pose, station.world.base_from_table)
-            ]
-        case Onto():
-            others = [e for e in look.instances(station, goal.name) if e is not target]
-            if goal.near:
-                others.sort(key=lambda e: float(np.hypot(*(e.pose.position[:2] - goal.near))))
-            if not others:
-                raise TaskError(
-                    Reason.NOT_DETECTED, f"The camera shows no second {goal.name} to stack on."
-                )
-            return placements.on_surface(top_surface(others[0].box), target.box)
-        case Into():
-            interior = bin_interior(
-                goal.name, controller.settings.workcell, station.world.base_from_table
-            )
-            boxes = [other.box for other in station.objects if other is not target]
-            if goal.packed and (poses := placements.packed_in_bin(interior, target.box, boxes)):
-                return poses
-            if not goal.packed and (poses := placements.in_bin(interior, target.box)):
-                return poses
-            raise TaskError(
-                Reason.GOAL_BLOCKED, f"The {target.name} does not fit in the {goal.name}."
-            )
-        case Pose():
-            return [goal]
+    others = [other for other in station.objects if other is not target]
+    return poses_for(goal, target, others, station.settings.workcell, station.world.base_from_table)
 
 
 def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) -> list[Pose]:
     """Gives the poses at which it would stay put and nothing is seen to stand, or raises
     TaskError. Space that has not been seen is left to a closer look."""
     others = [other for other in station.objects if other is not target]
-    solids = [*station.world.fixed, *(other.box for other in others)]
     unknown = [box for box in station.world.unknown if box.name == UNKNOWN]
-    free, why = [], ""
-    for pose in poses:
-        there = replace(target, pose=pose)
-        box, core = there.box, replace(there.box, size=_CORE * target.known.size)
-        foot = core.moved(Pose.at((0, 0, box.corners[:, 2].min() - pose.position[2])))
-        blockers = [b for b in solids if b.gap_to(box) < 0 and not bears(b, box)]
-        if blockers := blockers or [b for b in unknown if b.gap_to(foot) < 0]:
-            why = f"The {blockers[0].name} is in the way at the goal."
-        elif fall := why_it_would_fall(there, station.world.fixed, others):
-            why = f"The {target.name} would not stay at the goal: {fall}."
-        else:
-            free.append(pose)
-    if not free:
-        raise TaskError(Reason.GOAL_BLOCKED, why)
-    return free
+    return free_poses(target, poses, station.world.fixed, others, unknown)
 
 
 def seen_free(station: Station, target: Estimate, poses: Sequence[Pose]) -> list[Pose]:

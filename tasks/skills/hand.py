@@ -12,7 +12,7 @@ SAME_TOUCH = 0.004
 _WIDTH_SLACK = 0.008  # m between the fingers' gap and the width that the grasp should have.
 _THINNEST = 0.6  # Of a measured width. With less, the fingers have only an edge of the thing.
 _SHUT = 0.02  # Of the fingers' travel: the gripper's dead zone.
-_OPEN = 0.9  # Of the travel. A real gripper reads 0.97 when it is open.
+_OPENING_SLACK = 0.1  # Of the travel. A real gripper reads 0.97 when it is open.
 _PATIENCE = 2.0  # s for a reading to come right again.
 _STEADY = 0.1  # s: two readings of a gripper that gives only 20 a second.
 
@@ -102,9 +102,14 @@ def close_on_measured(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp | 
 
 def open_fully(station: Station, arm: ArmModel) -> None:
     """Opens a hand, and waits until it reads open. The gate refuses while it holds something."""
-    station.executor.set_gripper(arm.name, 1.0)
+    open_to(station, arm, 1.0)
+
+
+def open_to(station: Station, arm: ArmModel, opening: float) -> None:
+    """Moves the fingers to an opening from 0 to 1, and waits until they read so."""
+    station.executor.set_gripper(arm.name, opening)
     station.wait_for(
-        lambda: station.readings.state(arm.name).opening > _OPEN,
+        lambda: abs(station.readings.state(arm.name).opening - opening) < _OPENING_SLACK,
         _PATIENCE,
         TaskError(Reason.STOPPED, f"The {arm.name} gripper does not report that it is open."),
     )

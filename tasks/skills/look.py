@@ -50,6 +50,10 @@ _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
+class NewObjectError(TaskError):
+    """A wrist camera has found an object that a plan did not allow for."""
+
+
 def survey(station: Station, remember: bool = False, only_printed: bool = False) -> list[Estimate]:
     """Finds the known objects and the free space in the waist camera's view, in the base frame.
 
@@ -89,16 +93,37 @@ def search_for(station: Station, name: str) -> None:
         return
     with station.off_the_clock():
         for arm in space.search(station):
-            seen = _detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
-            new = [e for e in seen if e.name == name and _sinking(station, e) < _MAX_SINK]
-            if new := [e for e in new if not any(overlap(e, other) for other in station.objects)]:
-                station.world.found(
-                    settled(station, max(new, key=lambda e: e.score), station.objects)
-                )
-                station.note(f"finds the {name} from the {arm.name} wrist")
-                space.look_around(station, [arm.name])
+            if any(thing.name == name for thing in _add_new(station, arm, name)):
                 break
         space.park_all(station)
+
+
+def recognise(station: Station, arm: ArmModel) -> None:
+    """Looks from a wrist for objects that the waist camera has missed, as in a crowd. It raises
+    NewObjectError if it finds any, since they may upset a plan."""
+    if found := _add_new(station, arm):
+        raise NewObjectError(Reason.NO_PLAN, f"A {found[0].name} stands in the way.")
+
+
+def _add_new(station: Station, arm: ArmModel, wanted: str | None = None) -> list[Estimate]:
+    """Adds the objects that a wrist camera newly shows. A plain one counts only if it is `wanted`,
+    since the networks can take any solid of one colour for one."""
+    seen, new = _detect(station, arm.name, station.base_from_wrist_camera(arm))[2], []
+    for each in sorted(seen, key=lambda each: each.pose.position[2]):
+        is_sure = each.name == wanted or not each.known.spec.plain
+        is_new = not any(_collide(each, other) for other in station.objects)
+        if is_sure and is_new and _sinking(station, each) < _MAX_SINK:
+            new.append(settled(station, each, station.objects))
+            station.world.found(new[-1])
+            station.note(f"finds the {each.name} from the {arm.name} wrist")
+    if new:
+        space.look_around(station, [arm.name])
+    return new
+
+
+def _collide(one: Estimate, other: Estimate) -> bool:
+    """Says whether two estimates claim the same space, and so cannot both be right."""
+    return overlap(one, other) or is_same(one, other, min(one.known.size) / 2)
 
 
 def say_what_is_seen(station: Station, found: Sequence[Estimate]) -> None:
@@ -139,8 +164,9 @@ def has_moved(before: Estimate, after: Estimate) -> bool:
 def settled(
     station: Station, estimate: Estimate, others: Sequence[Estimate], error: float = _SURFACE_ERROR
 ) -> Estimate:
-    """Gives the estimate rested on one of the others or on the table, if it could rest there."""
-    below = [other.box for other in others if bears(other.box, estimate.box)]
+    """Gives the estimate rested on one of the others, a surface or the table, if it could be."""
+    solids = [*(other.box for other in others), *station.world.furniture]
+    below = [box for box in solids if bears(box, estimate.box)]
     for surface in (*map(top_surface, below), station.world.base_from_table):
         if rested := rest_on(estimate, surface, error):
             return rested

@@ -1,6 +1,7 @@
 """Picks up an object that rests on something. `fetch` is the whole pick, and the rest its steps."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -9,8 +10,9 @@ import numpy as np
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose, Y
-from grasp_app.grasping.approaches import pre_grasp, rise
-from grasp_app.grasping.ranking import Candidate, Transfer, plan_transfer
+from grasp_app.grasping.approaches import pre_grasp
+from grasp_app.grasping.candidates import Candidate
+from grasp_app.grasping.ranking import QUICK, THOROUGH, Effort, Transfer, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import GraspTarget, Observation
@@ -18,7 +20,7 @@ from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.interfaces import ArmState
 from grasp_app.robot.model import ArmModel
 from grasp_app.world.state import Hold
-from tasks.skills import hand, look, space
+from tasks.skills import hand, lines, look, space
 from tasks.skills.goals import free_of_others, seen_free
 from tasks.skills.space import park
 from tasks.station import Station
@@ -38,6 +40,11 @@ __all__ = [
     "withdraw",
 ]  # fmt: skip
 
+MISSES = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
+"""After a pick has failed for one of these reasons, another try may work."""
+_SLANTED = -np.cos(
+    np.radians(28)
+)  # The z of an approach that, from high up, looks past its object.
 _BUMP = 12.0  # N: a fingertip has landed on the object. The force drifts by half of that.
 _ARM_ERROR = 0.005  # m by which the wrist camera may put an object off the surface under it.
 _AROUND_OBJECT = 0.02  # m from an object, within which the hand backs off before it rises.
@@ -62,7 +69,7 @@ def fetch(
     station: Station, target: Estimate, transfer: Transfer,
     unless: Callable[[Estimate], bool] = lambda seen_from_above: False,
 ) -> Estimate:  # fmt: skip
-    """Makes a planned pick, up to the travel height, and gives the object as it stood.
+    """Makes a planned pick, lifts the object, and gives it as it stood.
 
     It leaves the object alone if `unless` is true of the wrist camera's view of it. After a miss,
     the arm is parked.
@@ -76,10 +83,9 @@ def fetch(
             return target
         approach(station, arm, grasp, target)
         close(station, arm, grasp, target)
-        lift(station, station.held)
+        lift(station, station.held, transfer.goal)
     except TaskError as error:
-        lost = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
-        if not station.hold and error.reason in (*lost, *REFUSALS):
+        if not station.hold and error.reason in (*MISSES, *REFUSALS):
             clear_off(station, arm, grasp)
         raise
     return target
@@ -92,60 +98,68 @@ def plan(
 
     It may move a wrist camera, to see whether the way is free.
     """
-    if above := next((o for o in station.objects if bears(target.box, o.box)), None):
-        raise TaskError(
-            Reason.NO_GRASP, f"The {above.name} stands on the {target.name}. Move it first."
-        )
-    report, hoped = reporter(station, target), None
-    hopeful = [scene.without_unknown() for scene in scenes_without(station, target)]
-    with unless_impossible():
-        hoped = search(station, target, goals, [s.wary() for s in hopeful], report, free_end)
-    hoped = hoped or search(station, target, goals, hopeful, report, free_end)
-    transfer = make_sure(station, target, goals, hoped, free_end)
-    report(transfer.candidate, "")
+    transfer = None
+    while transfer is None:
+        with suppress(look.NewObjectError):
+            hoped = _hope(station, target, goals, free_end)
+            transfer = _make_sure(station, target, goals, hoped, free_end)
+    reporter(station, target)(transfer.candidate, "")
     arm, grasp = transfer.candidate.arm, transfer.candidate.grasp
     room = grasp.clearance(arm.gripper) * 1000
     station.note(f"{arm.name} arm, {grasp.name} grasp, {room:.0f} mm to spare on each side")
     return transfer
 
 
-def scenes_without(station: Station, target: Estimate) -> list[PlanningScene]:
+def _hope(station: Station, target: Estimate, goals: Sequence[Pose], free_end: float) -> Transfer:
+    """Plans as if all unknown space were free."""
+    if above := next((o for o in station.objects if bears(target.box, o.box)), None):
+        raise TaskError(Reason.NO_GRASP, f"The {above.name} stands on the {target.name}.")
+    goals, report = goals and free_of_others(station, target, goals), reporter(station, target)
+    scenes = [scene.without_unknown() for scene in _scenes_without(station, target)]
+    with unless_impossible():
+        return _search(station, target, goals, [s.wary() for s in scenes], report, free_end, QUICK)
+    return _search(station, target, goals, scenes, report, free_end)
+
+
+def _scenes_without(station: Station, target: Estimate) -> list[PlanningScene]:
     """Gives a scene for each arm, with the object that it is to pick left out."""
     others = [other for other in station.objects if other is not target]
     return [station.scene(arm, objects=others) for arm in station.arms.values()]
 
 
-def search(
+def _search(
     station: Station,
     target: Estimate,
     goals: Sequence[Pose],
     scenes: Sequence[PlanningScene],
     report: Callable[[Candidate, str], None] = lambda candidate, why: None,
     free_end: float = 0.0,
+    effort: Effort = THOROUGH,
 ) -> Transfer:
     """Tries grasps in the scenes. Each takes time on the clock, so a time limit can end it."""
-    run, low_space = partial(station.compute, "grasp"), station.world.low_space
+    run, world, source = partial(station.compute, "grasp"), station.world, station.grasp_source
     return plan_transfer(
-        target, goals, scenes, low_space, report, free_end, run, station.grasp_source
+        target, goals, scenes, world.low_space, report, free_end, run, source, effort, world.missed
     )
 
 
-def make_sure(
+def _make_sure(
     station: Station, target: Estimate, goals: Sequence[Pose], hoped: Transfer, free_end: float = 0
 ) -> Transfer:
     """Gives `hoped` once its way has been seen to be free, or else another transfer that is."""
 
     def plan_around_unknown(ignored: Collection[str]) -> Transfer:
-        poses = goals if ignored else goals and seen_free(station, target, goals)
-        scenes = [scene.without_unknown(ignored) for scene in scenes_without(station, target)]
-        return search(station, target, poses, scenes, free_end=free_end)
+        poses = goals and (free_of_others if ignored else seen_free)(station, target, goals)
+        scenes = [scene.without_unknown(ignored) for scene in _scenes_without(station, target)]
+        return _search(station, target, poses, scenes, free_end=free_end)
 
-    if goals:
-        free_of_others(station, target, goals)
     try:
         return space.until_free(
-            station, hoped.candidate.arm, hoped, lambda plan: plan.approaches, plan_around_unknown
-        )
+            station, hoped.candidate.arm, hoped, lambda plan: plan.approaches,
+            plan_around_unknown, partial(look.recognise, station),
+        )  # fmt: skip
+    except look.NewObjectError:
+        raise
     except TaskError as error:
         if error.reason in IMPOSSIBLE:
             space.park_all(station)
@@ -161,7 +175,7 @@ def reach(station: Station, transfer: Transfer) -> None:
     """Takes the open hand to above the object, with any other arm out of the way."""
     arm = transfer.candidate.arm
     space.park_others(station, arm)
-    hand.open_fully(station, arm)
+    hand.open_to(station, arm, transfer.candidate.grasp.opening)
     station.controller.travel(station.overhead(arm), transfer.pick.empty_above)
 
 
@@ -171,6 +185,8 @@ def align(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> Es
     Gives the object as the wrist camera finds it. Raises MovedError if someone has moved it.
     """
     planned, by_wrist = target, None
+    if (target.pose @ grasp.object_from_tool).rotation[2, 2] > _SLANTED:
+        _go_before(station, arm, grasp, target)
     for _ in range(2):
         target, has_moved = look.check_on(station, target, planned)
         if has_moved:
@@ -193,10 +209,13 @@ def line_up(
         )
     others = [other for other in station.objects if other is not target]
     station.world.saw_again(target, found := look.settled(station, found, others, _ARM_ERROR))
-    goal = pre_grasp(found.pose @ grasp.object_from_tool, grasp)
-    speed = 2 * station.settings.motion.approach_speed
-    station.controller.straight(station.scene(arm), goal, speed)
+    _go_before(station, arm, grasp, found)
     return found
+
+
+def _go_before(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
+    goal = pre_grasp(target.pose @ grasp.object_from_tool, grasp)
+    lines.go_down(station, station.scene(arm), goal, 2 * station.settings.motion.approach_speed)
 
 
 def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
@@ -209,6 +228,7 @@ def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) ->
         return bool(np.linalg.norm(push) > _BUMP)
 
     if station.controller.straight(scene, target.pose @ grasp.object_from_tool, speed, must_stop):
+        station.world.grasp_missed(arm, target.pose @ grasp.object_from_tool)
         raise TaskError(Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in.")
 
 
@@ -224,6 +244,7 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     else:
         has_it = hand.close_on(station, arm, grasp)
     if not has_it:
+        station.world.grasp_missed(arm, wanted)
         gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
         raise TaskError(
             Reason.GRASP_MISSED,
@@ -239,10 +260,19 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     station.world.grasped(target, hold, station.now())
 
 
-def lift(station: Station, hold: Hold) -> None:
-    """Raises the held object to the travel height, and sees how it then sits in the hand."""
-    stands_at = station.controller.tool(hold.arm) @ hold.in_tool.pose
-    _rise(station, replace(station.scene(hold.arm), resting_at=(stands_at,), is_lifting=True))
+def lift(station: Station, hold: Hold, goal: Pose | None = None) -> None:
+    """Raises the held object, and sees how it then sits in the hand.
+
+    It goes to the travel height, or only as high as the way to a `goal` needs.
+    """
+    stands_at, low_space = (
+        station.controller.tool(hold.arm) @ hold.in_tool.pose,
+        station.world.low_space,
+    )
+    if goal:
+        low_space = station.world.low_space_between(stands_at.position, goal.position)
+    scene = replace(station.scene(hold.arm), resting_at=(stands_at,), is_lifting=True)
+    lines.go_up(station, scene, low_space)
     look.in_hand(station)
 
 
@@ -252,12 +282,12 @@ def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | N
     It refuses while the hand holds something.
     """
     controller, speed = station.controller, station.settings.motion.approach_speed
-    hand.open_fully(station, arm)
+    hand.open_to(station, arm, grasp.opening)
     scene = station.scene(arm, touching=target)
     if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < _AROUND_OBJECT:
         tool = arm.kinematics.forward(controller.joints(arm))
         controller.straight(scene, pre_grasp(tool, grasp), 1.5 * speed)
-    _rise(station, scene)
+    lines.go_up(station, scene, station.world.low_space)
 
 
 def clear_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
@@ -267,16 +297,3 @@ def clear_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
         nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
         withdraw(station, arm, grasp, nearest)
     park(station, arm)
-
-
-def _rise(station: Station, scene: PlanningScene) -> None:
-    """Goes straight up to the travel height or, where the arm cannot, by any way to `ready`."""
-    controller, speed = station.controller, 2 * station.settings.motion.approach_speed
-    try:
-        path = rise(scene, controller.joints(scene.arm), station.world.low_space)
-        controller.follow(scene, path, speed)
-    except TaskError as error:
-        # An object that still stands on its surface must not be dragged off it.
-        if error.reason not in REFUSALS or hand.is_set_down(station):
-            raise
-        controller.travel(station.scene(scene.arm), scene.arm.ready, speed)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -11,13 +12,16 @@ from grasp_app.boxes import UNKNOWN, UNSEEN, bears
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.approaches import ApproachPlan
-from grasp_app.grasping.placements import Goal, Into, Onto
+from grasp_app.grasping.goals import Goal, Into, OnSurface, Onto
+from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.ranking import approach_object
+from grasp_app.grasping.support import can_roll
 from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import GraspTarget
 from grasp_app.world.state import Hold
-from tasks.skills import hand, look, pick, space, touch
+from tasks.skills import hand, lines, look, pick, space, touch
 from tasks.skills.goals import free_of_others, free_spots, goal_poses, seen_free
 from tasks.station import Station
 
@@ -38,6 +42,7 @@ _AROUND_GOAL = 0.02  # m about the object at its goal, which is looked at again.
 # Seconds since the goal was seen free, at most: on setting out for it, and on lowering. The waist
 # camera looks both times, so these matter only for a goal that it cannot see.
 _JUST_SEEN, _LATELY_SEEN = 15.0, 25.0
+_COMES_TO_REST = 1.0  # s for a lying can to stop rocking.
 _REPLANS = 4  # Times that a placement is planned, if the object keeps swinging in the fingers.
 
 
@@ -62,7 +67,11 @@ def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
 
     def spots(hold: Hold) -> list[Pose]:
         thing = replace(hold.in_tool, pose=stood)
-        return [goal_poses(station, thing, spot)[0] for spot in free_spots(station, thing, 0)]
+        turned = (
+            replace(spot, yaw=heading(stood) + turn)
+            for spot, turn in product(free_spots(station, thing, 0), YAWS)
+        )
+        return [goal_poses(station, thing, spot)[0] for spot in turned]
 
     if hand.is_set_down(station):
         _leave(station, stood, None)
@@ -75,7 +84,9 @@ def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
 
 def tolerance_of(goal: Goal | None) -> Tolerance:
     """Gives how close an object must end to a goal of this kind."""
-    return STACKED if isinstance(goal, Onto) else ROUGHLY if isinstance(goal, Into) else ON_TABLE
+    if isinstance(goal, Into | OnSurface):
+        return ROUGHLY
+    return STACKED if isinstance(goal, Onto) else ON_TABLE
 
 
 def carry(station: Station, hold: Hold, goals: Goals, near: Array) -> Pose:
@@ -83,8 +94,9 @@ def carry(station: Station, hold: Hold, goals: Goals, near: Array) -> Pose:
 
     The object can swing in the fingers on the way, and then the placement is planned again.
     """
-    if not station.is_high(hold.arm):
-        pick.lift(station, hold)
+    here = station.controller.tool(hold.arm)
+    if not station.is_high(hold.arm, station.world.low_space_between(here.position, here.position)):
+        pick.lift(station, hold, here)
     for _ in range(_REPLANS):
         hold = station.held
         goal = _carry_once(station, hold, goals(hold) if callable(goals) else goals, near)
@@ -120,7 +132,11 @@ def release(station: Station, hold: Hold, goal: Pose) -> Estimate:
     if hand.is_set_down(station):
         station.emit(GraspTarget(station.now(), "release", hold.arm.name, placed, goal))
         station.world.let_go(placed)
-    hand.open_fully(station, hold.arm)
+    if can_roll(placed):  # Between fingers that are just open, it comes to rest within millimetres.
+        caged = min(hold.grasp.least_opening(hold.arm.gripper), hold.grasp.opening)
+        hand.open_to(station, hold.arm, caged)
+        station.executor.wait(_COMES_TO_REST)
+    hand.open_to(station, hold.arm, hold.grasp.opening)
     return placed
 
 
@@ -166,7 +182,14 @@ def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array
     goal, approach = space.until_free(
         station, hold.arm, hoped, lambda planned: [planned[1]], plan_around_unknown
     )
-    station.controller.travel(station.overhead(hold.arm), approach.loaded_above)
+    here = station.controller.tool(hold.arm).position
+    if not station.is_high(
+        hold.arm, low_space := station.world.low_space_between(here, goal.position)
+    ):
+        lines.go_up(station, station.scene(hold.arm), low_space)
+    station.controller.travel(
+        station.scene(hold.arm).adding(low_space), approach.loaded_over(low_space)
+    )
     return goal
 
 

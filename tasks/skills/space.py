@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from grasp_app.boxes import UNSEEN, Box
+from grasp_app.boxes import UNKNOWN, UNSEEN, Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
@@ -20,6 +20,7 @@ from grasp_app.perception.free_space import Silhouettes, is_too_dark
 from grasp_app.record.events import Observation
 from grasp_app.robot.interfaces import CameraName
 from grasp_app.robot.model import ArmModel
+from tasks.skills.lines import go_up
 from tasks.station import Station
 
 T = TypeVar("T")
@@ -74,7 +75,11 @@ def look_around(
     station.publish(
         "obstacles",
         columns=[
-            {"position": b.pose.position.round(3).tolist(), "size": b.size.round(3).tolist()}
+            {
+                "name": b.name,
+                "position": b.pose.position.round(3).tolist(),
+                "size": b.size.round(3).tolist(),
+            }
             for b in station.world.unknown
         ],
     )
@@ -87,12 +92,14 @@ def until_free(
     hoped: T,
     approaches_of: Callable[[T], Sequence[ApproachPlan]],
     plan: Callable[[Collection[str]], T],
+    at_a_thing: Callable[[ArmModel], None] = lambda arm: None,
 ) -> T:
     """Gives a plan whose way has been seen to be free.
 
     `hoped` ignores the unknown space. This looks from the wrists until its way is free, or until
     `plan` finds another, which heeds all of the unknown boxes but those of the names it is given.
-    A dry run gives `hoped` as it is.
+    `at_a_thing` is called after each look that leaves an unknown thing in the way. A dry run gives
+    `hoped` as it is.
     """
     eyes: list[Array] = []
     arms = sorted(station.arms.values(), key=lambda other: other is not arm)
@@ -106,10 +113,14 @@ def until_free(
                     blocked = _blocked_ways(station, approaches_of(hoped)) or blocked
             turn = len(eyes) % len(blocked)  # The object's place and its goal take turns.
             ways = product(blocked[turn:] + blocked[:turn], arms)
-            if len(eyes) == _MAX_VIEWS or not any(_look_at(station, a, w, eyes) for w, a in ways):
+            lookers = (each for points, each in ways if _look_at(station, each, points, eyes))
+            if len(eyes) == _MAX_VIEWS or not (looker := next(lookers, None)):
                 if not station.hold:  # It may be in the way of the other arm's plans.
                     park(station, arm)
                 return plan([])
+            things = [box for box in station.world.unknown if box.name == UNKNOWN]
+            if any(each.blockers(things, _SPARE) for each in approaches_of(hoped)):
+                at_a_thing(looker)
             park_others(station, arm)
     return hoped
 
@@ -171,6 +182,7 @@ def park(station: Station, arm: ArmModel) -> None:
         if near:
             spot = arm.kinematics.forward(arm.ready).position
             _look_at(station, arm, _nearest_points(station, near, spot), eyes)
+    _rise(station, arm)
     station.controller.travel(station.overhead(arm), arm.ready)
 
 
@@ -206,6 +218,7 @@ def _look_at(station: Station, arm: ArmModel, points: Array, eyes: list[Array]) 
         return False
     station.note(f"looks from the {arm.name} wrist at space that has not been seen to be free")
     with unless_impossible():
+        _rise(station, arm)
         controller.travel(scene, joints)
         eyes.append(station.base_from_wrist_camera(arm).position)
         # What the waist camera took for a thing may have been a shadow that has moved since.
@@ -213,6 +226,12 @@ def _look_at(station: Station, arm: ArmModel, points: Array, eyes: list[Array]) 
         look_around(station, ("waist", arm.name) if with_waist else (arm.name,))
         return True
     return False
+
+
+def _rise(station: Station, arm: ArmModel) -> None:
+    """Takes a load that was carried low up to the travel height."""
+    if station.hold and station.hold.arm is arm and not station.is_high(arm):
+        go_up(station, station.scene(arm), station.world.low_space)
 
 
 def _nearest_points(station: Station, boxes: Sequence[Box], to: Array) -> Array:

@@ -8,6 +8,7 @@ from grasp_app.geometry import Pose, Z
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from tasks.skills.hand import SAME_TOUCH
+from tasks.skills.lines import go_down
 from tasks.station import Station
 
 _FEEL_FROM, _FEEL_TO = 0.018, 0.015  # m above and below where the surface is expected.
@@ -24,7 +25,8 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
         station.settings.motion,
         station.held.in_tool.name,
     )
-    has_touched = controller.straight(
+    has_touched = go_down(
+        station,
         scene,
         tool.shifted(Z * _FEEL_FROM),
         1.5 * motion.approach_speed,

@@ -20,7 +20,7 @@ def standing(x, y, size, yaw=0.0):
     return Box("thing", Pose.at((x, y, size[2] / 2), (0, 0, yaw)), np.array(size))
 
 
-def view(camera, things, time=0.0, with_depth=False):
+def view(camera, things, time=0.0, with_depth=False, furniture=()):
     """By casting rays, where the occupancy projects voxels."""
     pose = Pose.looking_at(EYES[camera], (0, 0, 0.1))
     rays = LENS.rays(np.indices(LENS.size).T)
@@ -28,7 +28,13 @@ def view(camera, things, time=0.0, with_depth=False):
     hits = [box.moved(pose.inverse()).hides(rays * depth[:, None]) for box in things]
     thing, depth = np.any([depth < 0, *hits], axis=0).reshape(150, 200), depth.reshape(150, 200)
     no_known = np.zeros(thing.shape, np.float32)
-    sight = Silhouettes(camera, time, pose, LENS, ~thing, ~thing, thing, thing, no_known, depth)
+    to_furniture = np.min(
+        [no_known + np.inf, *(box_depth(b, pose, LENS) for b in furniture)], axis=0
+    )
+    masks = ~thing, ~thing, thing, thing
+    sight = Silhouettes(
+        camera, time, pose, LENS, *masks, no_known, depth, to_furniture.astype("f4")
+    )
     if not with_depth:
         return sight
     nearest = np.min([depth, *(box_depth(box, pose, LENS) for box in things)], axis=0)
@@ -70,6 +76,15 @@ def test_the_space_behind_a_thing_is_an_obstacle_until_another_camera_sees_it():
     assert distance(occupancy, *behind) > 0.02
 
 
+def test_a_shelf_hides_what_is_behind_it_and_the_space_between_its_boards_is_free():
+    shelf = standing(0, 0, (0.2, 0.3, 0.15))
+    board = Box("board", Pose.at((0, 0, 0.37)), np.array([0.2, 0.3, 0.02]))
+    occupancy = Occupancy(SPACE)
+    occupancy.update([view("waist", [], furniture=[shelf, board])], [shelf, board], [])
+    assert distance(occupancy, 0.16, 0, 0.04) <= 0
+    assert distance(occupancy, -0.03, 0, 0.24) > 0.04
+
+
 def test_a_thing_that_comes_later_or_that_one_camera_misses_is_an_obstacle():
     things = [standing(0, 0, (0.06, 0.06, 0.1))]
     occupancy = seen(*EYES, things=[])
@@ -93,7 +108,6 @@ def test_one_depth_map_frees_the_space_over_a_thing_that_one_picture_must_leave(
     assert distance(occupancy, *over) > 0.04
     assert max(distance(occupancy, *corner) for corner in thing.corners) < VOXEL
     assert distance(occupancy, 0.1, 0, 0.02) <= 0  # Behind it.
-    assert np.abs(occupancy.surface() - thing.pose.position).max() < 0.05 + 1.5 * VOXEL
     assert UNKNOWN in {box.name for box in occupancy.boxes()}
 
 

@@ -65,7 +65,7 @@ def test_a_laid_table_is_mapped_from_one_noisy_depth_frame_and_a_rough_calibrati
     boxes = [block(0, -0.2), block(0.1, 0), block(-0.1, 0.2)]
     picture = Picture(table_with(zip(boxes, (RED, WOOD, BLACK), strict=True), depth=True))
     believed = EYE.nudged(np.array([0.002, 0, 0.004, 0, 0.005, 0]))
-    finder = SilhouetteFinder(picture.frame, believed, TABLE, is_empty=False)
+    finder = SilhouetteFinder(None, believed, TABLE)
     sight = finder.find("waist", picture, believed, [], [], [])
     occupancy = Occupancy(Box("space", Pose.at((0, 0, 0.15)), np.array([0.6, 0.7, 0.3])))
     occupancy.update([sight], [], [])
@@ -76,9 +76,6 @@ def test_a_laid_table_is_mapped_from_one_noisy_depth_frame_and_a_rough_calibrati
     assert max(distance(corner) for box in boxes for corner in box.corners) < 1.5 * VOXEL
     assert distance((-0.15, -0.05, 0.05)) > 0.04
     assert distance((-0.06, -0.22, 0.17)) > 0.02  # Over the red one, in spite of its ragged edges.
-    things = sight.things(picture)
-    points = believed.apply(things[owners(things, boxes)[0][0]].points)
-    assert np.abs(np.median(points, axis=0) - boxes[0].pose.position).max() < 0.05
 
 
 def test_depth_tells_a_thing_from_the_bin_behind_it_and_from_the_robot():

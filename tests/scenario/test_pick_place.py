@@ -5,7 +5,7 @@ from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.run import Run
 from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.files.documents import PoseSection
-from grasp_app.grasping.placements import OnTable
+from grasp_app.grasping.goals import OnTable
 from grasp_app.objects.catalogue import heading
 from grasp_app.record.events import Message
 from tests.support import Heard, long, rough_calibration, scene_of, state_names, truth_of

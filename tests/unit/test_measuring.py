@@ -6,8 +6,8 @@ from hypothesis import given, settings
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Pose, Z
+from grasp_app.grasping.candidates import candidates
 from grasp_app.grasping.placements import lies_within, packed_in_bin
-from grasp_app.grasping.ranking import candidates
 from grasp_app.perception import shape
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.free_space import Silhouettes
@@ -27,7 +27,9 @@ def view_of(boxes, eye):
     camera = Pose.looking_at(eye, (0, 0, 0))
     thing = np.isfinite(np.min([box_depth(box, camera, LENS) for box in boxes], axis=0))
     zeros = np.zeros(thing.shape, np.float32)
-    return Silhouettes("", 1.0, camera, LENS, ~thing, ~thing, thing, thing, zeros, zeros)
+    return Silhouettes(
+        "", 1.0, camera, LENS, ~thing, ~thing, thing, thing, zeros, zeros, zeros + np.inf
+    )
 
 
 def measured(boxes, near=(0, 0)):

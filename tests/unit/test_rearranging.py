@@ -6,40 +6,52 @@ import numpy as np
 import pytest
 
 from grasp_app.app.requests import TidyRequest
-from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.files.documents import write_yaml
 from grasp_app.geometry import Pose
+from grasp_app.grasping.layouts import Home, Layout
+from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.rearranging import whole_plan
-from grasp_app.grasping.spots import Table
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from sim.judge import Judge
-from tests.support import LENS, layout_of, scene_of, world_of
+from tests.support import layout_of, scene_of, table_of, world_of
 
 TABLE = Pose.at((0, 0, -0.18))
 A, B, C = (0.6, -0.18), (0.6, 0.18), (0.72, 0.0)
 
 
+class AnyWay:
+    """Arms that can do anything that `refuse` does not raise an error for, and cannot push."""
+
+    def __init__(self, refuse):
+        self._refuse = refuse
+
+    def transfer(self, thing, goals, others):
+        for goal in goals or [thing.pose]:
+            try:
+                self._refuse(thing, goal, others)
+            except TaskError as error:
+                failure = error
+            else:
+                return Transfer(None, None, goal if goals else None)
+        raise failure
+
+    def push(self, thing, others, is_enough):
+        raise TaskError(Reason.NO_PLAN, "no push")
+
+
 def plan(settings, start, wanted, arm=lambda thing, goal, others: None, doubt=1e-3):
-    """With an arm that can do anything that `arm` does not refuse."""
     things = [
         Estimate(k := find_object(h.name), h.pose(k, TABLE), np.eye(6) * doubt**2, 1)
         for h in layout_of(*start).objects
     ]
-
-    def transfer(thing, goal, others, wary):
-        assert all(other.box.gap_to(Box("", goal, thing.known.size)) > 0 for other in others)
-        return arm(thing, goal, others)
-
-    table = Table(
-        TABLE,
-        settings.workcell.camera.base_from_camera,
-        LENS,
-        [],
-        settings.calibration.grasping_space,
-    )
-    moves, end = whole_plan(table, transfer, things, layout_of(*wanted))
+    layout = wanted if isinstance(wanted, Layout) else layout_of(*wanted)
+    moves, end = whole_plan(table_of(settings), lambda: AnyWay(arm), things, layout)
+    for move in moves:
+        things = [other for other in things if other.pose is not move.thing.pose]
+        assert all(other.box.gap_to(move.result.box) > 0 for other in things)
+        things.append(move.result)
     return [(move.thing.name, move.purpose) for move in moves], end
 
 
@@ -84,6 +96,22 @@ def test_a_mug_whose_direction_is_in_doubt_is_planned_once(settings):
 
 
 @pytest.mark.parametrize(
+    ("ordered", "order"), [(True, ["sugar", "soup", "meat"]), (False, ["meat", "soup", "sugar"])]
+)
+def test_a_kit_is_packed_in_its_order_or_else_the_shortest_first(settings, ordered, order):
+    tray = {"xy": [0.62, 0.3], "size": [0.28, 0.3, 0.04]}
+    settings = settings.overlaid({"workcell": {"bins": {"tray": tray}}})
+    kit = Layout(
+        objects=[Home(name=n, into="tray") for n in ("sugar", "soup", "meat")], ordered=ordered
+    )
+    moves, end = plan(
+        settings, [("soup", A, 0), ("meat", (0.6, 0), 0), ("sugar", (0.75, 0), 0)], kit
+    )
+    assert moves == [(name, "home") for name in order] and not end.astray
+    assert all(np.abs(thing.pose.position[:2] - tray["xy"]).max() < 0.13 for thing in end.homes)
+
+
+@pytest.mark.parametrize(
     ("entry", "cause"),
     [
         (
@@ -95,6 +123,9 @@ def test_a_mug_whose_direction_is_in_doubt_is_planned_once(settings):
             "entry 2, the mouse at (1.4, 0), is out of the arms' reach",
         ),
         ({"name": "mouse", "xy": [600, 0]}, "entry 2, the mouse at (600, 0), is off the table"),
+        ({"name": "mouse"}, "mouse needs one place: `xy`, `into` or `onto`"),
+        ({"name": "mouse", "into": "tray"}, "entry 2, the mouse: Unknown bin 'tray'"),
+        ({"name": "mouse", "onto": "shelf"}, "entry 2, the mouse: Unknown surface 'shelf'"),
         ({"name": "mose", "xy": [0.6, 0.2]}, "Unknown object 'mose'. Did you mean 'mouse'?"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.errors import InputError, Reason
 from grasp_app.geometry import Pose, Z
-from grasp_app.grasping.placements import OnTable
+from grasp_app.grasping.goals import OnTable
 from grasp_app.objects.catalogue import known_objects
 from grasp_app.robot.model import robot_model
 from sim.judge import Judge

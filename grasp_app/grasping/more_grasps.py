@@ -1,0 +1,57 @@
+"""More grasps than an object's file lists, for when its own ones will not do.
+
+A hand that comes from above can turn an object only a little before it meets the table. One that
+comes at a slant, and leaves at the opposite slant, tips it by a right angle. In a crowd, the
+fingers may have room only at the object's very top, or at one end.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from grasp_app.geometry import Array, Pose, X, Y, Z, unit
+from grasp_app.grasping.templates import grasp_points, grasps_of, measured
+from grasp_app.objects.catalogue import KnownObject
+from grasp_app.robot.gripper import Grasp, Gripper
+from grasp_app.settings.robot import HandSettings
+
+_SLANTS = np.radians(np.arange(0, 360, 22.5))
+_SET_BACK = (0.0, 0.018)  # m from the middle to the pads, in case they would meet the table.
+_SHALLOW = 0.016  # m of the object that the fingertips pass, in a shallow grasp.
+_FROM_END = 0.014  # m from the object's end to the middle of the pads.
+_SAME_AXIS = np.cos(np.radians(10))
+_SAME_WIDTH = 0.004  # m. A shallow grasp that is narrower is on a cap or a slope, and would slip.
+_COST = 1.5  # Against the object's own grasps, which have been tried on it.
+
+
+@lru_cache(64)
+def more_grasps(known: KnownObject, hand: HandSettings) -> list[Grasp]:
+    """Gives grasps that close along the same directions as the object's own grasps do."""
+    widths: dict[tuple[float, ...], float] = {}
+    for own in grasps_of(known, hand):
+        closing = own.object_from_tool.rotation[:, 1]
+        if all(closing @ other < _SAME_AXIS for other in widths):
+            widths[tuple(closing)] = own.width
+    gripper, points, grasps = Gripper(hand), grasp_points(known), []
+    for axis, width in widths.items():
+        for name, pose in _poses(np.array(axis), points, gripper):
+            grasp = measured(name, pose, points, gripper)
+            if grasp and grasp.width > width - _SAME_WIDTH:
+                grasps.append(replace(grasp, cost=_COST))
+    return grasps
+
+
+def _poses(closing: Array, points: Array, gripper: Gripper) -> Iterator[tuple[str, Pose]]:
+    x = unit(np.cross(closing, np.eye(3)[np.abs(closing).argmin()]))
+    square = Pose(np.column_stack([x, closing, np.cross(x, closing)]))
+    turned = [square @ Pose.at((0, 0, 0), Y * slant) for slant in _SLANTS]
+    for pose, back in product(turned, _SET_BACK):
+        yield "slanted", pose @ Pose.at(-gripper.pad_centre - Z * back)
+    for pose in turned[:: len(turned) // 4]:
+        local = pose.inverse().apply(points)
+        low, high = local.min(axis=0), local.max(axis=0)
+        for along in (0, low[0] + _FROM_END, high[0] - _FROM_END):
+            yield "shallow", pose @ Pose.at(X * along + Z * (low[2] + _SHALLOW))

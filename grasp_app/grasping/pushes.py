@@ -1,0 +1,120 @@
+"""Plans a push that slides an object clear of neighbours that the fingers cannot pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice, product, takewhile
+
+import numpy as np
+
+from grasp_app.boxes import Box
+from grasp_app.errors import Reason, TaskError, unless_impossible
+from grasp_app.geometry import Array, Pose, Z, rotation_about, unit
+from grasp_app.grasping.approaches import ApproachPlan, least_spare, lines, way_up
+from grasp_app.grasping.candidates import Candidate
+from grasp_app.grasping.ranking import Runner, Transfer, postures
+from grasp_app.grasping.support import clearance, is_round, why_it_would_fall
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.objects.catalogue import standing_hull
+from grasp_app.perception.constraints import top_surface
+from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.gripper import Grasp
+
+RUN_UP = 0.02
+"""The shut fingers come down this many metres short of the object."""
+_DISTANCES = np.arange(0.04, 0.145, 0.02)  # m. Over a longer way, the object would veer off.
+_SHORTFALL = 0.01  # m by which it may end short of where it was pushed to.
+_LEANS = np.radians([0, 25, 45, 60])  # Of the hand, back from upright, to keep the palm clear.
+_OFF_TABLE = 0.008  # m from the surface to the lowest corner of a finger.
+_FRICTION = 1.2  # More than packaging has on a table. A thing tips if pushed above its foot / this.
+_FOOT = 0.002  # m above its underside, within which points carry an object.
+_GRAZE = 0.001  # m by which it may come nearer to a neighbour that it slides along.
+_ROLLS = (0, np.pi), (np.pi / 2, -np.pi / 2)
+"""Side by side, the fingers keep the object straight. In single file, they need less room."""
+_PALM_ROOM = 0.005  # m from the palm to the object.
+_CONTACTS_TRIED = 12  # For each direction.
+
+
+def plan_push(
+    thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool],
+    scenes: Sequence[PlanningScene], fixed: Sequence[Box], low_space: Box, run: Runner,
+) -> Transfer:  # fmt: skip
+    """Gives a straight push after which `is_enough` holds of the object, or raises
+    TaskError. Its grasp is the pose of the shut hand at the start, and the scenes lack the object.
+    """
+    x = unit(top_surface(thing.box).rotation[:, 0] * (1, 1, 0))
+    sides = 12 if is_round(thing) else 4
+    for way in (rotation_about(Z * 2 * np.pi * side / sides) @ x for side in range(sides)):
+        ends = (replace(thing, pose=thing.pose.shifted(each * way)) for each in _DISTANCES)
+        free = list(takewhile(lambda end: _slides_freely(thing, end, others, fixed), ends))
+        contacts = list(islice(_contacts(thing, way, scenes), _CONTACTS_TRIED)) if free else []
+        for end in free if contacts else ():
+            step = end.pose.position - thing.pose.position
+            if is_enough(replace(end, pose=end.pose.shifted(-_SHORTFALL * way))):
+                with unless_impossible():
+                    return run(partial(_push, thing, step, contacts, low_space))
+                break
+    raise TaskError(Reason.NO_PLAN, f"No push slides the {thing.name} clear.")
+
+
+def _slides_freely(
+    thing: Estimate, there: Estimate, others: Sequence[Estimate], fixed: Sequence[Box]
+) -> bool:
+    """Says whether an object has room at one step of its way, and a fixed surface carries it."""
+    return why_it_would_fall(there, fixed, []) is None and all(
+        clearance(there, other) > min(clearance(thing, other), 0.005) - _GRAZE for other in others
+    )
+
+
+def _push(
+    thing: Estimate, step: Array, contacts: Sequence[tuple[PlanningScene, Pose]], low_space: Box
+) -> Transfer:
+    failure, box = TaskError(Reason.NO_PLAN, "the hand has no room to push"), thing.box
+    for scene, touch in contacts:
+        arm, kinematics, before = scene.arm, scene.arm.kinematics, scene.adding(box)
+        start, end = touch.shifted(-RUN_UP * unit(step)), touch.shifted(step)
+        pushing = replace(before, target=box)
+        held = replace(box, pose=touch.inverse() @ thing.pose)
+        goal = thing.pose.shifted(step)
+        loaded = replace(scene, held=held, resting_at=(thing.pose, goal))
+        for at in postures(arm, start, arm.ready):
+            try:
+                up = np.vstack(way_up(before, at, low_space))
+                down, close_in, slide, back = lines(kinematics, up[-1], [start, touch, end, start])
+                least_spare([(before, up), (before, down[::-1])], low_space)
+                sweeps = (before, down[::-1]), (pushing, close_in), (loaded, slide), (pushing, back)
+                plan = ApproachPlan(up[-1], at, up[-1], least_spare(sweeps, None), sweeps)
+            except TaskError as error:
+                failure = error
+            else:
+                grasp = Grasp("push", thing.pose.inverse() @ start, 0, 0, 0, 0, opening=0.0)
+                return Transfer(Candidate(arm, grasp, 0), plan, goal)
+    raise failure
+
+
+def _contacts(
+    thing: Estimate, way: Array, scenes: Sequence[PlanningScene]
+) -> Iterator[tuple[PlanningScene, Pose]]:
+    """Yields the tool's poses at which only the shut fingers touch the object, in line with its
+    middle, and so low that it slides and does not tip. Each comes with its arm's scene."""
+    hull, middle = thing.pose.apply(standing_hull(thing.known.mesh)), thing.pose.position
+    floor, ahead = hull[:, 2].min(), (hull - middle) @ way
+    highest = ahead[hull[:, 2] < floor + _FOOT].max() / _FRICTION
+    across = np.cross(Z, way)
+    for rolls, lean, scene in product(_ROLLS, _LEANS, [replace(s, opening=0.0) for s in scenes]):
+        gripper = scene.arm.gripper
+        fingers = np.vstack([box.corners for box in gripper.finger_boxes(0.0)])
+        palm = [box.moved(gripper.hand_from_tool.inverse()) for box in scene.arm.palm_boxes]
+        for roll in rolls:
+            upright = np.column_stack([-way, across, -Z]) @ rotation_about(Z * roll)
+            rotation = rotation_about(-across * lean) @ upright
+            corners = fingers @ rotation.T
+            reach, heights = corners @ way, corners[:, 2] - corners[:, 2].min() + _OFF_TABLE
+            position = middle + way * (ahead.min() - reach.max())
+            position[2] = floor + _OFF_TABLE - corners[:, 2].min()
+            tool = Pose(rotation, position)
+            is_low = heights[reach > reach.max() - 0.001].min() < highest
+            only_fingers = all(box.moved(tool).gap_to(thing.box) > _PALM_ROOM for box in palm)
+            ends = np.array([tool.shifted(each * way).rows for each in (-RUN_UP, _DISTANCES[0])])
+            if is_low and only_fingers and scene.hand_spare(ends).min() > 0:
+                yield scene, tool

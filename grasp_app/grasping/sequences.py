@@ -1,0 +1,300 @@
+"""Plans the moves that get one object to its goal, where a single pick and place cannot.
+
+It makes room by parking neighbours or by a push, and it regrasps by setting the object down on the
+way. Callers make the first move, look again, and plan again.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from typing import Literal, Protocol
+
+import numpy as np
+
+from grasp_app.boxes import Box, bears
+from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
+from grasp_app.geometry import Pose, Z, rotation_between
+from grasp_app.grasping.placements import YAWS
+from grasp_app.grasping.ranking import Transfer
+from grasp_app.grasping.spots import ROOM, Table
+from grasp_app.objects.catalogue import heading
+from grasp_app.perception.estimates import Estimate
+
+Purpose = Literal["home", "park", "regrasp", "push"]
+_NEIGHBOURHOOD = 0.2  # m from an object or its goal, within which another may be in the hand's way.
+_ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
+_HAND_ROOM = 0.06  # m more than usual, from a parked thing to the object and its goal.
+_SPOTS, _SPOT_BATCHES = 8, 3  # Poses that are offered to the planner at once, and how often.
+_MAX_REGRASPS = 2
+_SAME_SIDE = np.cos(np.radians(30))
+# The covariance of a thing that the robot has just put down.
+_AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
+_ADVICE = {
+    Reason.UNREACHABLE: "Bring it, or its goal, nearer to the robot.",
+    Reason.NO_GRASP: "Turn it on to a side from which the fingers can span it.",
+    Reason.NO_PLAN: f"Leave {ROOM * 100:.0f} cm free on two opposite sides of it, and of its goal.",
+}
+
+
+class Arms(Protocol):
+    """Plans single moves among some objects. Each method raises TaskError if there is no way."""
+
+    def transfer(
+        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
+    ) -> Transfer:
+        """Plans a pick, and its placement at one of the goals if there are any."""
+
+    def push(
+        self, thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool]
+    ) -> Transfer:
+        """Plans a push after which `is_enough` holds of the object."""
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    thing: Estimate
+    transfer: Transfer
+    purpose: Purpose
+    """This is "home" for the move to its goal."""
+    alternatives: Sequence[Pose] = ()
+    """These poses would do as well as the planned one."""
+
+    @property
+    def goal(self) -> Pose:
+        return self.transfer.goal or self.thing.pose
+
+    @property
+    def result(self) -> Estimate:
+        """The object as it should then stand."""
+        return replace(self.thing, pose=self.goal, covariance=_AS_PLACED)
+
+    def __str__(self) -> str:
+        start, name = self.thing.pose, self.thing.name
+        (x, y), (dx, dy) = self.goal.position[:2], (self.goal.position - start.position)[:2] * 1000
+        turn = f"{np.degrees(start.step_to(self.goal)[5]):+.0f}°"
+        what = {
+            "home": "goes to",
+            "park": "is parked at",
+            "regrasp": "is set down to be regrasped at",
+            "push": "is pushed to",
+        }
+        return (
+            f"the {name} {what[self.purpose]} ({x:.3f}, {y:.3f}): by ({dx:+.0f}, {dy:+.0f}) mm and "
+            f"{turn if _on_same_side(start, self.goal) else 'on to another side'}, "
+            f"{self.transfer.candidate.arm.name} arm"
+        )
+
+
+class MovePlanner:
+    def __init__(
+        self, table: Table, arms: Arms,
+        pinned: Collection[Estimate] = (), reserved: Sequence[Box] = (),
+    ) -> None:  # fmt: skip
+        """It moves no `pinned` object aside, and parks nothing in the `reserved` boxes."""
+        self.table, self._arms, self._pinned, self._reserved = table, arms, pinned, reserved
+
+    def moves(
+        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
+    ) -> list[Move]:
+        """Gives moves that end with the object at one of the goals or, with none, in the hand.
+
+        Otherwise it raises TaskError, which says what is in the way and what would help.
+        """
+        try:
+            return [self.straight(thing, goals, others)]
+        except TaskError as error:
+            if error.reason not in _ADVICE:
+                raise
+            failure = error
+        places = [thing.box, *(replace(thing.box, pose=goal) for goal in goals[:1])]
+        near = [
+            other
+            for other in others
+            if min(map(other.box.gap_to, places)) < _NEIGHBOURHOOD
+            and not any(bears(other.box, place) for place in places)
+        ]
+        # Room is made only for an object that could get to its goal if it stood alone.
+        alone = self._to_goal(thing, goals, _without(others, near), others)
+        if alone is None:
+            raise _with_advice(failure)
+        first, *rest = alone
+        next_goals = [first.goal] if rest else goals
+        for may_push in (False, True):
+            if steps := self._with_room(thing, next_goals, others, near, may_push):
+                return [*steps[:-1], replace(steps[-1], purpose=first.purpose), *rest]
+            # Its neighbours may leave a grasp that does not reach the goal.
+            if not (rest or may_push) and (
+                steps := self._regrasps(thing, goals, others, others, 1)
+            ):
+                return steps
+        raise _with_advice(failure, " What is in the way cannot be moved aside either.")
+
+    def straight(
+        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate],
+        purpose: Purpose = "home",
+    ) -> Move:  # fmt: skip
+        """Gives a single pick and place, or raises TaskError."""
+        if above := next((other for other in others if bears(thing.box, other.box)), None):
+            raise TaskError(Reason.NO_PLAN, f"The {above.name} stands on the {thing.name}.")
+        free = goals and self.table.free(thing, goals, others)
+        return Move(thing, self._arms.transfer(thing, free, others), purpose, free)
+
+    def parking_spots(
+        self, thing: Estimate, others: Sequence[Estimate], keep_clear: Sequence[Box] = ()
+    ) -> Iterator[list[Pose]]:
+        """Yields a few poses at a time where an object is out of the way, the best first."""
+        taken = [*(other.box for other in others), *self._reserved, *keep_clear, thing.box]
+        around = (thing.pose.position[:2] + self.table.middle) / 2
+        spots = self.table.spots(thing, heading(thing.pose) + YAWS[[0, 3]], around, taken)
+        for batch in range(_SPOT_BATCHES):
+            step = 2 * batch + 1  # Ever further apart; and odd, for both yaws.
+            if poses := list(islice(spots, 0, step * _SPOTS, step)):
+                yield poses
+
+    def _can(self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]) -> bool:
+        with unless_impossible():
+            return bool(self.straight(thing, goals, others))
+        return False
+
+    def _to_goal(
+        self, thing: Estimate, goals: Sequence[Pose],
+        others: Sequence[Estimate], everything: Sequence[Estimate],
+    ) -> list[Move] | None:  # fmt: skip
+        """Moves only the object itself, among `others`. It is set down clear of `everything`."""
+        with unless_impossible():
+            return [self.straight(thing, goals, others)]
+        return self._regrasps(thing, goals, others, everything, _MAX_REGRASPS)
+
+    def _regrasps(
+        self, thing: Estimate, goals: Sequence[Pose],
+        others: Sequence[Estimate], everything: Sequence[Estimate], most: int,
+    ) -> list[Move] | None:  # fmt: skip
+        """Sets the object down on the way, up to `most` times: turned, tipped, or within reach of
+        the other arm."""
+        ends = (replace(thing, pose=goal) for goal in goals[:_SPOTS])
+        if not (self._can(thing, [], others) and any(self._can(end, [], others) for end in ends)):
+            return None
+        dead_ends: list[Move] = []
+        for stops in self._stops(thing, goals[0], everything):
+            for number, move in enumerate(self._each_reached(thing, stops, others)):
+                dead_ends += [move] * (number == 0)
+                try:
+                    return [move, self.straight(move.result, goals, others)]
+                except TaskError as error:
+                    if error.reason not in IMPOSSIBLE:
+                        raise
+                    if error.reason is Reason.NO_GRASP:
+                        break  # A hand that would meet the table does so at any yaw.
+        for move in dead_ends[::-1] if most > 1 else ():
+            if rest := self._regrasps(move.result, goals, others, everything, most - 1):
+                return [move, *rest]
+        return None
+
+    def _each_reached(
+        self, thing: Estimate, stops: Sequence[Pose], others: Sequence[Estimate]
+    ) -> Iterator[Move]:
+        """Yields a move to each of the stops that one grasp can take the object to."""
+        with unless_impossible():
+            while stops:
+                move = self.straight(thing, stops, others, "regrasp")
+                yield replace(move, alternatives=())
+                stops = [stop for stop in stops if stop is not move.goal]
+
+    def _stops(
+        self, thing: Estimate, goal: Pose, others: Sequence[Estimate]
+    ) -> Iterator[list[Pose]]:
+        """Yields the poses near the table's middle for each side that the object can rest on:
+        first its present one, and then the goal's."""
+        sides = [Pose(rotation_between(np.array(down), -Z)) for down in thing.known.spec.stands_on]
+        taken = [other.box.grown(_ELBOW_ROOM) for other in others]
+        half_way = heading(thing.pose) + thing.pose.step_to(goal)[5] / 2
+        tried: list[Pose] = []
+        for side in (thing.pose, goal, *sides):
+            if not any(_on_same_side(side, other) for other in tried):
+                tried.append(side)
+                lying = replace(thing, pose=side)
+                spots = self.table.spots(lying, half_way + YAWS, self.table.middle, taken)
+                yield list(islice(spots, _SPOTS))
+
+    def _with_room(
+        self, thing: Estimate, goals: Sequence[Pose],
+        others: Sequence[Estimate], near: Sequence[Estimate], may_push: bool,
+    ) -> list[Move] | None:  # fmt: skip
+        """Parks as few of the `near` objects as it takes, and then moves the object itself."""
+
+        @cache
+        def freeing(one: Estimate, gone: frozenset[Estimate]) -> list[Move] | None:
+            """Gives the push that frees one of them, or no move if it is free already."""
+            rest, own_goals = (
+                _without([thing, *others], [one, *gone]),
+                goals if one is thing else (),
+            )
+            if self._can(one, own_goals, rest):
+                return []
+            with unless_impossible():
+                if may_push and not any(bears(one.box, other.box) for other in rest):
+                    push = self._arms.push(one, rest, lambda slid: self._can(slid, own_goals, rest))
+                    return [Move(one, push, "push")]
+            return None
+
+        movable = _without(near, self._pinned)
+        movable.sort(key=lambda other: other.box.gap_to(thing.box) - other.box.top / 10)
+        order = _order_of_removal(thing, movable, lambda *what: freeing(*what) is not None)
+        if order is None:
+            return None
+        places = [thing.pose, *goals[:1]]
+        keep_clear = [replace(thing.box, pose=pose).grown(_HAND_ROOM) for pose in places]
+        keep_clear += [other.box for other in order]  # They are to go back there.
+        steps, things = list[Move](), [thing, *others]
+        with unless_impossible():
+            for number, one in enumerate(order):
+                pushes = freeing(one, frozenset(order[:number])) or []
+                things, loose = _without(things, [one]), pushes[0].result if pushes else one
+                if one is thing:
+                    return [*steps, *pushes, self.straight(loose, goals, things)]
+                steps += [*pushes, self._park(loose, things, keep_clear)]
+                things.append(steps[-1].result)
+        return None
+
+    def _park(self, thing: Estimate, others: Sequence[Estimate], keep_clear: Sequence[Box]) -> Move:
+        for spots in self.parking_spots(thing, others, keep_clear):
+            with unless_impossible():
+                return self.straight(thing, spots, others, "park")
+        raise TaskError(Reason.NO_PLAN, f"The table has no spot to park the {thing.name}.")
+
+
+def _order_of_removal(
+    thing: Estimate, movable: Sequence[Estimate],
+    is_free: Callable[[Estimate, frozenset[Estimate]], bool],
+) -> list[Estimate] | None:  # fmt: skip
+    """Gives objects, with `thing` last, of which each is free once those before it are gone.
+
+    To take one away never hinders another. So it takes away whatever it can until the thing is
+    free, and then puts back each that turns out not to matter.
+    """
+    aside: list[Estimate] = []
+    while not is_free(thing, frozenset(aside)):
+        free = (other for other in _without(movable, aside) if is_free(other, frozenset(aside)))
+        if (found := next(free, None)) is None:
+            return None
+        aside.append(found)
+    for other in aside[-2::-1]:
+        order = [*_without(aside, [other]), thing]
+        later = range(aside.index(other), len(order))
+        if all(is_free(order[i], frozenset(order[:i])) for i in reversed(later)):
+            aside = order[:-1]
+    return [*aside, thing]
+
+
+def _without(things: Sequence[Estimate], gone: Collection[Estimate]) -> list[Estimate]:
+    return [thing for thing in things if thing not in gone]
+
+
+def _on_same_side(one: Pose, other: Pose) -> bool:
+    return bool(one.rotation[2] @ other.rotation[2] > _SAME_SIDE)
+
+
+def _with_advice(failure: TaskError, more: str = "") -> TaskError:
+    advice = "" if "robot.fingers" in str(failure) else f"{more} {_ADVICE[failure.reason]}"
+    return TaskError(failure.reason, f"{failure}{advice}")

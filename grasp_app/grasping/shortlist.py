@@ -1,0 +1,162 @@
+"""Sifts all of an object's grasps at once for those that the hand alone has room for.
+
+That takes microseconds for each grasp. Planning the arm's way takes milliseconds.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from grasp_app.geometry import Array, Pose
+from grasp_app.grasping.candidates import SLANT_COST, Candidate, candidates
+from grasp_app.grasping.more_grasps import more_grasps
+from grasp_app.grasping.templates import GraspSource, template_grasps
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.gripper import Grasp, Gripper
+from grasp_app.robot.model import ArmModel
+
+_MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up through the table.
+_NARROW_COST = 1.0  # Of opening the fingers only as far as needed, which leaves less for errors.
+_TWIST_COST = 3.0  # Of a grasp that needs all of the pads' hold against the object's weight.
+_MISSED_COST = (
+    1.2  # Of a grasp like one that has missed: another that is nearly as good goes first.
+)
+_SAME_CLOSING, _SAME_SPOT = np.cos(np.radians(20)), 0.05  # Such a grasp is within these of it.
+_FRICTION, _GRAVITY = 0.6, 9.81  # The least that rubber has on packaging, and m/s².
+_SAME_TURN = 1 + 2 * np.cos(np.radians(12))  # The trace between two rotations that are alike.
+_SAME_APPROACH = np.cos(np.radians(20))
+_ARM_TIRES, _APPROACH_TIRES = (
+    0.15,
+    0.3,
+)  # Merit that each try takes from its arm, and its direction.
+_SAME_PLACE = 0.012  # m between two grasps that would fail for the same cause.
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """A grasp, with the goals at which the hand has room as well."""
+
+    candidate: Candidate
+    goals: list[Pose]
+
+
+class Shortlist:
+    def __init__(
+        self, target: Estimate, goals: Sequence[Pose], scenes: Sequence[PlanningScene],
+        source: GraspSource, missed: Sequence[tuple[ArmModel, Pose]] = (),
+    ) -> None:  # fmt: skip
+        """There is a scene for each arm, without the target. The arms have `missed` at these
+        poses of their tools."""
+        self._goals, self._scenes = goals, scenes
+        self._all, self._in_object, self._arms, least = _ranked(
+            target, tuple(scene.arm for scene in scenes), source
+        )
+        wide = np.array([candidate.grasp.opening for candidate in self._all])
+        self._tools = tools = target.pose.matrix @ self._in_object
+        is_downward = tools[:, 2, 2] < _MAX_UPWARD
+        self._clashes = self._hit(tools, is_downward, least)
+        has_room = is_downward & (self._clashes == "")
+        is_wide = self._hit(tools, has_room, wide) == ""
+        self._fits = np.zeros((len(tools), len(goals)), bool)
+        self._fits_wide = self._fits.copy()
+        steepest = np.full(len(tools), np.inf if goals else -1.0)
+        for index, goal in enumerate(goals):
+            there = goal.matrix @ self._in_object
+            may_fit = has_room & (there[:, 2, 2] < _MAX_UPWARD)
+            clashes = self._hit(there, may_fit, least)
+            self._fits[:, index] = fits = may_fit & (clashes == "")
+            self._fits_wide[:, index] = fits & is_wide & (self._hit(there, fits, wide) == "")
+            self._clashes = np.where(self._clashes == "", clashes, self._clashes)
+            steepest = np.where(fits, np.minimum(steepest, there[:, 2, 2]), steepest)
+        self._is_open = self._fits.any(axis=1) if goals else has_room
+        is_wide = self._fits_wide.any(axis=1) if goals else is_wide
+        self._openings = np.where(is_wide, wide, least)
+        slants = np.arccos(np.clip([-steepest, -tools[:, 2, 2]], -1, 1))
+        twists = [self._twist(target, pose) for pose in (target.pose, *goals[:1])]
+        self._merits = (
+            np.array([candidate.merit for candidate in self._all])
+            - SLANT_COST * np.maximum(slants[0] - slants[1], 0)
+            - _TWIST_COST * np.max(twists, axis=0)
+            - _NARROW_COST * (self._openings < wide)
+        )
+        for arm, tool in missed:
+            is_alike = np.abs(tools[:, :3, 1] @ tool.rotation[:, 1]) > _SAME_CLOSING
+            is_alike &= np.linalg.norm(tools[:, :3, 3] - tool.position, axis=1) < _SAME_SPOT
+            is_alike &= np.array([scene.arm is arm for scene in scenes])[self._arms]
+            self._merits -= _MISSED_COST * is_alike
+
+    def __iter__(self) -> Iterator[Option]:
+        """Yields the options, best first. Of several that are nearly alike it yields one, and it
+        turns to other arms and directions as it goes on."""
+        is_left, merits = self._is_open.copy(), self._merits.copy()
+        while is_left.any():
+            index = int(np.where(is_left, merits, -np.inf).argmax())
+            is_alike = self._tools[:, :3, 2] @ self._tools[index, :3, 2] > _SAME_APPROACH
+            merits -= (self._arms == self._arms[index]) * (_ARM_TIRES + _APPROACH_TIRES * is_alike)
+            turns = np.einsum("nij,ij->n", self._tools[:, :3, :3], self._tools[index, :3, :3])
+            shifts = np.linalg.norm(self._tools[:, :3, 3] - self._tools[index, :3, 3], axis=1)
+            is_left &= (
+                (turns < _SAME_TURN) | (shifts > _SAME_PLACE) | (self._arms != self._arms[index])
+            )
+            arm, grasp = self._all[index].arm, self._all[index].grasp
+            fits = self._fits if self._openings[index] < grasp.opening else self._fits_wide
+            grasp = replace(grasp, opening=float(self._openings[index]))
+            goals = [self._goals[int(i)] for i in np.flatnonzero(fits[index])]
+            yield Option(Candidate(arm, grasp, float(self._merits[index])), goals)
+
+    def blocked(self) -> list[tuple[Candidate, str]]:
+        """Gives the grasps that something other than the table leaves no room for, best first,
+        each with the name of what the hand would hit."""
+        is_blocked = ~self._is_open & (self._clashes != "") & (self._clashes != "table")
+        return [(self._all[int(i)], self._clashes[i]) for i in np.flatnonzero(is_blocked)]
+
+    def _hit(self, tools: Array, among: Array, openings: Array) -> Array:
+        """Names what the hand would hit at each pose, or "" for nothing or for one left out."""
+        names = np.full(len(tools), "", object)
+        for number, scene in enumerate(self._scenes):
+            for opening in np.unique(openings[among & (self._arms == number)]).tolist():
+                chosen = among & (self._arms == number) & (openings == opening)
+                names[chosen] = _opened(scene, opening).hand_clashes(tools[chosen, :3])
+        return names
+
+    def _twist(self, target: Estimate, pose: Pose) -> Array:
+        """Gives the share of the pads' hold that the object's weight takes, as it tries to turn
+        about them. Its centre of mass is taken to be the middle of its box."""
+        grippers = [scene.arm.gripper for scene in self._scenes]
+        pads = np.array([gripper.pad_centre for gripper in grippers])[self._arms]
+        levers = np.einsum("nij,nj->ni", self._in_object[:, :3, :3], pads)
+        levers += self._in_object[:, :3, 3]
+        torques = np.cross(levers, pose.rotation[2]) * target.known.spec.mass * _GRAVITY
+        holds = np.array([_hold(gripper) for gripper in grippers])[self._arms]
+        return np.asarray(np.abs((torques * self._in_object[:, :3, 1]).sum(axis=1)) / holds)
+
+
+def _hold(gripper: Gripper) -> float:
+    """Gives the torque, in N m, at which an object begins to turn between two square pads."""
+    width, _, length = gripper.spec.pad
+    return 2 * gripper.spec.force * _FRICTION * 0.38 * (width + length) / 2
+
+
+@lru_cache(32)
+def _opened(scene: PlanningScene, opening: float) -> PlanningScene:
+    return replace(scene, opening=opening)
+
+
+@lru_cache(32)
+def _ranked(
+    target: Estimate, arms: tuple[ArmModel, ...], source: GraspSource
+) -> tuple[list[Candidate], Array, Array, Array]:
+    """Gives the candidates, and each one's `object_from_tool`, arm's index and least opening."""
+
+    def with_more(thing: Estimate, gripper: Gripper) -> list[Grasp]:
+        return [*source(thing, gripper), *more_grasps(thing.known, gripper.spec)]
+
+    is_own = source is template_grasps and not target.known.spec.plain
+    ranked = candidates(target, arms, with_more if is_own else source)
+    poses = np.tile(np.eye(4), (len(ranked), 1, 1))
+    poses[:, :3] = [candidate.grasp.object_from_tool.rows for candidate in ranked]
+    least = [min(c.grasp.least_opening(c.arm.gripper), c.grasp.opening) for c in ranked]
+    return ranked, poses, np.array([arms.index(c.arm) for c in ranked]), np.array(least)

@@ -1,0 +1,252 @@
+"""Makes the moves that get an object to its goal: parking its neighbours, pushing it clear and
+regrasping it. Every task that rearranges the table does so through a `Mover`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from grasp_app.boxes import Box, bears
+from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
+from grasp_app.geometry import Pose
+from grasp_app.grasping.placements import back_near
+from grasp_app.grasping.pushes import plan_push
+from grasp_app.grasping.ranking import FIRST_THAT_WORKS, Transfer, plan_transfer
+from grasp_app.grasping.sequences import Move, MovePlanner
+from grasp_app.grasping.spots import Table
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.perception.estimates import Estimate
+from tasks.skills import look, pick, place, push
+from tasks.station import Station
+
+T = TypeVar("T")
+
+MAX_MOVES = 10
+"""No more moves than this are made to free one object."""
+_MAX_CHECKS = 330  # For one search, so that it ends within a few seconds.
+_LOOKED_INTO = 0.2  # m about a refused move, in which more looks will free no more space.
+_BACK, _NEARBY = (
+    0.011,
+    0.12,
+)  # m from where it stood: for a thing put back, and one that has no place.
+_SAME_THING = 0.03  # m between two estimates of a thing that has not been moved.
+
+
+@dataclass(frozen=True, eq=False)
+class _Aside:
+    """An object that was parked to make room."""
+
+    stood: Pose
+    support: Estimate | None
+    """It stood on this object."""
+    parked: Estimate
+
+
+class Mover:
+    """It remembers what it has moved aside, and where a move was refused."""
+
+    move: Move
+    """This is the move that it is making, or made last."""
+
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._aside: list[_Aside] = []
+        self._refused_at: list[Pose] = []
+        self._bad_spots: list[Pose] = []
+        self._made_sure: Move | None = None
+        self._transfer: Transfer | None = None
+
+    @property
+    def has_moved_any_aside(self) -> bool:
+        return bool(self._aside)
+
+    def table(self) -> Table:
+        station = self._station
+        return Table(
+            station.settings.workcell,
+            station.world.base_from_table,
+            station.base_from_camera,
+            station.picture("waist").intrinsics,
+            station.settings.calibration.grasping_space,
+            station.world.unknown,
+            self._bad_spots,
+        )
+
+    def arms(self) -> "_Arms":
+        """Gives the planner of single moves, for one search."""
+        return _Arms(self._station, self._refused_at)
+
+    def plan(
+        self, target: Estimate, goals: Sequence[Pose] = (), pinned: Sequence[Estimate] = ()
+    ) -> list[Move]:
+        """Gives the moves that end with an object at one of the goals or, with none, in the hand.
+
+        If there is only one, its way has been seen to be free. Otherwise, make the first and plan
+        again. None of the `pinned` objects is moved aside.
+        """
+        station = self._station
+        self._note_move(target, target, is_aside=False)
+        try:
+            return [self.straight(target, goals)]
+        except TaskError as error:
+            if error.reason not in (Reason.NO_PLAN, Reason.UNREACHABLE, Reason.NO_GRASP):
+                raise
+            others = [other for other in station.objects if other is not target]
+            moves = MovePlanner(self.table(), self.arms(), pinned).moves(target, goals, others)
+            if len(moves) == 1:  # Only unknown space is in the way. Another way may avoid it.
+                self._refused_at += [target.pose, *goals[:1]]
+                with unless_impossible():
+                    moves = MovePlanner(self.table(), self.arms(), pinned).moves(
+                        target, goals, others
+                    )
+            if len(moves) == 1:
+                raise TaskError(error.reason, f"{error} Clear the table around it.") from None
+        station.note("plans: " + "; ".join(map(str, moves)))
+        return moves
+
+    def straight(self, target: Estimate, goals: Sequence[Pose]) -> Move:
+        """Gives a single pick and place whose way has been seen to be free, or raises TaskError."""
+        self._made_sure = Move(target, pick.plan(self._station, target, goals), "home", goals)
+        return self._made_sure
+
+    def make(self, move: Move) -> Estimate:
+        """Makes a whole move, and gives the object where it has left it."""
+        stood = self.fetch(move)
+        return self.put_down() if self._station.hold else stood
+
+    def fetch(
+        self, move: Move, unless: Callable[[Estimate], bool] = lambda seen_from_above: False
+    ) -> Estimate:
+        """Makes the first half of a move, as `pick.fetch` does, or the whole of a push."""
+        station, self.move, self._transfer = self._station, move, None
+        station.note(str(move))
+        try:
+            if move.purpose == "push":
+                self._transfer = move.transfer
+                slid = push.slide(station, move.thing, move.transfer)
+                self._note_move(move.thing, slid, is_aside=True)
+                return slid
+            sure = move.transfer if move is self._made_sure else None
+            self._transfer = sure or pick.plan(station, move.thing, self._goals)
+        except TaskError as error:
+            if error.reason in IMPOSSIBLE:
+                self._refused_at += [move.thing.pose, move.goal]
+                self._bad_spots.append(move.goal)
+            raise
+        self._stood = move.thing  # In case it fails with the object in hand.
+        self._stood = pick.fetch(station, move.thing, self._transfer, unless)
+        return self._stood
+
+    def put_down(self, tolerance: place.Tolerance | None = None) -> Estimate:
+        """Makes the second half of a move. With no `tolerance`, no camera checks the placement."""
+        move, transfer = self.move, self._transfer
+        assert transfer and transfer.place and transfer.goal
+        try:
+            goals = [transfer.goal, *self._goals]
+            placed = place.put_down(self._station, goals, transfer.place.at, tolerance)
+        except TaskError as error:
+            self._bad_spots += [transfer.goal] * (error.reason in IMPOSSIBLE)
+            raise
+        self._note_move(self._stood, placed, is_aside=move.purpose == "park")
+        return placed
+
+    def recover(self) -> None:
+        """After a move has failed, puts back whatever the hand holds, and parks the arm."""
+        if self._transfer and self._station.hold:
+            place.put_back(self._station, self._stood.pose, self._transfer.pick.at)
+        elif self._transfer:
+            candidate = self._transfer.candidate
+            pick.clear_off(self._station, candidate.arm, candidate.grasp)
+
+    def put_all_back(self) -> TaskError | None:
+        """Returns what it has moved aside, the last first. Gives what it could not, as a failure.
+
+        What stood on an object that has gone goes to the surface under it, or near there.
+        """
+        station, faults = self._station, []
+        while self._aside:
+            aside = self._aside[-1]
+            has_place = aside.support is None or any(
+                look.is_same(aside.support, other, _SAME_THING) for other in station.objects
+            )
+            for _ in range(station.settings.tasks.attempts):
+                if not (fault := self._put_back(aside, _BACK if has_place else _NEARBY)):
+                    break
+                if fault.reason in IMPOSSIBLE:
+                    break
+            self._aside = [each for each in self._aside if each is not aside]
+            if fault:
+                x, y, _ = aside.parked.pose.position
+                said = f"The {aside.parked.name} was moved aside, and stays at ({x:.2f}, {y:.2f})."
+                station.note(f"{said} {fault}")
+                faults += [f"{said} {fault}"] * has_place
+        return TaskError(Reason.MISPLACED, " ".join(faults)) if faults else None
+
+    def _note_move(self, before: Estimate, after: Estimate, is_aside: bool) -> None:
+        """Keeps where an object first stood, for as long as it is only being moved aside."""
+        earlier = [each for each in self._aside if look.is_same(each.parked, before, _SAME_THING)]
+        self._aside = [each for each in self._aside if each not in earlier]
+        if is_aside:
+            under = next((o for o in self._station.objects if bears(o.box, before.box)), None)
+            first = earlier[0] if earlier else _Aside(before.pose, under, after)
+            self._aside.append(replace(first, parked=after))
+
+    def _put_back(self, aside: _Aside, within: float) -> TaskError | None:
+        station, self._transfer = self._station, None
+        try:
+            look.survey(station, remember=True)
+            thing = look.same_as(station, aside.parked)
+            others, table = [o for o in station.objects if o is not thing], self.table()
+            solids = [*table.fixed, *(other.box for other in others)]
+            poses = back_near(replace(thing.box, pose=aside.stood), solids, within)
+            self.make(self.straight(thing, table.free(thing, poses, others)))
+        except TaskError as error:
+            if error.reason not in (*IMPOSSIBLE, *pick.MISSES):
+                raise
+            self.recover()
+            return error
+        return None
+
+    @property
+    def _goals(self) -> list[Pose]:
+        return [self.move.goal, *(p for p in self.move.alternatives if p is not self.move.goal)]
+
+
+class _Arms:
+    """Plans single moves among imagined objects. It hopes that unknown space is free, except
+    around the places where a move was refused after looking."""
+
+    def __init__(self, station: Station, refused_at: Sequence[Pose]) -> None:
+        self._station, self._checks = station, 0
+        spots = [Box("", pose, np.zeros(3)) for pose in refused_at]
+        self._heeded = [
+            box
+            for box in station.world.unknown
+            if any(box.gap_to(spot) < _LOOKED_INTO for spot in spots)
+        ]
+
+    def transfer(
+        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
+    ) -> Transfer:
+        station = self._station
+        return plan_transfer(
+            thing, goals, self._scenes(others), station.world.low_space, run=self._run,
+            source=station.grasp_source, effort=FIRST_THAT_WORKS, missed=station.world.missed,
+        )  # fmt: skip
+
+    def push(
+        self, thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool]
+    ) -> Transfer:
+        world, scenes = self._station.world, self._scenes(others)
+        return plan_push(thing, others, is_enough, scenes, world.fixed, world.low_space, self._run)
+
+    def _scenes(self, objects: Sequence[Estimate]) -> list[PlanningScene]:
+        scenes = (self._station.scene(arm, objects=objects) for arm in self._station.arms.values())
+        return [scene.without_unknown().adding(*self._heeded) for scene in scenes]
+
+    def _run(self, check: Callable[[], T], /) -> T:
+        self._checks += 1
+        if self._checks > _MAX_CHECKS:
+            raise TaskError(Reason.NO_PLAN, "The search for a way took too long.")
+        return self._station.compute("grasp", check)

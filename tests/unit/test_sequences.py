@@ -1,0 +1,203 @@
+"""Plans of several moves, for the real arms, checked against the objects' meshes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import settings as property_settings
+from scipy.spatial import KDTree
+
+from grasp_app.boxes import Box, bears
+from grasp_app.errors import Reason, TaskError
+from grasp_app.geometry import Pose
+from grasp_app.grasping.goals import OnSurface, OnTable
+from grasp_app.grasping.pushes import plan_push
+from grasp_app.grasping.ranking import FIRST_THAT_WORKS, plan_transfer
+from grasp_app.grasping.sequences import MovePlanner
+from grasp_app.grasping.support import clearance
+from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.objects.catalogue import UP, find_object, upright
+from grasp_app.perception.estimates import Estimate
+from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import load_settings
+from grasp_app.world.state import WorldState, as_obstacle
+from sim import hard_tables
+from sim.scene import make_bodies
+from tests.support import generators, scene_of, table_of
+
+GOAL = OnTable(0.6, -0.25)
+
+
+class Arms:
+    def __init__(self, settings, table):
+        self._settings, self._world = settings, WorldState(settings.workcell, table.base_from_table)
+
+    def transfer(self, thing, goals, others):
+        low_space = self._world.low_space
+        return plan_transfer(thing, goals, self._scenes(others), low_space, effort=FIRST_THAT_WORKS)
+
+    def push(self, thing, others, is_enough):
+        parts = self._scenes(others), self._world.fixed, self._world.low_space
+        return plan_push(thing, others, is_enough, *parts, lambda check: check())
+
+    def _scenes(self, others):
+        boxes, world = [as_obstacle(other) for other in others], self._world
+        return [
+            PlanningScene(
+                arm,
+                self._settings.motion,
+                [*world.fixed, *boxes],
+                objects=boxes,
+                furniture=world.furniture,
+            )
+            for arm in robot_model(self._settings.robot).arms.values()
+        ]
+
+
+def planned(settings, scene, goal):
+    """Plans for the scene's first object, and checks that no hand passes through anything else."""
+    settings = scene.laid_over(settings)
+    table = table_of(settings)
+    things = [
+        Estimate(find_object(body.name), body.start, np.eye(6) * 0.002**2, 1)
+        for body in make_bodies(scene, settings, table.base_from_table, 0)
+    ]
+    target, *others = things
+    moves = MovePlanner(table, Arms(settings, table)).moves(
+        target, table.poses_for(goal, target, others), others
+    )
+    for move in moves:
+        things = [thing for thing in things if thing.pose is not move.thing.pose]
+        points = np.vstack([np.empty((0, 3)), *map(surface, things)])
+        for scene, path in (s for each in move.transfer.approaches for s in each.sweeps):
+            for box in (
+                b for joints in path[::6] for b in replace(scene, held=None).hand_boxes(joints)
+            ):
+                assert (np.abs(box.pose.inverse().apply(points)) > box.size / 2).any(axis=1).all()
+                assert all(box.gap_to(solid) > 0 for solid in table.fixed)
+        things.append(move.result)
+    return moves
+
+
+def surface(thing):
+    return thing.pose.apply(thing.known.mesh.dense_points[::20])
+
+
+def steps(moves):
+    return [(move.thing.name, move.purpose) for move in moves]
+
+
+def test_only_the_neighbour_that_matters_is_parked(settings):
+    crowd = scene_of(
+        {"name": "soup", "xy": [0.62, -0.035]},
+        {"name": "meat", "xy": [0.625, 0.052]},
+        {"name": "sugar", "xy": [0.6785, -0.0475]},
+        {"name": "mustard", "xy": [0.685, 0.049]},
+    )
+    assert steps(planned(settings, crowd, GOAL)) == [("sugar", "park"), ("soup", "home")]
+
+
+def test_what_stands_on_the_object_is_parked_first(settings):
+    stack = scene_of({"name": "meat", "xy": [0.62, 0.1]}, {"name": "soup", "on": "meat"})
+    assert steps(planned(settings, stack, GOAL)) == [("soup", "park"), ("meat", "home")]
+
+
+def test_the_fingers_open_only_part_way_between_close_neighbours():
+    settings = load_settings().overlaid({"robot": {"fingers": {"left": [3, 3], "right": [3, 3]}}})
+    row = [{"name": "sugar", "xy": [0.64 + x, 0.05]} for x in (0, -0.073, 0.073)]
+    (move,) = planned(settings, scene_of(*row), GOAL)
+    grasp, gripper = move.transfer.candidate.grasp, move.transfer.candidate.arm.gripper
+    assert grasp.passage + 0.011 < gripper.gap(grasp.opening) < gripper.open_gap - 0.015
+
+
+def test_cans_that_stand_face_to_face_are_pushed_apart_low_down(settings):
+    pair = scene_of(*({"name": "meat", "xy": [x, 0.05]} for x in (0.62, 0.678)))
+    push, home = planned(settings, pair, GOAL)
+    assert (push.purpose, home.purpose) == ("push", "home")
+    x, y, z = push.goal.position - push.thing.pose.position
+    assert abs(x) + abs(z) < 1e-6 and 0.03 < abs(y) < 0.15
+    assert push.transfer.pick.tool.position[2] - push.thing.box.bottom < 0.03
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "count"), [("soup", "front", 1), ("sugar", "left", 1), ("meat", "top", 2)]
+)
+def test_a_lying_object_is_stood_up_and_an_upturned_one_is_regrasped(settings, name, side, count):
+    scene = hard_tables.lying(name, side, settings, np.random.default_rng(1))
+    moves = planned(settings, scene, OnTable(0.58, 0.17, rests_on="bottom"))
+    assert count <= len(moves) <= count + 1
+    assert (moves[-1].goal.rotation @ UP)[2] > 0.99
+
+
+def test_an_object_crosses_the_table_by_way_of_both_arms(settings):
+    far = scene_of({"name": "meat", "xy": [0.8, 0.36]})
+    moves = planned(settings, far, OnTable(0.7, -0.55))
+    assert [move.transfer.candidate.arm.name for move in moves] == ["left", "right"]
+
+
+def test_the_hand_goes_in_level_under_a_board(settings):
+    scene = hard_tables.with_shelf("soup", True, settings, np.random.default_rng(0))
+    move = planned(settings, scene, OnSurface("shelf"))[-1]
+    shelf, board = (Box(n, s.pose, np.array(s.size)) for n, s in scene.surfaces.items())
+    assert move.result.box.bottom == pytest.approx(shelf.top, abs=0.002)
+    loaded, path = move.transfer.place.sweeps[1]
+    held = [loaded.hand_boxes(joints)[-1] for joints in path]
+    assert min(box.gap_to(board) for box in held) > 0 and held[-1].bottom > held[0].bottom + 0.05
+
+
+@pytest.mark.parametrize(
+    ("objects", "goal", "reason", "advice"),
+    [
+        ([{"name": "soup", "xy": [1.3, 0]}], GOAL, Reason.UNREACHABLE, "nearer to the robot"),
+        ([{"name": "cracker", "xy": [0.65, 0.1], "lying": True}], GOAL, Reason.NO_GRASP, "Turn it"),
+    ],
+)
+def test_a_refusal_says_what_would_help(settings, objects, goal, reason, advice):
+    with pytest.raises(TaskError, match=advice) as refusal:
+        planned(settings, scene_of(*objects), goal)
+    assert refusal.value.reason is reason
+
+
+@property_settings(max_examples=15)
+@given(generators)
+def test_the_clearance_of_two_outlines_is_never_more_than_their_meshes_leave(rng):
+    one, other = (
+        Estimate(
+            known,
+            upright((*rng.uniform(0, 0.12, 2), known.size[1] / 2), rng.uniform(0, 7)),
+            np.eye(6),
+            1,
+        )
+        for known in map(find_object, rng.choice(["soup", "meat", "sugar"], 2))
+    )
+    flat = [thing.pose.apply(thing.known.mesh.vertices)[:, :2] for thing in (one, other)]
+    nearest = KDTree(flat[0]).query(flat[1][::3])[0].min()
+    assert clearance(one, other) <= nearest + 0.0005  # The hull leaves out the smallest bumps.
+    assert nearest < 0.01 or clearance(one, other) > nearest / 2
+
+
+def test_a_thin_board_bears_what_stands_on_it_and_not_what_is_under_it():
+    board = Box("board", Pose.at((0, 0, 0.3)), np.array([0.3, 0.3, 0.01]))
+    on, under = (Box("can", Pose.at((0, 0, z)), np.full(3, 0.1)) for z in (0.355, 0.24))
+    assert bears(board, on) and not bears(board, under)
+
+
+def test_a_load_is_carried_just_over_the_tallest_thing_on_its_way(settings):
+    table = table_of(settings).base_from_table
+    world, start, end = (
+        WorldState(settings.workcell, table),
+        np.array([0.6, -0.2, 0]),
+        np.array([0.6, 0.2, 0]),
+    )
+
+    def height(name, x):
+        known = find_object(name)
+        world.saw_objects(
+            [Estimate(known, table @ upright((x, 0, known.size[1] / 2), 0), np.eye(6), 1)], []
+        )
+        return world.low_space_between(start, end).top - table.position[2]
+
+    assert height("soup", 1.0) == pytest.approx(0.1)
+    assert height("soup", 0.65) == pytest.approx(0.2, abs=0.001)
+    assert height("cracker", 0.65) == pytest.approx(settings.workcell.travel_height)
