@@ -14,6 +14,7 @@ from grasp_app.robot.shapes import Shape, convex_shape
 from sim.mujoco.simulation import Simulation
 
 INTERVAL = 0.1  # s between records of the true poses, which is enough for the 3-D view.
+_TORSO = 0.09  # m of radius. A thicker part of a person would only hide the table from the view.
 _BALL = unit(np.indices((3, 3, 3)).reshape(3, -1).T - 1.0)  # Points of a rough unit sphere.
 
 
@@ -59,6 +60,8 @@ class TruthRecorder:
     def _limbs(self, person: Any) -> Shape:
         model, shape = self._simulation.model, Shape()
         for limb in map(model.geom, np.flatnonzero(model.geom_bodyid == person.id)):
+            if limb.size[0] > _TORSO:
+                continue
             ends = [limb.size[0] * _BALL + side * limb.size[1] * Z for side in (-1, 1)]
             pose = Pose.from_quaternion(limb.pos, np.roll(limb.quat, -1))
             shape += convex_shape(pose.apply(np.vstack(ends)), tuple(limb.rgba[:3].tolist()))

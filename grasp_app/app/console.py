@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -53,13 +54,24 @@ def serve(
                 view.offer("ended", "", problem="Start another run first.")
 
 
+@dataclass(frozen=True)
+class _Proposal:
+    """A move that awaits the operator's word."""
+
+    plan: Plan | None
+    """This is None if the hand holds the object already."""
+    where: dict[str, Any]
+    text: str
+    drawn: list[Item]
+
+
 class _Console:
     def __init__(self, view: ConsoleView, station: Connection) -> None:
         self._view, self._station = view, station
         self._things: tuple[Estimate, ...] = ()
         """The page lists these, and orders name them by their place in the list."""
-        self._planned: tuple[Plan | None, dict[str, Any]] | None = None
-        """This awaits the operator's word: how to pick, unless the hand is full, and where to."""
+        self._proposal: _Proposal | None = None
+        self._is_idle = False
 
     def work(self) -> None:
         """Takes orders until the run ends, and then closes the station."""
@@ -67,7 +79,9 @@ class _Console:
         failure: BaseException | None = None
         try:
             while order.do != "finish":
+                self._is_idle = False
                 self._obey(order)
+                self._is_idle = True
                 order = self._next_order()
         except TaskError as error:
             failure = error
@@ -75,6 +89,8 @@ class _Console:
             is_stop = is_interrupt(error)
             failure = TaskError(Reason.STOPPED, "The operator stopped it.") if is_stop else error
             if not isinstance(error, StopPressed):
+                # Ctrl-C between moves is just how the console is left.
+                failure = None if is_stop and self._is_idle and not self._station.hold else failure
                 raise
         finally:
             view.offer("busy", "Ending the run")
@@ -88,7 +104,7 @@ class _Console:
                 return order
 
     def _obey(self, order: Order) -> None:
-        station, planned, self._planned, said = self._station, self._planned, None, ""
+        station, proposal, self._proposal, said = self._station, self._proposal, None, ""
         try:
             if order.do == "look":
                 self._view.offer("busy", "Looking")
@@ -101,7 +117,7 @@ class _Console:
                 self._plan(order)
                 return
             elif order.do == "confirm":
-                said = self._move(planned)
+                said = self._move(proposal)
         except InputError as error:
             self._offer_choice("", str(error))
         except TaskError as error:
@@ -140,17 +156,18 @@ class _Console:
             )
             text = f"The {plan.grasp.arm} arm takes the {thing.name} ({grip}), and puts it {there}."
             drawn = self._drawn(plan)
-        self._planned = plan, where
+        self._proposal = _Proposal(plan, where, text, drawn)
         self._view.offer("planned", text, drawn)
 
-    def _move(self, planned: tuple[Plan | None, dict[str, Any]] | None) -> str:
-        if planned is None:
+    def _move(self, proposal: _Proposal | None) -> str:
+        if proposal is None:
             raise InputError("There is no plan to confirm.")
-        (plan, where), station = planned, self._station
-        self._view.offer("busy", "Moving", self._drawn(plan) if plan else None)
-        if plan:
-            station.pick(plan)
-        placed = station.place() if plan else station.place(**where)
+        station = self._station
+        self._view.offer("busy", "Moving", proposal.drawn, detail=proposal.text)
+        station.note(f"confirmed: {proposal.text}")
+        if proposal.plan:
+            station.pick(proposal.plan)
+        placed = station.place() if proposal.plan else station.place(**proposal.where)
         return (
             f"The {placed.thing.name} is {placed.error * 1000:.0f} mm from its goal, by the camera."
         )
@@ -172,7 +189,7 @@ class _Console:
         places: list[dict[str, Any]] = [{"label": f"in the {b}", "into": b} for b in workcell.bins]
         places += [{"label": f"on the {s}", "onto": s} for s in getattr(workcell, "surfaces", ())]
         places += [{"label": f"on the {s}", "onto": i} for i, s in enumerate(labels)][len(held) :]
-        hint = "Click an object, and then a spot on the table."
+        hint = "Click an object and a spot, in the 3-D view or the waist camera's picture."
         hint = f"It holds the {names[0]}. Click another spot for it." if hold else hint
         self._view.offer(
             "choosing",

@@ -7,8 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from grasp_app.errors import InputError
 from grasp_app.files.documents import Section, read_json, validate
+from grasp_app.perception.estimates import Estimate
 from grasp_app.record import log, report, words
 from grasp_app.record.drawing import Drawing, Item, Latest
 from grasp_app.record.live import LiveView
@@ -17,6 +20,7 @@ from grasp_app.record.reading import Record, read_header
 from grasp_app.record.server import Reply
 
 _MAX_RUNS = 200  # The newest that are listed.
+_FAR = 10.0  # m, which is beyond any table.
 _RUN_FILES = (report.FILE, *report.LINKED_FILES)
 
 
@@ -31,6 +35,13 @@ class Order(Section):
     yaw_deg: float | None = None
     onto: int | str | None = None
     into: str | None = None
+
+
+class _Click(Section):
+    """A point of a picture, as shares of its width and height."""
+
+    across: float
+    down: float
 
 
 class ConsoleView(LiveView):
@@ -66,6 +77,8 @@ class ConsoleView(LiveView):
         match path.split("/"):
             case [""]:
                 return Reply.page(render("console.html"))
+            case ["aim"]:
+                return Reply.json(self._aimed_at(validate(_Click, query, "The click")))
             case ["runs"]:
                 return Reply.json([row for row in map(_about, self._folders().values()) if row])
             case ["runs", name, file] if file in _RUN_FILES and name in self._folders():
@@ -85,8 +98,8 @@ class ConsoleView(LiveView):
 
     def _layers(self, drawing: Drawing, latest: Latest) -> dict[str, list[Item]]:
         layers = super()._layers(drawing, latest)
-        layers.pop("truth", None)  # The operator chooses among what the robot knows.
-        layers.pop("goal", None)
+        for name in ("truth", "goal", "path"):  # It shows what the robot knows, and its own plan.
+            layers.pop(name, None)
         if (plan := self._plan) is not self._shown_plan:
             layers["plan"] = self._shown_plan = plan
         return layers
@@ -94,6 +107,25 @@ class ConsoleView(LiveView):
     def _now(self, since: int) -> dict[str, Any]:
         panel = self._panel
         return super()._now(since) | {"panel": panel}
+
+    def _aimed_at(self, click: _Click) -> dict[str, list[float]]:
+        """Gives the middle of the object that the waist camera shows at a click, or else the spot
+        on the table there."""
+        if not (self._run and (picture := self._run.pictures.get("waist"))):
+            return {}
+        lens, drawing = picture.frame.intrinsics, self._run.drawing
+        camera = drawing.calibration.base_from_camera.pose
+        ray = lens.rays(np.multiply((click.across, click.down), lens.size) - 0.5)
+        known = self._run.latest.get("world", {}).get("objects", [])
+        things = [Estimate.from_record(entry) for entry in known]
+        for thing in sorted(things, key=lambda each: each.pose.distance_to(camera)):
+            if thing.box.moved(camera.inverse()).hides(_FAR * ray)[0]:
+                return {"thing": thing.pose.position.tolist()}
+        table_from_camera = drawing.table.inverse() @ camera
+        eye, along = table_from_camera.position, table_from_camera.rotation @ ray[0]
+        if along[2] >= 0:
+            return {}
+        return {"spot": drawing.table.apply(eye - along * eye[2] / along[2]).tolist()}
 
     def _folders(self) -> dict[str, Path]:
         """Gives the runs that have ended, newest first."""

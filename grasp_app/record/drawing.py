@@ -125,12 +125,12 @@ class Drawing:
 
     @property
     def focus(self) -> list[float]:
-        """A view looks at this point, a little above the middle of the working area."""
+        """A view looks at this point, above the working area and a little towards the robot."""
         table, space = self.workcell.table, self.workcell.workspace
         x, y = np.clip([space.x, space.y], *np.transpose([table.x, table.y])[..., None]).mean(
             axis=1
         )
-        return list(self.table.apply([x, y, 0.17]).round(3).tolist())
+        return list(self.table.apply([0.85 * x, y, 0.2]).round(3).tolist())
 
     def as_json(self, layers: Mapping[str, list[Item]], known: set[str]) -> dict[str, Any]:
         """Gives layers for a page, with those of their models that are not `known` to it. These
@@ -151,8 +151,8 @@ class Drawing:
         return (Item(name, frame=name) for name in self._robot)
 
     def _workcell(self, latest: Latest) -> Iterator[Item]:
-        table, *others = fixed_obstacles(self.workcell, self.table)
-        yield _box(table, _WOOD)
+        table, camera, *others = fixed_obstacles(self.workcell, self.table)
+        yield from (_box(table, _WOOD), _box(camera, _FIXED))
         firsts = {box.name: box for box in reversed(others)}  # A bin has four walls, and one label.
         yield from (_box(box, _FIXED, box.name * (firsts[box.name] is box)) for box in others)
 

@@ -60,7 +60,7 @@ def _tracking_errors(record: Record, drawing: Drawing) -> Series:
 
 
 def _plot(title: str, unit: str, meaning: str, series: Series, duration: float) -> Plot:
-    highest = 1.2 * max(float(values.max(initial=0.1)) for _, values in series.values())
+    highest = 1.2 * max(float(values.max(initial=4)) for _, values in series.values())
     step = 10 ** np.floor(np.log10(highest / 2))
     top, lines = float(np.ceil(highest / step) * step), {}
     for name, (times, values) in series.items():

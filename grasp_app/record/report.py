@@ -20,6 +20,7 @@ from grasp_app.record.pages import picture_uri, relative_link, render, write_pag
 from grasp_app.record.pictures import annotated
 from grasp_app.record.plots import Series, plots
 from grasp_app.record.reading import Look, Record
+from grasp_app.robot.interfaces import TICK
 
 FILE = "report.html"
 # These keep the longest run's report to a few megabytes.
@@ -102,6 +103,12 @@ def _motion(
     for time in sorted(times):
         latest = dict(_latest(record, time)) | {"result": record.result}
         frames = drawing.frames(latest)
+        if time == failed_at:
+            pin = [item.to_json() for item in _scene_of_failure(record, latest, frames)]
+        elif not any(
+            t <= time + 1e-6 < t + plan["ticks"] * TICK + 1 for t, plan in record["plans"]
+        ):
+            latest.pop("plans", None)  # That motion is over.
         moved = {
             name: row
             for name, row in frames.items()
@@ -110,8 +117,6 @@ def _motion(
         shown |= moved
         changes = drawing.as_json(drawing.changed_layers(latest), known)
         moments.append({"time": round(time, 3), "frames": moved} | changes)
-        if time == failed_at:
-            pin = [item.to_json() for item in _scene_of_failure(record, latest, frames)]
     return {"focus": drawing.focus, "moments": moments, "pin": pin}
 
 

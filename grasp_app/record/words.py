@@ -84,8 +84,8 @@ def request(job: dict[str, Any]) -> str:
         case "script":
             made = job.get("placements", [])
             moves = [f"the {p['name']} at {spot(*p['pose']['position'][:2])}" for p in made]
-            said = f": put {'; '.join(moves)}" if moves else ""
-            return f"Follow a script or the console{said}."
+            said = f"Put {'; '.join(moves)}." if moves else "Nothing was put down."
+            return f"By a script or the console. {said}"
     return f"Run {job.get('kind')}."
 
 

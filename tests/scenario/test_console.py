@@ -54,7 +54,12 @@ def page(browser, calibration_file, tmp_path, setup):
         expect(tab.get_by_role("heading", level=1)).to_have_text("Ready")
         expect(tab.get_by_role("button", name="Plan")).to_be_disabled()
         height = setup.settings.workcell.table.height
-        click_in_scene(tab, (0.6, -0.15, height + 0.05))
+        camera = setup.rig.cameras["waist"]
+        pixel = camera.lens.project([camera.mount.inverse().apply((0.6, -0.15, height + 0.05))])[0]
+        picture = tab.get_by_alt_text("What the waist camera sees")
+        expect(picture).not_to_have_js_property("naturalWidth", 0)
+        x, y = pixel * picture.bounding_box()["width"] / camera.lens.width
+        picture.click(position={"x": x, "y": y})
         click_in_scene(tab, (0.62, 0.12, height))
         tab.get_by_role("button", name="Plan").click()
         expect(tab.locator("#detail")).to_contain_text(

@@ -19,15 +19,22 @@ element("measure").onclick = () => send("measure", { to: spot() });
 element("place").onchange = showChoice;
 for (const id of ["x", "y", "yaw"]) element(id).oninput = () => { element("place").value = "", showChoice(); };
 
-view.onpick = (item, layer, point) => {
+// Takes the position of an object that was clicked, or a spot on the table.
+function choose({ thing: position, spot }) {
   if (panel.phase !== "choosing") return;
-  if (layer === "estimates" && !panel.is_holding) {
-    const gaps = panel.things.map(({ position }) => Math.hypot(...position.map((value, axis) => value - item.pose[axis])));
+  if (position && !panel.is_holding) {
+    const gaps = panel.things.map(other => Math.hypot(...other.position.map((value, axis) => value - position[axis])));
     thing = gaps.indexOf(Math.min(...gaps));
-  } else if (item === view.layers.workcell[0]) {
-    [element("x").value, element("y").value, element("place").value] = [point[0].toFixed(3), point[1].toFixed(3), ""];
+  } else if (spot) {
+    [element("x").value, element("y").value, element("place").value] = [spot[0].toFixed(3), spot[1].toFixed(3), ""];
   }
   showChoice();
+}
+view.switches.unseen.checked = true;  // An unknown thing may show only as that.
+view.onpick = (item, layer, point) => choose({ thing: layer === "estimates" && item.pose, spot: item === view.layers.workcell[0] && point });
+element("cameras").onclick = async ({ target, offsetX, offsetY }) => {
+  if (!target.matches("#camera-waist img")) return;
+  choose(await (await ask(`aim?across=${offsetX / target.width}&down=${offsetY / target.height}`)).json());
 };
 
 function showChoice() {
@@ -66,10 +73,11 @@ follow(async now => {
   element("stop").disabled = !now.has_begun || Boolean(now.verdict);
   element("stop").hidden = phase === "ended";
   Object.assign(element("report"), { hidden: !verdict, target: "_blank", href: `runs/${encodeURIComponent(now.panel.run)}/report.html` });
+  const progress = now.has_begun && !now.verdict ? `(${now.state}, ${now.time.toFixed(1)} s)` : "";
   showFigures(verdict ? now.figures : []);
   if (verdict) showStatus(verdict.tone, verdict.title, verdict.detail);
-  else if (now.is_stopping && phase !== "ended") showStatus("warn", "Stopping", phase === "busy" ? text : "");
-  else if (phase === "busy") showStatus("", text, now.panel.question ?? (now.has_begun && !now.verdict ? `${now.state}, ${now.time.toFixed(1)} s` : ""));
+  else if (now.is_stopping && phase !== "ended" && !now.panel.question) showStatus("warn", "Stopping", "");
+  else if (phase === "busy") showStatus("", text, now.panel.question ?? `${now.panel.detail ?? ""} ${progress}`);
   else showStatus("", HEADINGS[phase], text);
   if (now.panel.number === panel.number && phase === panel.phase) return;
   if (!panel.phase || phase === "ended") await showRuns();

@@ -9,6 +9,7 @@ motion.moments.forEach((moment, index) => {  // Each holds only what has changed
   moment.frames = { ...before?.frames, ...moment.frames };
   moment.layers = { ...before?.layers, ...moment.layers };
 });
+view.switches.unseen.checked = document.querySelector("header").textContent.includes("unseen");
 let now = 0, playing = null;
 
 function show(time) {

@@ -20,8 +20,8 @@ class SceneView {
   layers = {};
   frames = {};
   focus = [0.6, 0, 0];
-  yaw = -0.3;
-  pitch = 0.6;
+  yaw = -0.5;
+  pitch = 0.55;
   zoom = 1;
   subject = null;  // This object's label always gives its estimate's error. Others' do if it is large.
   pins = [];  // Each has a `pose`, a `label` and a CSS `colour`.
@@ -122,7 +122,7 @@ class SceneView {
     const { yaw, pitch } = this, [sy, cy, sp, cp] = [Math.sin(yaw), Math.cos(yaw), Math.sin(pitch), Math.cos(pitch)];
     const turn = [-sy, cy, 0, 0, cy * sp, sy * sp, -cp, 0, -cy * cp, -sy * cp, -sp, SceneView.DISTANCE];
     this.viewFromBase = compose(turn, matrixOf([...this.focus.map(value => -value), 0, 0, 0, 1]));
-    this.focal = this.zoom * SceneView.DISTANCE * Math.min(width / 1.1, height / 1.0);
+    this.focal = this.zoom * SceneView.DISTANCE * Math.min(width / 1.1, height / 1.05);
   }
 
   drawSolids(scale, hasTruth) {
