@@ -51,13 +51,14 @@ def replay(
     """Run a recorded trial's physics again from its commands."""
     from grasp_app.app import replay as workflow
     from grasp_app.app.run import OUTPUTS
+    from grasp_app.drivers.choices import DRIVERS
     from grasp_app.files.documents import write_json
     from grasp_app.perception.detector import Detector
     from grasp_app.record.reading import Record
     from grasp_app.record.result import verdict_of
     from grasp_app.record.run_folder import new_run_folder
 
-    if backend == "baxter":
+    if backend in DRIVERS:
         raise InputError("A replay never drives the real robot. Use --backend mujoco or gazebo.")
     simulator = load_setup(None, backend).backend
     if weights and not (reperceive or config):

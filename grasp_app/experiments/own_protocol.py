@@ -1,11 +1,13 @@
 """A user's protocol: a file of trials, each with a scene and a goal."""
 
+import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, RootModel, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, RootModel, model_validator
 
 from grasp_app.app.requests import AnyRequest, Request
 from grasp_app.errors import InputError
@@ -21,6 +23,8 @@ from sim.scene import Scene, read_scene
 
 FORMAT_VERSION = 1
 MAX_TRIALS = 10_000  # With their repeats. That many take over a day on one core.
+_MAX_NAME = 50  # Characters, which in any script fit the 255 bytes of a file's name.
+_NOT_IN_A_NAME = r'[\x00-\x1f/\\:*?"<>|]'  # Some disk refuses each of these.
 _SEEDS_PER_RIG = 2**32  # As many as a name's checksum has values, so that no two rigs share one.
 
 
@@ -32,20 +36,16 @@ def _numbers(value: object) -> object:
         raise ValueError(str(error)) from error
 
 
-def _folder_name(name: object) -> object:
-    text = str(name).strip() if isinstance(name, str | int | float) else None
-    if text is not None and not (0 < len(text) <= 60 and all(map(_suits_a_folder, text))):
-        raise ValueError(
-            f"'{text:.70}' names a folder: use up to 60 letters, digits, spaces, _, - and ."
-        )
-    return text or name
+def _folder_name(name: str) -> str:
+    """Spells a name in one way, however an editor has saved its accents and spaces."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    if not 0 < len(name) <= _MAX_NAME or re.search(_NOT_IN_A_NAME, name):
+        limits = f'use 1 to {_MAX_NAME} characters, and none of / \\ : * ? " < > |'
+        raise ValueError(f"'{name:.70}' names a folder: {limits}")
+    return name
 
 
-def _suits_a_folder(character: str) -> bool:
-    return character.isalnum() or character in " _-."
-
-
-Name = Annotated[str, BeforeValidator(_folder_name)]
+Name = Annotated[str, AfterValidator(_folder_name)]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 TaskName = Literal["pick_place", "handoff", "follow", "tidy", "clear"]
 

@@ -33,6 +33,7 @@ def test_the_example_gives_its_scenes_and_goals(settings):
 def test_a_trial_keeps_its_seed_wherever_it_stands_and_gets_another_on_the_next_rig(read):
     a, b = read("trials: [{name: a}, {name: 2}]")
     assert [t.seed for t in read("trials: [{name: 2}, {name: a}]")] == [b.seed, a.seed]
+    assert read('trials: [{name: "e\\u0308\\_t"}]') == read('trials: [{name: "\\u00eb t"}]')
     assert read("trials: [{name: a}]", rig=1)[0].seed != a.seed
     assert [t.seed for t in read("trials: [{seed: 7, repeats: 2}]", rig=1)] == [7, 8]
 
