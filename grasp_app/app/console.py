@@ -187,7 +187,7 @@ class _Console:
             for label, thing in zip(labels, self._things, strict=True)
         ]
         places: list[dict[str, Any]] = [{"label": f"in the {b}", "into": b} for b in workcell.bins]
-        places += [{"label": f"on the {s}", "onto": s} for s in getattr(workcell, "surfaces", ())]
+        places += [{"label": f"on the {s}", "onto": s} for s in workcell.surfaces]
         places += [{"label": f"on the {s}", "onto": i} for i, s in enumerate(labels)][len(held) :]
         hint = "Click an object and a spot, in the 3-D view or the waist camera's picture."
         hint = f"It holds the {names[0]}. Click another spot for it." if hold else hint

@@ -94,8 +94,10 @@ class SceneTopics:
 
     def after(self, message: Message, stamp: Data) -> Iterator[Entry]:
         self._latest[message.topic] = message.data
-        is_due = message.topic == "joint_states" and message.time >= self._due
-        if not is_due and message.topic != "result":
+        # In simulation it keeps time with the truth, so that a hand and what it holds agree.
+        pace = "truth" if "truth" in self._latest else "joint_states"
+        is_due = message.topic == pace and message.time >= self._due
+        if not (is_due and "joint_states" in self._latest) and message.topic != "result":
             return
         self._due = message.time + _INTERVAL
         transforms = [

@@ -42,6 +42,7 @@ class _Run:
     time: float = 0.0
     paced_to: float = 0.0
     latest: dict[str, Any] = field(default_factory=dict)
+    held_back: dict[str, Any] = field(default_factory=dict)
     notes: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=12))
     pictures: dict[str, _Picture] = field(default_factory=dict)
     is_written: bool = False
@@ -84,8 +85,14 @@ class LiveView:
             passed = message.time - run.paced_to
             self._due = max(self._due + passed, time.monotonic() - _CATCH_UP)
             run.paced_to = message.time
+            run.latest |= {"truth": message.data} | run.held_back
             time.sleep(max(self._due - time.monotonic(), 0))
-        run.time, run.latest[message.topic] = message.time, message.data
+        # The truth comes less often than the joints. A hand must not run ahead of what it holds.
+        is_early = (
+            message.topic == "joint_states" and {"truth", "joint_states"} <= run.latest.keys()
+        )
+        (run.held_back if is_early else run.latest)[message.topic] = message.data
+        run.time = message.time
 
     def show(self, camera: str, frame: Frame, estimates: list[Estimate] | None = None) -> None:
         """Shows a picture with what was found in it or, by default, with what the robot knows."""

@@ -59,9 +59,13 @@ class Record:
         """Opens a run's folder, or its log. A log that was cut off is finished."""
         self.file = _log_in(folder)
         self._topics: dict[str, list[Timed]] = defaultdict(list)
+        self.narration: list[Timed] = []
+        """These are the transitions and the notes together, in order even if their times tie."""
         for topic, time, content in messages_in(self.file):
             if not topic.startswith(_FOR_FOXGLOVE):
                 self._topics[topic].append((time, json.loads(content)))
+            if topic in ("/transitions", "/notes"):
+                self.narration.append(self._topics[topic][-1])
         self.header = _checked(self["run"][0][1] if self["run"] else None, self.file)
         finish_if_cut_off(self.file)
 

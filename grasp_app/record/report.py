@@ -62,7 +62,7 @@ def write_report(
         duration=duration,
         replay=replay,
         errors=record["errors"],
-        motion=motion | {"subject": job["name"]},
+        motion=motion | {"subject": job["name"], "is_only_surveyed": not record["world"]},
         cameras=_pictures(record, failed_at),
         plots=plots(record, drawing, duration, deviation or {}),
         rejections=rejected.most_common(12),
@@ -121,9 +121,16 @@ def _motion(
 
 
 def _latest(record: Record, time: float) -> Iterator[tuple[str, Any]]:
+    def count_until(topic: Topic, end: float) -> int:
+        return bisect_right(record[topic], end + 1e-6, key=lambda message: message[0])
+
+    # The truth is logged less often than the joints. A hand must not run ahead of what it holds.
+    posed_at = (
+        record["truth"][max(count_until("truth", time) - 1, 0)][0] if record["truth"] else time
+    )
     for topic in get_args(Topic):
         messages = record[topic]
-        count = bisect_right(messages, time + 1e-6, key=lambda message: message[0])
+        count = count_until(topic, posed_at if topic == "joint_states" else time)
         if count or (messages and topic == "joint_states"):
             yield topic, messages[max(count - 1, 0)][1]
 

@@ -60,11 +60,14 @@ def steps(record: Record, marked: list[Mark]) -> list[Step]:
     visits = timeline(record["transitions"], record.duration)
     visits = visits or [{"name": "start", "start": 0, "end": record.duration}]
     story = [Step(**visit) for visit in visits]
-    said = {(mark.time, mark.text) for mark in marked}
-    notes = [Mark(t, "", n["text"]) for t, n in record["notes"] if (t, n["text"]) not in said]
-    for line in sorted(notes + marked, key=lambda line: line.time):
-        during = (step for step in story if line.time < step.end + 0.001)
-        next(during, story[-1]).lines.append(line)
+    unsaid, index = {(mark.time, mark.text): mark for mark in marked}, -1
+    for time, data in record.narration:
+        index += "state" in data
+        if "text" in data:
+            line = unsaid.pop((time, data["text"]), Mark(time, "", data["text"]))
+            story[max(index, 0)].lines.append(line)
+    for mark in unsaid.values():
+        next((s for s in story if mark.time < s.end + 0.001), story[-1]).lines.append(mark)
     return story
 
 

@@ -2,7 +2,7 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const [slider, play, when, main] = ["#time", "#play", "#when", "main"].map(selector => all(selector)[0]);
 const view = new SceneView(document.getElementById("scene")), steps = all(".story tr");
-Object.assign(view, { focus: motion.focus, subject: motion.subject });
+Object.assign(view, { focus: motion.focus, subject: motion.subject, isOnlySurveyed: motion.is_only_surveyed });
 motion.moments.forEach((moment, index) => {  // Each holds only what has changed.
   const before = motion.moments[index - 1];
   view.learn(moment);
@@ -23,6 +23,8 @@ function show(time) {
   Object.assign(view, { frames, layers, pins }).redraw();
 
   const step = steps.findLast(row => isPast({ time: +row.dataset.time })) ?? steps[0];
+  const list = step.closest(".story"), top = step.offsetTop - list.scrollTop;
+  if (top < 0 || top + step.offsetHeight > list.clientHeight) list.scrollTop = step.offsetTop - list.clientHeight / 2;
   for (const row of steps) row.classList.toggle("now", row === step);
   when.value = `${now.toFixed(1)} s, ${step.cells[1].textContent.trim()}`;
   slider.ariaValueText = when.value;

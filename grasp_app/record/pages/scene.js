@@ -24,6 +24,7 @@ class SceneView {
   pitch = 0.55;
   zoom = 1;
   subject = null;  // This object's label always gives its estimate's error. Others' do if it is large.
+  isOnlySurveyed = false;  // A log of format 1 has no estimates between its surveys.
   pins = [];  // Each has a `pose`, a `label` and a CSS `colour`.
   onpick = null;  // It is given the item that was clicked, its layer, and the point on it.
 
@@ -184,7 +185,7 @@ class SceneView {
       const at = this.project(pose);
       [pen.strokeStyle, pen.lineWidth] = [colour, 3];
       pen.beginPath(), pen.arc(...at, 20, 0, 7), pen.stroke();
-      write(label, [at[0], at[1] + 20], "#fff", colour, -22);
+      write(label, [at[0], at[1] - 20], "#fff", colour, 20);
     }
     pen.font = "12px system-ui, sans-serif";
     const paired = new Set();
@@ -195,9 +196,10 @@ class SceneView {
         const [seen] = of("estimates").filter(other => other.item.label === text).sort((a, b) => apart(a.matrix, matrix) - apart(b.matrix, matrix));
         const gap = seen && apart(seen.matrix, matrix);
         if (gap < 0.08) paired.add(seen.item);
-        if (gap < 0.08 && (gap > 0.005 || text === this.subject)) text += `, seen ${(1000 * gap).toFixed(0)} mm off`;
+        // A held object moves between the readings of its two poses, so that gap is no error.
+        if (gap < 0.08 && seen.item.frame === "base" && (gap > 0.005 || text === this.subject)) text += `, seen ${(1000 * gap).toFixed(0)} mm off`;
       } else if (layer === "estimates" && hasTruth) {
-        text += ", as believed";
+        text += this.isOnlySurveyed ? ", at the last survey" : ", as believed";
       }
       const at = this.project(apply(matrix, [0, 0, 0]));
       if (item.line) write(text, at, "#fff", css(item.colour), -26);
