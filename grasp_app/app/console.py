@@ -12,20 +12,21 @@ from grasp_app.app.connect import Connection, keep_watch, open_station
 from grasp_app.app.run import Run
 from grasp_app.app.watching import StopPressed
 from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, is_interrupt
-from grasp_app.geometry import Z
+from grasp_app.grasping.sequences import Move
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.plug_in import Examiner
 from grasp_app.record import words
 from grasp_app.record.console_view import ConsoleView, Order
-from grasp_app.record.drawing import GOAL, SEEN, Item
+from grasp_app.record.drawing import Item
+from grasp_app.record.plan_drawing import plan_items
 from grasp_app.record.run_folder import new_run_folder
 from grasp_app.robot.calibration import Calibration
+from grasp_app.robot.gripper import Grasp
 from tasks.session import Plan
 
 _IDLE = 0.1  # s between checks for Stop and for pictures, while the operator thinks.
 # After these the arms are at rest and nothing was touched, so the operator may choose again.
 _HARMLESS = (*IMPOSSIBLE, Reason.NOT_DETECTED, Reason.TARGET_LOST, Reason.TOO_DARK)
-_GHOST = 0.45  # The opacity of what is only planned.
 
 
 def serve(
@@ -71,6 +72,8 @@ class _Console:
         self._things: tuple[Estimate, ...] = ()
         """The page lists these, and orders name them by their place in the list."""
         self._proposal: _Proposal | None = None
+        self._in_hand: Grasp | None = None
+        """The last confirmed pick ended with this grasp."""
         self._is_idle = False
 
     def work(self) -> None:
@@ -83,6 +86,8 @@ class _Console:
                 self._obey(order)
                 self._is_idle = True
                 order = self._next_order()
+            if self._station.hold:
+                failure = TaskError(Reason.STOPPED, "The operator finished with an object in hand.")
         except TaskError as error:
             failure = error
         except BaseException as error:
@@ -122,7 +127,8 @@ class _Console:
             self._offer_choice("", str(error))
         except TaskError as error:
             is_refusal = error.reason in (IMPOSSIBLE if order.do == "confirm" else _HARMLESS)
-            if not is_refusal:
+            # With anything but the chosen object in its hand, a person must look.
+            if not is_refusal or (station.hold and station.hold.grasp is not self._in_hand):
                 raise
             station.note(str(error))
             self._offer_choice("", str(error))
@@ -130,32 +136,26 @@ class _Console:
             self._offer_choice(said)
 
     def _plan(self, order: Order) -> None:
-        station, thing = self._station, self._thing(order.thing)
+        station, drawing, thing = self._station, self._view.drawing, self._thing(order.thing)
         onto = self._thing(order.onto) if isinstance(order.onto, int) else order.onto
         if onto is thing or not (order.to or onto or order.into):
             raise InputError("Choose a spot, a bin or another object for it to go to.")
-        where: dict[str, Any] = {
-            "to": order.to,
-            "yaw_deg": order.yaw_deg,
-            "onto": onto,
-            "into": order.into,
-        }
+        where = order.model_dump(include={"to", "yaw_deg", "into", "upright"}) | {"onto": onto}
         x, y = order.to or (0, 0)
         yaw = None if order.yaw_deg is None else np.radians(order.yaw_deg)
-        to = order.to and {"x": x, "y": y, "yaw": yaw}
-        there = words.destination(
-            {"to": to, "onto": getattr(onto, "name", onto), "into": order.into}
-        )
+        named = {
+            "to": order.to and {"x": x, "y": y, "yaw": yaw},
+            "onto": getattr(onto, "name", onto),
+        }
+        there = words.destination(where | named)
         if station.hold:
             plan, text = None, f"Put the {thing.name} that it holds {there}."
-            drawn = [self._view.drawing.ring(x, y, "goal")] if order.to else []
+            drawn = [drawing.ring(x, y, "goal")] if order.to else []
         else:
             plan = station.plan(thing, **where)
-            grip = (
-                f"{plan.transfer.candidate.grasp.name} grasp, {plan.grasp.width * 1000:.0f} mm wide"
-            )
-            text = f"The {plan.grasp.arm} arm takes the {thing.name} ({grip}), and puts it {there}."
-            drawn = self._drawn(plan)
+            text = "".join(f"First, {move}. " for move in plan.first)
+            text += f"The {plan.grasp.arm} arm takes the {thing.name}, and puts it {there}."
+            drawn = plan_items(drawing, [*plan.first, _last_move(plan)], plan.grasp.pose)
         self._proposal = _Proposal(plan, where, text, drawn)
         self._view.offer("planned", text, drawn)
 
@@ -166,11 +166,10 @@ class _Console:
         self._view.offer("busy", "Moving", proposal.drawn, detail=proposal.text)
         station.note(f"confirmed: {proposal.text}")
         if proposal.plan:
-            station.pick(proposal.plan)
+            self._in_hand = station.pick(proposal.plan).grasp
         placed = station.place() if proposal.plan else station.place(**proposal.where)
-        return (
-            f"The {placed.thing.name} is {placed.error * 1000:.0f} mm from its goal, by the camera."
-        )
+        miss = f"{placed.error * 1000:.0f} mm"
+        return f"The {placed.thing.name} is {miss} from its goal, by the camera."
 
     def _offer_choice(self, said: str, problem: str | None = None) -> None:
         station = self._station
@@ -206,19 +205,8 @@ class _Console:
             raise InputError("Choose one of the objects that the robot sees.")
         return self._things[index]
 
-    def _drawn(self, plan: Plan) -> list[Item]:
-        """Draws the hand where it grasps, the object where it ends, and the way between."""
-        arm, tool, goal = plan.transfer.candidate.arm, plan.grasp.pose, plan.transfer.goal
-        assert goal
-        hand, ghost = tool @ arm.gripper.hand_from_tool.inverse(), (*SEEN[:3], _GHOST)
-        items = [Item(f"{arm.name}/hand", hand, colour=ghost)]
-        for finger in arm.gripper.finger_frames(1):
-            items.append(Item(f"{arm.name}/finger0", tool @ finger, colour=ghost))
-        thing = self._view.drawing.object_item(plan.thing.to_record())
-        items.append(Item(thing.model, goal, size=thing.size, colour=(*GOAL[:3], _GHOST)))
-        share = np.linspace(0, 1, 20)[:, None]
-        arc = (1 - share) * plan.thing.pose.position + share * goal.position
-        items.append(Item(line=arc + 0.5 * share * (1 - share) * Z, colour=GOAL))
-        x, y, z = goal.position
-        below = np.abs(goal.rotation[2]) @ plan.thing.known.size / 2
-        return [*items, self._view.drawing.ring(x, y, "goal", z - below)]
+
+def _last_move(plan: Plan) -> Move:
+    """Gives the move to the goal, from where the earlier moves leave the object."""
+    own = [move.result for move in plan.first if move.purpose == "regrasp"]
+    return Move(own[-1] if own else plan.thing, plan.transfer, "home")

@@ -77,7 +77,7 @@ class Run:
     def _begin(self, station: Session) -> Task:
         if not self.task_file:
             return self.request.begin(station)
-        offered = {key: getattr(self.request, key, None) for key in ("goal", "near")}
+        offered = {key: getattr(self.request, key, None) for key in ("goal", "near", "upright")}
         return own_task.begin(self.task_file, station, self.request.name, **offered)
 
 

@@ -36,7 +36,7 @@ def trials(
         str | None,
         typer.Option(
             help="dope, pick_place, stack, handoff, withdrawal, follow, tidy, clear, crowded, "
-            "upright, hazards, faults, or your own FILE.yaml."
+            "upright, shelves, across, kits, hazards, faults, or your own FILE.yaml."
         ),
     ] = None,
     out: Annotated[

@@ -117,8 +117,9 @@ def _trials(
     rig: int,
     settings: Settings,
 ) -> Iterator[Trial]:
-    request = _request(entry, entry.task or protocol.task, folder, settings)
     name, scene = entry.name or usual_name, _scene(entry.scene, folder)
+    settings = scene.laid_over(settings) if scene else settings  # It may add bins and surfaces.
+    request = _request(entry, entry.task or protocol.task, folder, settings)
     # A seed comes from the name, so that a trial stays the same wherever it stands in the file.
     first = zlib.crc32(name.encode()) if entry.seed is None else entry.seed
     for repeat in range(entry.repeats or protocol.repeats):
@@ -187,6 +188,8 @@ def _goal(entry: Entry, settings: Settings) -> dict[str, Any]:
     goal = goal_from(
         settings.workcell, any_object, to[:2] or None, yaw_deg, entry.onto, entry.into, pose
     )
+    if entry.upright and pose:
+        raise InputError("A pose already says which way up the object ends. Leave out `upright`.")
     support = "onto" if isinstance(goal, Onto) else "surface"
     fields = {"to": to and goal, support: entry.onto and getattr(goal, "name", None)}
     fields |= {key: getattr(entry, key) for key in ("into", "pose", "near", "upright")}

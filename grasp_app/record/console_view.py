@@ -35,6 +35,7 @@ class Order(Section):
     yaw_deg: float | None = None
     onto: int | str | None = None
     into: str | None = None
+    upright: bool = False
 
 
 class _Click(Section):

@@ -179,8 +179,8 @@ class Drawing:
 
     def _goal(self, latest: Latest) -> Iterator[Item]:
         job = self._header["job"] | (latest.get("result") or {}).get("job", {})
-        homes = [home for home in (job.get("layout") or {}).get("objects", []) if home.get("xy")]
-        for home in homes:
+        homes = (job.get("layout") or {}).get("objects", [])
+        for home in (home for home in homes if home.get("xy")):
             yield self.ring(home["xy"][0], home["xy"][1], f"home of {home['name']}")
         if to := job.get("to"):
             yield self.ring(to["x"], to["y"], "goal")

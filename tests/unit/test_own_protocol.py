@@ -53,6 +53,12 @@ def test_every_task_can_be_asked_for(read, entry, kind):
     assert read(f"trials: [{{{entry}}}]")[0].request.kind == kind
 
 
+def test_a_goal_may_be_on_a_surface_that_the_scene_brings(read):
+    shelf = "{surfaces: {shelf: {centre: [0.7, 0.3, 0], size: [0.2, 0.2, 0.02]}}}"
+    (trial,) = read(f"trials: [{{onto: shelf, upright: true, scene: {shelf}}}]")
+    assert (trial.request.surface, trial.request.upright) == ("shelf", True)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -14,7 +14,7 @@ function send(what, more = {}) {
   ask("orders", { do: what, panel: panel.number, ...more }).catch(error => showProblem(error.message));
 }
 for (const id of ["look", "finish", "confirm", "cancel", "connect"]) element(id).onclick = () => send(id);
-element("plan").onclick = () => send("plan", { thing, ...place() });
+element("plan").onclick = () => send("plan", { thing, upright: element("upright").checked, ...place() });
 element("measure").onclick = () => send("measure", { to: spot() });
 element("place").onchange = showChoice;
 for (const id of ["x", "y", "yaw"]) element(id).oninput = () => { element("place").value = "", showChoice(); };
@@ -54,7 +54,7 @@ function showPanel() {
     if (listed !== (listed = JSON.stringify(panel.things))) thing = panel.is_holding ? 0 : null;
     element("things").replaceChildren(...panel.things.map(({ label }, index) =>
       make("button", { onclick: () => { thing = index, showChoice(); } }, label)));
-    element("place").replaceChildren(new Option("at that spot", ""),
+    element("place").replaceChildren(new Option("to the spot", ""),
       ...panel.places.map(({ label, ...goal }) => new Option(label, JSON.stringify(goal))));
   }
   showChoice();
