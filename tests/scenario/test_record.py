@@ -17,6 +17,7 @@ from playwright.sync_api import expect
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.cameras.images import read_image
 from grasp_app.errors import InputError
+from grasp_app.experiments.compare import compare, write_comparison
 from grasp_app.geometry import Pose
 from grasp_app.record.events import Message
 from grasp_app.record.log import LogWriter
@@ -113,6 +114,21 @@ def test_a_failure_is_marked_and_reached_from_the_summary_and_text_stays_text(
         expect(page.locator("header")).to_contain_text("Put the sugar")
         page.get_by_role("link", name="All trials").click()
         expect(page).to_have_title("Trials: dope")
+
+
+def test_a_comparison_leads_to_the_report_of_a_trial_that_changed(run_folder, browser, tmp_path):
+    for side in "ab":
+        shutil.copytree(run_folder, tmp_path / f"{side} #1/rig1-soup")
+    file = tmp_path / "a #1/rig1-soup/result.json"
+    failure = {"success": False, "reason": "dropped", "message": MARKUP}
+    file.write_text(json.dumps(json.loads(file.read_text()) | failure))
+    write_comparison(compare(tmp_path / "a #1", tmp_path / "b #1"), tmp_path / "compare.html")
+    with visiting(browser, (tmp_path / "compare.html").as_uri()) as page:
+        expect(page.locator("header")).to_contain_text("B gains 1 and loses 0")
+        expect(page.get_by_text(MARKUP)).to_be_visible()
+        assert fits_a_phone(page)
+        page.get_by_role("link", name="success").click()
+        expect(page).to_have_title("pick_place: Success")
 
 
 def test_the_error_split_finds_the_calibrations_error(run_folder):
@@ -220,7 +236,7 @@ def test_a_replay_runs_the_commands_and_not_the_stored_poses(cli, run_folder, tm
     )
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_scene_rebuilt_from_estimates_says_how_often_the_outcome_recurs(cli, run_folder):
     summary = cli("replay", run_folder, "--from-estimates", "--samples", 2, "--json").json
     assert summary["success"]
