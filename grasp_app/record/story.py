@@ -1,6 +1,7 @@
 """What happened in a run and when, as its log tells it."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from grasp_app.record.drawing import pose_of
 from grasp_app.record.reading import Record
@@ -39,7 +40,8 @@ def failure_time(record: Record) -> float | None:
     if result.get("harm"):
         return float(result["harm"][0]["time"])
     # A task notes a failure when it happens, and may tidy up for a while before it gives up.
-    times = [time for time, note in record["notes"] if note["text"] == result["message"]]
+    times = [mark.time for mark in _setbacks(record) if mark.text in result["message"]]
+    times += [time for time, note in record["notes"] if note["text"] == result["message"]]
     if result.get("believed", result["success"]):  # It was wrong, from when it let go.
         splits = record["targets"] or record["errors"]
         times = [time for time, each in splits if each["moment"] == "release"]
@@ -48,12 +50,23 @@ def failure_time(record: Record) -> float | None:
 
 def marks(record: Record, failure: Mark | None) -> list[Mark]:
     """Gives the setbacks, the harms and the failure, in order."""
-    recoveries = {time for time, data in record["transitions"] if data["state"] in _RECOVERING}
-    found = [Mark(t, "warn", note["text"]) for t, note in record["notes"] if t in recoveries]
+    found = _setbacks(record)
     found += [Mark(h["time"], "bad", h["what"]) for h in (record.result or {}).get("harm") or ()]
     if failure:
-        found = [*(m for m in found if (m.time, m.text) != (failure.time, failure.text)), failure]
+        found = [
+            *(m for m in found if m.time != failure.time or m.text not in failure.text),
+            failure,
+        ]
     return sorted(found, key=lambda mark: mark.time)
+
+
+def _setbacks(record: Record) -> list[Mark]:
+    """Gives each note that came just before a task began to recover."""
+    return [
+        Mark(time, "warn", said["text"])
+        for (time, said), (_, following) in pairwise(record.narration)
+        if "text" in said and following.get("state") in _RECOVERING
+    ]
 
 
 def steps(record: Record, marked: list[Mark]) -> list[Step]:
@@ -67,7 +80,7 @@ def steps(record: Record, marked: list[Mark]) -> list[Step]:
             line = unsaid.pop((time, data["text"]), Mark(time, "", data["text"]))
             story[max(index, 0)].lines.append(line)
     for mark in unsaid.values():
-        next((s for s in story if mark.time < s.end + 0.001), story[-1]).lines.append(mark)
+        next((s for s in story[::-1] if s.start < mark.time + 0.001), story[0]).lines.append(mark)
     return story
 
 

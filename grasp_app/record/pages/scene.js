@@ -193,7 +193,7 @@ class SceneView {
       if (!item.label || paired.has(item)) continue;
       let text = item.label;
       if (layer === "truth") {  // The robot's estimate of it shares its label.
-        const [seen] = of("estimates").filter(other => other.item.label === text).sort((a, b) => apart(a.matrix, matrix) - apart(b.matrix, matrix));
+        const [seen] = of("estimates").filter(other => [text, "unknown thing"].includes(other.item.label)).sort((a, b) => apart(a.matrix, matrix) - apart(b.matrix, matrix));
         const gap = seen && apart(seen.matrix, matrix);
         if (gap < 0.08) paired.add(seen.item);
         // A held object moves between the readings of its two poses, so that gap is no error.
