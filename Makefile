@@ -8,7 +8,7 @@ ROS_PACKAGES := python3-rospy python3-rosmaster python3-geometry-msgs python3-se
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-all test-long lint gl ros gazebo
+.PHONY: demo test test-all test-long test-workspace lint gl ros gazebo
 
 demo: .venv/.ready
 	$(BIN)/python run_robot.py --task pick_place
@@ -24,6 +24,12 @@ test-all:
 
 test-long: .venv/.dev .venv/.ready ros gazebo .venv/python3.8
 	GRASP_APP_TEST_ALL=1 $(BIN)/pytest -q -m long
+
+# The ROS tests, with the SDK and MoveIt of the workspace that this shell has sourced. They get a
+# network of their own, since MoveIt listens on every address, and no real robot must hear them.
+test-workspace: .venv/.dev .venv/.ready
+	GRASP_APP_TEST_WORKSPACE="$$PYTHONPATH" env -u PYTHONPATH unshare --map-root-user --net \
+	  sh -c 'ip link set lo up && $(BIN)/pytest -q -m ros'
 
 gazebo: .venv/.installed
 	$(BIN)/python run_robot.py setup --gazebo

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from grasp_app.app.requests import HandoffRequest
+from grasp_app.app.requests import FollowRequest, GiveRequest, HandoffRequest, TidyRequest
+from grasp_app.app.run import Run
+from grasp_app.files.documents import write_yaml
 from sim.mujoco.model import World
 from tests.ros.network import ends, need_gazebo
-from tests.support import world_of
+from tests.support import layout_of, rough_calibration, scene_of, world_of
 
 pytestmark = pytest.mark.gazebo
 
@@ -47,6 +49,46 @@ def test_it_calibrates_picks_from_its_own_pictures_and_replays_in_mujoco(gazebo,
         True,
     )
     assert cli("--task", "pick_place", "--calibration", file).status == 2
+
+
+def close_calibration(gazebo):
+    """Gives one that is 1 mm off the rig's truth, since calibrating here takes minutes."""
+    return rough_calibration(gazebo, 0.001).model_copy(update={"source": "gazebo"})
+
+
+MOUSE = scene_of({"name": "mouse", "xy": (0.6, 0.18), "yaw_deg": 40})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("job", "seed", "scene"),
+    [
+        (TidyRequest(layout=layout_of(("mouse", (0.62, 0.02), 90))), 1, MOUSE),
+        (HandoffRequest(name="mustard"), 0, None),
+        (GiveRequest(name="meat"), 3, None),
+        (FollowRequest(name="meat", leader="cracker"), 3, None),
+    ],
+    ids=["tidy", "handoff", "give", "follow"],
+)
+def test_a_task_succeeds_without_harm(gazebo, detector, job, seed, scene):
+    brief = replace(
+        gazebo, settings=gazebo.settings.overlaid({"tasks": {"follow": {"duration": 3}}})
+    )
+    result = Run(brief, job, seed, scene).execute(close_calibration(gazebo), detector)
+    assert (result.backend, result.success, result.harm) == ("gazebo", True, []), result.message
+
+
+@pytest.mark.long
+def test_a_thing_that_was_never_taught_is_cleared(gazebo, cli, tmp_path):
+    block = {"name": "block", "shape": "box", "size": [0.05, 0.07, 0.06], "xy": [0.6, -0.15]}
+    write_yaml(scene := tmp_path / "scene.yaml", {"objects": [block | {"colour": [0.2, 0.3, 0.8]}]})
+    close_calibration(gazebo).save(file := tmp_path / "calibration.yaml")
+    where = "--backend", "gazebo", "--rig", 1, "--calibration", file, "--scene", scene
+    result = cli(
+        "--task", "clear", "--depth", *where, "--out", tmp_path, "--no-video", "--json"
+    ).json
+    assert (result["success"], result["harm"]) == (True, []), result["message"]
+    assert result["metrics"]["things_cleared"] == 1
 
 
 def test_the_person_brings_their_object_into_gazebos_picture(gazebo, detector):

@@ -27,7 +27,8 @@ from tests.support import ROOT
 
 PYTHON_38 = ROOT / ".venv/python3.8/bin/python"
 SERIAL = "011TEST"
-HAS_WORKSPACE = "GRASP_APP_TEST_WORKSPACE" in os.environ
+WORKSPACE = os.environ.get("GRASP_APP_TEST_WORKSPACE")
+"""This is the workspace's PYTHONPATH, which would hide our own packages if left in place."""
 _DEBIAN = Path("/usr/lib/python3/dist-packages")
 _PURE_PYTHON = (
     "ros*",
@@ -64,13 +65,13 @@ def _free_port():
 class RosNetwork:
     def __init__(self, folder, world, faults=(), real_time=False, moveit="1.1.16", **settings):
         has_ros = (_DEBIAN / "rospy").is_dir() and PYTHON_38.is_file()
-        need(HAS_WORKSPACE or has_ros, "ROS, or Python 3.8,")
+        need(WORKSPACE or has_ros, "ROS, or Python 3.8,")
         (packages := folder / "ros").mkdir()
         for package in {p for name in _PURE_PYTHON for p in _DEBIAN.glob(name)}:
             (packages / package.name).symlink_to(package)
         port, self.moveit = _free_port(), None
-        python = "/usr/bin/python3" if HAS_WORKSPACE else PYTHON_38
-        libraries = os.environ["PYTHONPATH"] if HAS_WORKSPACE else ROOT / "tests/ros/stand_ins"
+        python = "/usr/bin/python3" if WORKSPACE else PYTHON_38
+        libraries = WORKSPACE or ROOT / "tests/ros/stand_ins"
         self.environment = {
             "ROS_IP": "127.0.0.1",
             "ROS_HOME": str(folder),
@@ -111,7 +112,7 @@ class RosNetwork:
         self.ask("photograph_empty_table", file=str(self.setup().empty_table_file))
 
     def _start_moveit(self, folder):
-        if not HAS_WORKSPACE:
+        if not WORKSPACE:
             self.ask("serve_moveit")
             return
         command = ["roslaunch", FOLDER / "launch/workstation.launch", "rviz:=false"]
@@ -151,10 +152,11 @@ class RosNetwork:
 
 
 def _urdf(settings):
-    if not HAS_WORKSPACE:
+    if not WORKSPACE:
         return robot_model(settings.robot).urdf.file.read_text()
     command = "xacro $(rospack find baxter_description)/urdf/baxter.urdf.xacro"
-    return subprocess.check_output(command, shell=True, text=True)
+    environment = os.environ | {"PYTHONPATH": WORKSPACE}
+    return subprocess.check_output(command, shell=True, text=True, env=environment)
 
 
 def for_baxter(calibration, **more):
