@@ -123,7 +123,7 @@ class RealSetup(Setup):
         return cast("RealRobot", robot).measure()
 
     def after_calibrating(self, calibration: Calibration, passed: bool) -> dict[str, Any]:
-        if not passed:
+        if not passed or self.settings.workcell.has_depth:
             return {}
         if self.agrees(
             "Take the board away. Is the table empty, with nobody in the camera's view?"
@@ -161,10 +161,13 @@ class RealSetup(Setup):
             write_image(self.empty_table_file, robot.capture("waist").image)
         return self.empty_table_file
 
-    def _empty_table(self, robot: RealRobot, calibration: Calibration) -> Frame:
-        """Gives the stored picture, once it and the calibration are found to fit the camera."""
+    def _empty_table(self, robot: RealRobot, calibration: Calibration) -> Frame | None:
+        """Gives the stored picture, once it and the calibration are found to fit the camera. With
+        depth, none is needed."""
         file, lens = self.empty_table_file, robot.capture("waist").intrinsics
         calibration.refuse_unless_for(self.backend, lens)
+        if self.settings.workcell.has_depth:
+            return None
         if not file.is_file():
             raise InputError(
                 "The robot cannot see unknown things without a picture of the empty table. Run "
@@ -213,7 +216,7 @@ class RealSetup(Setup):
 class _Environment:
     robot: RealRobot
     settings: Settings
-    empty_table: Frame
+    empty_table: Frame | None
     base_from_camera: Pose
     operator: Operator | None
     """They are asked for their verdict, if the arms were to move."""

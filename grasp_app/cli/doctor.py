@@ -6,6 +6,7 @@ from grasp_app.cli.common import (
     Backend,
     CalibrationFile,
     Config,
+    Depth,
     Json,
     RigNumber,
     Robot,
@@ -22,13 +23,14 @@ def doctor(
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,
     config: Config = None,
+    depth: Depth = False,
     json: Json = False,
 ) -> None:
     """Check each link to the robot in order, and name the fix. The arms do not move."""
     from grasp_app.app.doctor import examine
 
     findings = []
-    for finding in examine(load_setup(config, backend, rig, robot), calibration):
+    for finding in examine(load_setup(config, backend, rig, robot, depth), calibration):
         findings.append(finding)
         if not json:
             word, style = ("ok", "green") if finding.passed else ("FAILED", "red")

@@ -13,6 +13,7 @@ from grasp_app.app import calibrate
 from grasp_app.app.backends import load_setup
 from grasp_app.app.requests import PickPlaceRequest
 from grasp_app.app.simulated import SimulatedSetup
+from grasp_app.errors import TaskError
 from grasp_app.files.documents import write_yaml
 from grasp_app.motion.timing import Limits, time_curve
 from grasp_app.robot.calibration import read_calibration
@@ -61,10 +62,9 @@ def test_a_whole_pick(start, on, panda, tmp_path, depth):
         panda.settings.overlaid({"workcell": {"has_depth": depth}}), rig_number=1
     )
     lab = start(world_of(setup, PickPlaceRequest(name="soup"), 0, SOUP))
-    result = on(lab, *PICK, "--out", tmp_path / "run", "--json", typed="yes\nyes\n").json
-    assert (result["success"], result["robot"], result["backend"]) == (True, "panda", "franka"), (
-        result
-    )
+    ending = on(lab, *PICK, "--out", tmp_path / "run", "--json", typed="yes\nyes\n")
+    assert ending.status == 0, ending.err + ending.out
+    assert (ending.json["robot"], ending.json["backend"]) == ("panda", "franka")
     report = lab.ask("report")
     assert np.allclose(report["truth"][0]["end"]["position"][:2], (0.58, -0.05), atol=0.015)
     assert (report["harm"], report["thresholds"], report["recoveries"]) == ("", [40] * 3, 0)
@@ -143,6 +143,16 @@ def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, 
     assert report["gripping"] and report["truth"][0]["end"]["position"][2] > 0.1
     assert report["recoveries"] == 0
     assert ends(bridge)
+
+
+@pytest.mark.long
+def test_a_hand_that_falls_silent_stops_the_robot(start):
+    lab = start()
+    with linked(lab.setup(), without=["cameras"]) as robot:
+        robot.enable()
+        lab.ask("inject", fault="hand")
+        with pytest.raises(TaskError, match="hand no longer answers"):
+            robot.sleep(10)
 
 
 @pytest.mark.long

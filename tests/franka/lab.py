@@ -66,7 +66,8 @@ class FrankaLab:
         }
         workcell = world.settings.workcell.model_dump(mode="json")
         write_yaml(self.config, {"workcell": workcell, "franka": franka} | settings)
-        self.ask("photograph_empty_table", file=str(self.setup().empty_table_file))
+        if not world.settings.workcell.has_depth:
+            self.ask("photograph_empty_table", file=str(self.setup().empty_table_file))
         self._cameras = patch("grasp_app.drivers.usb_camera.open_camera", self._camera)
         self._cameras.start()
 

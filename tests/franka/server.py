@@ -17,11 +17,12 @@ import struct
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from franky_sim import BaseRobot, FrankaRobotServer
+from franky_sim import BaseRobot, FrankaRobotServer, FrankaServer
 from franky_sim import franka_robot_protocol as protocol
 from franky_sim.base_simulator import InnerRobotState
 from franky_sim.franka_robot_state import FrankaRobotState
@@ -32,6 +33,7 @@ from sim.judge import Judge
 from sim.mujoco.simulation import Simulation
 
 CYCLE = 0.001
+_AT_REST = 1e-4  # rad/s
 _CARTESIAN_REFLEX = tuple(index == 7 for index in range(41))  # Among the protocol's errors.
 _STOPS = {
     protocol.RobotMode.kReflex: protocol.MoveStatus.kReflexAborted,
@@ -123,9 +125,27 @@ class Server(FrankaRobotServer):
             answer = protocol.RobotCommand.kMove, motion, _STOPS[mode]
             protocol.BaseCommand.send_response(self._tcp_socket, *answer)
 
-    def await_command(self):
-        if self.current_motion_id:
-            select.select([self._FrankaServer__udp_socket], [], [], 0.05)
+    def cycle(self, number):
+        """Takes commands, and answers with the state. A resting arm skips most states, as lost
+        ones, which spares the machine. The hand gives few, as a real one does."""
+        self.process_commands()
+        if number % 10 == 0 or np.abs(self.robot.speeds).max() > _AT_REST:
+            FrankaServer.send_state(self)
+            if self.current_motion_id:
+                select.select([self._FrankaServer__udp_socket], [], [], 0.05)
+        else:
+            self._FrankaServer__message_id += 1
+        if number % 50 == 0:
+            self.gripper_server.send_state()
+
+    def keep_alive(self):
+        """Sends old states, which libfranka drops. It would time out while a picture is drawn."""
+        while True:
+            time.sleep(0.1)
+            with suppress(AttributeError, OSError, TypeError):  # Nobody is connected.
+                client = self._FrankaServer__client_address, self._FrankaServer__client_udp_port
+                self._FrankaServer__udp_socket.sendto(bytes(8) + self._get_state_bytes(), client)
+                self.gripper_server.send_state()
 
 
 class Room:
@@ -134,9 +154,12 @@ class Room:
         prompt = {"simulation": {"seed": {"frame_delay": [0, 0], "dropped_frames": 0}}}
         self.simulation = Simulation(replace(world, settings=world.settings.overlaid(prompt)))
         self.simulation.optics.has_shadows = False
+        for camera in world.rig.cameras:  # The first pictures take longest.
+            self.simulation.capture(camera)
         self.judge, self.panda = Judge(self.simulation), Panda(self.simulation)
         self.server = Server(self.panda, ["127.0.0.1"])
         self.server.init()
+        threading.Thread(target=self.server.keep_alive, daemon=True).start()
         self.seen = {"thresholds": None, "recoveries": 0, "motions": 0}
         self.speeds, self.injected_at, self.in_hand = [], None, False
         self._heartbeats = os.open(heartbeats, os.O_RDWR | os.O_NONBLOCK)
@@ -166,10 +189,8 @@ class Room:
             self.panda,
             self.server,
         )
-        for _ in range(round(TICK / CYCLE)):
-            server.process_commands()
-            server.send_state()
-            server.await_command()
+        for cycle in range(10):
+            server.cycle(10 * len(self.speeds) + cycle)
         simulation.command(panda.arm, panda.wanted)
         if self.in_hand:  # Someone holds the first object between the fingers until they grip it.
             simulation.data.qpos[9:12] = simulation.tool_pose(panda.arm).apply([0, 0, 0.03])
@@ -181,7 +202,7 @@ class Room:
         limit = self.seen["thresholds"]
         if server.current_motion_id and (np.abs(panda.sensed.force) > limit).any():
             server.abort(protocol.RobotMode.kReflex)
-        is_moving = np.abs(panda.speeds).max() > 1e-4
+        is_moving = np.abs(panda.speeds).max() > _AT_REST
         patience = 0 if not is_moving else 0.2 if self.injected_at is None else TICK
         if select.select([self._heartbeats], [], [], patience)[0]:
             os.read(self._heartbeats, 2**16)

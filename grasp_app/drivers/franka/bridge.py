@@ -106,6 +106,8 @@ class Bridge:
         self._arm.robot.recover_from_errors()
 
     def check_robot(self) -> None:
+        if self._fault:
+            raise InputError(self._fault[1])
         self._arm.read()
         if objection := self._objection():
             raise InputError(objection)
@@ -156,7 +158,7 @@ class Bridge:
         except InputError as error:
             answer["error"] = str(error)
         except _FRANKA_ERRORS as error:
-            answer["error"] = f"{error} Release the stop button, and look for errors in Desk."
+            answer["error"] = f"libfranka refuses: {error} Is the stop button down? See Desk."
         self._say(answer)
 
     def _tick(self) -> float:
