@@ -140,7 +140,8 @@ class _Console:
         onto = self._thing(order.onto) if isinstance(order.onto, int) else order.onto
         if onto is thing or not (order.to or onto or order.into):
             raise InputError("Choose a spot, a bin or another object for it to go to.")
-        where = order.model_dump(include={"to", "yaw_deg", "into", "upright"}) | {"onto": onto}
+        where = order.model_dump(include={"to", "yaw_deg", "into", "upright"})
+        where["onto"] = onto
         x, y = order.to or (0, 0)
         yaw = None if order.yaw_deg is None else np.radians(order.yaw_deg)
         named = {

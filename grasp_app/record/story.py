@@ -42,7 +42,9 @@ def failure_time(record: Record) -> float | None:
     # A task notes a failure when it happens, and may tidy up for a while before it gives up.
     times = [mark.time for mark in _setbacks(record) if mark.text in result["message"]]
     times += [time for time, note in record["notes"] if note["text"] == result["message"]]
-    if result.get("believed", result["success"]):  # It was wrong, from when it let go.
+    if result["success"]:  # Only the operator says otherwise, and not when.
+        times = []
+    elif result.get("believed") and "place_error_mm" in result["metrics"]:  # It let go amiss.
         splits = record["targets"] or record["errors"]
         times = [time for time, each in splits if each["moment"] == "release"]
     return times[-1] if times else result["states"][-1]["end"] if result["states"] else 0.0

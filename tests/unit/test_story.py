@@ -25,8 +25,8 @@ EVENTS = [
         ({"message": MISSED}, 2),  # And not when it had tidied up.
         ({"message": f"It had to leave one: {MISSED}"}, 2),
         ({"message": "The operator stopped it."}, 8),
-        ({"believed": True}, 5),
-        ({"success": True, "believed": True, "operator": {"success": False, "note": ""}}, 5),
+        ({"believed": True, "metrics": {"place_error_mm": 20}}, 5),
+        ({"success": True, "believed": True, "operator": {"success": False, "note": ""}}, 8),
         ({"message": MISSED, "harm": [{"time": 1, "what": "It hit the mug."}]}, 1),
     ],
 )

@@ -51,11 +51,13 @@ function showPanel() {
   for (const part of document.querySelectorAll("[data-phase]")) part.hidden = part.dataset.phase !== panel.phase;
   showProblem(panel.problem);
   if (panel.phase === "choosing") {
-    if (listed !== (listed = JSON.stringify(panel.things))) thing = panel.is_holding ? 0 : null;
+    const isSame = listed === (listed = JSON.stringify(panel.things)), kept = element("place").value;
+    if (!isSame) thing = panel.is_holding ? 0 : null;
     element("things").replaceChildren(...panel.things.map(({ label }, index) =>
       make("button", { onclick: () => { thing = index, showChoice(); } }, label)));
     element("place").replaceChildren(new Option("to the spot", ""),
       ...panel.places.map(({ label, ...goal }) => new Option(label, JSON.stringify(goal))));
+    element("place").value = isSame ? kept : "";
   }
   showChoice();
 }
