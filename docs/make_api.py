@@ -40,6 +40,7 @@ SECTIONS = {
         "tasks/skills/space.py": "park",
         "tasks/skills/goals.py": "goal_poses",
         "tasks/skills/place.py": "put_down put_back carry lower release confirm",
+        "tasks/skills/moves.py": "Mover:__init__,plan,make,put_all_back",
         "tasks/skills/watch.py": "Watcher",
         "tasks/skills/meet.py": "wait_for close_in back_off",
     },

@@ -16,6 +16,8 @@ _STACKING_TOLERANCE = 0.025
 _UNIT_CUBE = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
 UNKNOWN, UNSEEN = "unknown object", "unseen space"
 """The names of boxes in which two cameras show something, and of those not seen to be free."""
+OUT_OF_SIGHT = "unseen top of a shelf"
+"""The name of boxes over a board that is too high to be seen. No plan hopes that they are free."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ _REACH_TO_SPARE = 0.025  # m by which the wrist camera may raise a grasp.
 _SLANTED = np.sin(np.radians(20))  # A hand that is nearer to upright has no way back.
 _WAYS_BACK = np.arange(0, 0.4, 0.02)  # m that a hand may go back, to come out from under a board.
 _COLUMN = np.arange(0, 0.35, 0.025)  # m above a hand, at which it is checked against boards.
-_PAST_THE_EDGE = 0.015  # m beyond the margin, since a shelf is measured with a tape.
+_PAST_THE_EDGE = 0.08  # m. What stands unseen on a board may reach this far over its edge.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +64,15 @@ def way_out(scene: PlanningScene, base_from_tool: Pose) -> list[Pose]:
     """Gives the corners of the level way out from under a board: a little up, and then back. It
     gives none if the hand, with what it holds, can go straight up."""
     back = -base_from_tool.rotation[:, 2] * (1, 1, 0)
-    roofs = [box for box in scene.furniture if box.bottom > base_from_tool.position[2]]
+    over = (box for box in scene.furniture if box.bottom > base_from_tool.position[2])
+    roofs = [box.grown(_PAST_THE_EDGE * (1 - Z)) for box in over]
     if not roofs or np.linalg.norm(back) < _SLANTED:
         return []
     under, lifted = replace(scene, obstacles=roofs), base_from_tool.shifted(Z * _MIN_RISE)
     for distance in _WAYS_BACK:
         outside = lifted.shifted(distance * unit(back))
         column = np.array([outside.shifted(Z * height).rows for height in _COLUMN])
-        if under.hand_spare(column)[:, : len(roofs)].min() > _PAST_THE_EDGE:
+        if under.hand_spare(column)[:, : len(roofs)].min() > 0:
             return [lifted, outside] if distance else []
     return []
 

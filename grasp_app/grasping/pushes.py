@@ -24,7 +24,7 @@ RUN_UP = 0.02
 """The shut fingers come down this many metres short of the object."""
 _DISTANCES = np.arange(0.04, 0.145, 0.02)  # m. Over a longer way, the object would veer off.
 _SHORTFALL = 0.01  # m by which it may end short of where it was pushed to.
-_LEANS = np.radians([0, 25, 45, 60])  # Of the hand, back from upright, to keep the palm clear.
+_LEANS = np.radians([15, 30, 45, 60])  # Of the hand, backward, so that the fingertips touch first.
 _OFF_TABLE = 0.008  # m from the surface to the lowest corner of a finger.
 _FRICTION = 1.2  # More than packaging has on a table. A thing tips if pushed above its foot / this.
 _FOOT = 0.002  # m above its underside, within which points carry an object.

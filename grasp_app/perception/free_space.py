@@ -15,7 +15,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.known_pixels import known_depth
 from grasp_app.perception.people import find_people
 from grasp_app.perception.relief import Relief, pixel_rays
-from grasp_app.perception.segmenter import thing_chances
+from grasp_app.perception.segmenter import TableAppearance, thing_chances
 from grasp_app.perception.things import BARE, THING, TableModel
 from grasp_app.perception.views import Picture, View
 
@@ -26,6 +26,8 @@ _QUICK_PATCHES = 16 * 12  # A quarter of the wide view's, so that it keeps up wi
 _TAPE_ERROR = 0.012  # m inside the table's edge, where the floor may show instead.
 _BOX_ERROR = 0.02  # m between a fixed box and its measured surface: the tape's and the sensor's.
 _LOW = 0.07  # m. A box that is no taller, such as a tray's wall, hides nothing that a hand meets.
+_SAME_SURFACE = 0.6  # The cosine between features. A box of the shelf's own colour gives less.
+_FEWEST_PIXELS = 1500  # Of a shelf, to learn its look from: about eight of the backbone's patches.
 _TOO_DARK = {True: 50, False: 12}
 """Grey levels that a picture's brightest hundredth must reach, by whether it is the fixed
 camera's. That one shows the whole scene; a wrist's may show only a dark table."""
@@ -72,6 +74,7 @@ class SilhouetteFinder:
         from the first picture that it sorts, which needs depth to tell the table from things."""
         self._table = table.grown(np.array([-_TAPE_ERROR, -_TAPE_ERROR, 0]))
         self._base_from_top = table.pose @ Pose.at(Z * table.size[2] / 2)
+        self._looks: dict[Box, TableAppearance | None] = {}
         self._model = empty_table and self._learnt(Picture(empty_table), base_from_camera, True)
 
     def find(
@@ -92,6 +95,12 @@ class SilhouetteFinder:
         tall = [box for box in fixed if box.top - self._base_from_top.position[2] > _LOW]
         on_table = judged & (table_depth > 0)
         bare = np.where(on_table, chance < BARE, judged & is_as_before & ~is_known)
+        for box in tall:
+            shown = judged & ~is_known & covered([box.moved(camera_from_base)], lens)
+            if shown.any() and (look := self._look_of(box)):
+                # The segmenter would take the whole shelf for a thing.
+                likeness = look.likeness(picture.wide.encoded).min(axis=2)
+                bare |= shown & (cv2.resize(likeness, lens.size) > _SAME_SURFACE)
         raised = None
         if relief:
             bare &= ~relief.is_hole & ~relief.is_raised
@@ -135,10 +144,25 @@ class SilhouetteFinder:
         return any(on_table[person.mask].any() for person in people)
 
     def _learnt(self, picture: Picture, base_from_camera: Pose, is_empty: bool) -> TableModel:
+        self._first = picture, base_from_camera, is_empty
         may_be_bare = self._table_depth(picture.wide.view.intrinsics, base_from_camera) > 0
         if relief := self._relief(picture, base_from_camera):
             may_be_bare &= ~relief.is_raised & (is_empty | ~relief.is_hole)
         return TableModel(picture, may_be_bare, is_empty)
+
+    def _look_of(self, box: Box) -> TableAppearance | None:
+        """Gives what a shelf or the like looks like bare, if the first picture showed it so."""
+        if box not in self._looks:
+            picture, base_from_camera, is_empty = self._first
+            inner = box.grown(-np.minimum(_TAPE_ERROR, box.size / 4)).moved(
+                base_from_camera.inverse()
+            )
+            shown = covered([inner], picture.wide.view.intrinsics) & picture.wide.seen
+            is_learnt = is_empty and shown.sum() > _FEWEST_PIXELS
+            self._looks[box] = (
+                TableAppearance.of(picture.wide.encoded, shown) if is_learnt else None
+            )
+        return self._looks[box]
 
     def _is_raised_over_table(self, relief: Relief) -> Array:
         is_over = (np.abs(relief.points[..., :2]) < self._table.size[:2] / 2).all(axis=2)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from grasp_app.boxes import UNKNOWN, UNSEEN, Box
+from grasp_app.boxes import OUT_OF_SIGHT, UNKNOWN, UNSEEN, Box
 from grasp_app.geometry import Array, Pose
 from grasp_app.jit import compiled
 from grasp_app.perception.free_space import FIXED_CAMERA, Silhouettes
@@ -26,6 +26,7 @@ _DEPTH_MARGIN, _DEPTH_GROWTH = 0.01, 0.005
 distance squared: its own size, and the sensor's error."""
 _FEWEST_POINTS = 2  # That a voxel must hold to be a surface. A lone one may be a stray reading.
 _RAISED = 0.05  # m from the table to the underside of a box that has room under it.
+_TOO_FLAT = 0.15  # m below the fixed camera, above which it does not show what stands on a board.
 _ROUGHNESS = 2  # Voxels of height that a box may add, so that few boxes are needed.
 
 
@@ -51,21 +52,24 @@ class Occupancy:
         """The voxels in which a depth map found a thing, and that none has since seen through."""
         self._storeys = np.zeros(shape, np.uint8)
         """How many boards are under each voxel. No box spans one, or it would fill the shelf."""
+        self._over_high_boards = np.zeros(shape, bool)
 
     def update(
-        self, views: Sequence[Silhouettes], known: Sequence[Box], robot: Sequence[Box]
+        self,
+        views: Sequence[Silhouettes],
+        known: Sequence[Box],
+        robot: Sequence[Box],
+        furniture: Sequence[Box] = (),
     ) -> None:
-        """Takes in pictures of one moment. `known` are the things that need no explaining."""
+        """Takes in pictures of one moment. The `known` things and the `furniture` need no
+        explaining."""
+        known = [*known, *furniture]
         near = self._inside([box.grown(_AROUND_KNOWN) for box in known])
         self._full |= self._inside(known)
-        floor = self._base_from_grid.position[2]
-        boards = self._inside(
-            [box.grown(VOXEL / 2) for box in known if box.bottom > floor + _RAISED]
-        )
-        self._storeys = np.cumsum(np.diff(boards, prepend=False) & boards, axis=2, dtype=np.uint8)
         self._from_waist = [
             view for view in views if view.camera == FIXED_CAMERA
         ] or self._from_waist
+        self._find_storeys(furniture)
         self._count_denials(views)
         over_known = np.logical_or.accumulate(near, axis=2) & ~near
         for view in views:
@@ -116,12 +120,28 @@ class Occupancy:
         is_confirmed = self._witnesses & (self._witnesses - 1) > 0
         is_confirmed |= self._measured.any(axis=2)
         boxes = []
-        kinds = (UNKNOWN, is_confirmed), (UNSEEN, ~is_confirmed)
-        for (name, columns), storey in product(kinds, range(self._storeys.max() + 1)):
-            for low, high in _cover(self._unknown & columns[..., None] & (self._storeys == storey)):
+        lower = self._unknown & ~self._over_high_boards
+        kinds = {
+            UNKNOWN: lower & is_confirmed[..., None],
+            UNSEEN: lower & ~is_confirmed[..., None],
+            OUT_OF_SIGHT: self._unknown & self._over_high_boards,
+        }
+        for (name, voxels), storey in product(kinds.items(), range(self._storeys.max() + 1)):
+            chosen = voxels & (self._storeys == storey)
+            for low, high in _cover(chosen) if chosen.any() else ():
                 pose = self._base_from_grid @ Pose.at((low + high - 1) / 2 * VOXEL)
                 boxes.append(Box(name, pose, (high - low) * VOXEL))
         return boxes
+
+    def _find_storeys(self, fixed: Sequence[Box]) -> None:
+        floor, reach = self._base_from_grid.position[2], VOXEL * (_OVERHANG + 2)
+        raised = (box for box in fixed if box.bottom > floor + _RAISED)
+        boards = [box.grown(np.array([reach, reach, VOXEL / 2])) for box in raised]
+        inside = self._inside(boards)
+        self._storeys = np.cumsum(np.diff(inside, prepend=False) & inside, axis=2, dtype=np.uint8)
+        eye = min((view.base_from_camera.position[2] for view in self._from_waist), default=np.inf)
+        high = self._inside([box for box in boards if box.top > eye - _TOO_FLAT])
+        self._over_high_boards = np.logical_or.accumulate(high, axis=2)
 
     def _projection(self, view: Silhouettes) -> Array:
         """Gives the 3x4 matrix from a voxel's indices to its pixel times its depth."""

@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 _OUT_OF_SIGHT = np.array([0, 0, -50])
 _SETTLING_TIME = 0.5  # s for what has been laid on the table to come to rest.
+_SETTLING_ROUNDS, _AT_REST = 20, 0.0003  # It waits up to so many times, while a thing moves so far.
 _FRAME_TICKS = 3  # Between a camera's frames: 33 a second.
 _KEPT_TICKS = 100  # Of the past, for late frames to be drawn from.
 
@@ -62,8 +63,7 @@ class Simulation:
         self._nudges = {i: body.nudge for i, body in enumerate(world.bodies) if body.nudge}
         self._frames: dict[tuple[CameraName, int], Frame] = {}
         self._start_physics()
-        self._ticks = -round(_SETTLING_TIME / TICK)
-        self.sleep(_SETTLING_TIME)
+        self._let_things_settle()
 
     def state(self, arm: Arm) -> ArmState:
         return self._states[arm]
@@ -137,6 +137,18 @@ class Simulation:
 
     def close(self) -> None:
         self.optics.close()
+
+    def _let_things_settle(self) -> None:
+        """Waits as an operator would, so that the run begins once nothing rocks or rolls."""
+        is_held = np.arange(len(self.object_ids)) == (self.actor.person.body if self.actor else -1)
+        for _ in range(_SETTLING_ROUNDS):
+            self._ticks, places = -round(_SETTLING_TIME / TICK), []
+            self.moments.clear()
+            for _ in range(5):
+                self.sleep(_SETTLING_TIME / 5)
+                places.append(self.object_positions()[~is_held])
+            if np.ptp(places[1:], axis=0).max(initial=0) < _AT_REST:
+                return
 
     def _start_physics(self) -> None:
         mujoco.mj_forward(self.model, self.data)

@@ -35,6 +35,7 @@ _ARM_ERROR = np.diag([0.007] * 3 + [np.radians(1.2)] * 3) ** 2
 _MOVED, _TURNED = 0.012, np.radians(10)  # m and rad: more than two looks differ by.
 _MOUNT_SLACK, _MOUNT_SLACK_DEG = 0.10, 10.0  # m and degrees: a tape measure does better.
 _MAX_SINK = 0.04  # m below the table's top, at which objects show that the camera has moved.
+_SUNK = 0.02  # m below it, at which one object's pose is wrong.
 _LEVELS = (SEARCH, COARSE, MIDDLE, FINE)
 # A fit under the first likeness is not of the object. One over the second needs no rival tried.
 _MIN_LIKENESS, _CONVINCING = 0.5, 0.65
@@ -79,6 +80,9 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     objects: list[Estimate] = []
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
         objects.append(settled(station, estimate, objects))
+    if objects and np.median([_sinking(station, each) for each in objects]) < _SUNK / 2:
+        # The camera is right, so one that is sunk in the table was too hidden to be posed.
+        objects = [each for each in objects if _sinking(station, each) < _SUNK]
     station.world.saw_objects(objects, rejections)
     station.publish("objects", objects=[estimate.to_record() for estimate in objects])
     _doubt_heights(station)
@@ -112,7 +116,7 @@ def _add_new(station: Station, arm: ArmModel, wanted: str | None = None) -> list
     for each in sorted(seen, key=lambda each: each.pose.position[2]):
         is_sure = each.name == wanted or not each.known.spec.plain
         is_new = not any(_collide(each, other) for other in station.objects)
-        if is_sure and is_new and _sinking(station, each) < _MAX_SINK:
+        if is_sure and is_new and _sinking(station, each) < _SUNK:
             new.append(settled(station, each, station.objects))
             station.world.found(new[-1])
             station.note(f"finds the {each.name} from the {arm.name} wrist")

@@ -59,15 +59,12 @@ def look_around(
         if arm in cameras and not is_too_dark(frame := station.picture(arm), is_fixed=False):
             station.emit(Observation(station.now(), arm, frame, []))
             views.append(silhouettes(station, arm, frame))
-    known, robot = (
-        [*station.world.fixed[1:], *(o.box for o in station.objects)],
-        station.body(),
-    )
+    known, robot = [station.world.fixed[1], *(o.box for o in station.objects)], station.body()
     for model in filter(station.controller.is_parked, station.arms.values()):
         robot += [box.grown(_ELBOW_ROOM) for box in station.controller.boxes(model)]
 
     def carve() -> list[Box]:
-        station.world.occupancy.update(views, known, robot)
+        station.world.occupancy.update(views, known, robot, station.world.furniture)
         return station.world.occupancy.boxes()
 
     unknown = station.compute("carve", carve)

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
+from grasp_app.boxes import bears
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z
 from grasp_app.motion.planner import straight_path
@@ -42,18 +44,20 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
 
 
 def _room_below(station: Station, scene: PlanningScene, tool: Pose) -> tuple[float, bool]:
-    """Gives how far below its goal the hand may feel; and whether low fingers would reach the
-    table there themselves, so that the object must be on it."""
+    """Gives how far below its goal the hand may feel; and whether the fingers or the arm would
+    reach the surface there themselves, so that the object must be on it."""
     kinematics, joints = scene.arm.kinematics, station.controller.joints(scene.arm)
     fingers = scene.arm.gripper.finger_boxes(scene.opening)
-    gap = min(box.moved(tool).gap_to(station.world.table) for box in fingers)
+    resting = station.held.box.moved(tool)
+    surfaces = [station.world.table, *(b for b in station.world.furniture if bears(b, resting))]
+    gap = min(box.moved(tool).gap_to(surface) for box, surface in product(fingers, surfaces))
     room = gap - scene.settings.hand_margin - 0.001
     for depth in (_FEEL_TO, _FEEL_TO / 2, _FEEL_TO / 4):
         with suppress(TaskError):  # The arm may be at the end of its reach.
             path = straight_path(kinematics, joints, tool.shifted(-Z * min(depth, room)))
             if scene.obstruction(path) is None:
-                break
-    return min(depth, room), room <= depth
+                return min(depth, room), room <= depth
+    return 0.0, True
 
 
 def _feel(station: Station, scene: PlanningScene, end: Pose) -> float | None:

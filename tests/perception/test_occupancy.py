@@ -80,7 +80,7 @@ def test_a_shelf_hides_what_is_behind_it_and_the_space_between_its_boards_is_fre
     shelf = standing(0, 0, (0.2, 0.3, 0.15))
     board = Box("board", Pose.at((0, 0, 0.37)), np.array([0.2, 0.3, 0.02]))
     occupancy = Occupancy(SPACE)
-    occupancy.update([view("waist", [], furniture=[shelf, board])], [shelf, board], [])
+    occupancy.update([view("waist", [], furniture=[shelf, board])], [], [], [shelf, board])
     assert distance(occupancy, 0.16, 0, 0.04) <= 0
     assert distance(occupancy, -0.03, 0, 0.24) > 0.04
 
