@@ -26,6 +26,8 @@ class Box:
     pose: Pose
     """The pose of the box's centre."""
     size: Array
+    pieces: tuple[Box, ...] = ()
+    """If there are any, only these boxes are solid. They are in its own frame."""
 
     @classmethod
     def around(cls, name: str, points: Array) -> Box:
@@ -49,6 +51,11 @@ class Box:
     def packed(self) -> Array:
         """The box as a 3x5 array for compiled code: the rotation, the centre, and half the size."""
         return np.concatenate([self.pose.rows, self.size[:, None] / 2], axis=1)
+
+    @cached_property
+    def packed_pieces(self) -> list[Array]:
+        """Its solid boxes, each packed, in the frame that it is in."""
+        return [piece.moved(self.pose).packed for piece in self.pieces] or [self.packed]
 
     @cached_property
     def corners(self) -> Array:

@@ -20,7 +20,8 @@ from grasp_app.record.events import Listener, Message, Topic
 from grasp_app.robot.calibration import Calibration
 from grasp_app.robot.interfaces import CameraName, Cameras, T
 from grasp_app.robot.model import ArmModel
-from grasp_app.world.state import Hold, as_obstacle
+from grasp_app.world.obstacles import as_obstacle
+from grasp_app.world.state import Hold
 from tasks.stream import CameraStream
 
 _HEADROOM = 0.9  # Of a speed limit. A compliant arm overshoots the speed that it is sent at.

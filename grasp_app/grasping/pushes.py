@@ -22,7 +22,7 @@ from grasp_app.robot.gripper import Grasp
 
 RUN_UP = 0.02
 """The shut fingers come down this many metres short of the object."""
-_DISTANCES = np.arange(0.04, 0.145, 0.02)  # m. Over a longer way, the object would veer off.
+_DISTANCES = np.arange(0.03, 0.145, 0.02)  # m. Over a longer way, the object would veer off.
 _SHORTFALL = 0.01  # m by which it may end short of where it was pushed to.
 _LEANS = np.radians([15, 30, 45, 60])  # Of the hand, backward, so that the fingertips touch first.
 _OFF_TABLE = 0.008  # m from the surface to the lowest corner of a finger.

@@ -18,6 +18,7 @@ from grasp_app.geometry import Pose, Z, rotation_between
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.spots import ROOM, Table
+from grasp_app.grasping.support import can_roll
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 
@@ -211,9 +212,11 @@ class MovePlanner:
         half_way = heading(thing.pose) + thing.pose.step_to(goal)[5] / 2
         tried: list[Pose] = []
         for side in (thing.pose, goal, *sides):
-            if not any(_on_same_side(side, other) for other in tried):
+            lying = replace(thing, pose=side)
+            # A can is never quite round. Laid down at any spin but its own, it rolls off.
+            rolls_off = can_roll(lying) and side is not thing.pose
+            if not rolls_off and not any(_on_same_side(side, other) for other in tried):
                 tried.append(side)
-                lying = replace(thing, pose=side)
                 spots = self.table.spots(lying, half_way + YAWS, self.table.middle, taken)
                 yield list(islice(spots, _SPOTS))
 

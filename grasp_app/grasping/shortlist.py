@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from grasp_app.geometry import Array, Pose
+from grasp_app.boxes import bears
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.candidates import SLANT_COST, Candidate, candidates
 from grasp_app.grasping.more_grasps import more_grasps
 from grasp_app.grasping.templates import GraspSource, template_grasps
@@ -19,6 +20,7 @@ from grasp_app.robot.gripper import Grasp, Gripper
 from grasp_app.robot.model import ArmModel
 
 _MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up through the table.
+_PRESS = 0.01  # m below a goal, at which the hand must have room too.
 _NARROW_COST = 1.0  # Of opening the fingers only as far as needed, which leaves less for errors.
 _TWIST_COST = 3.0  # Of a grasp that needs all of the pads' hold against the object's weight.
 _MISSED_COST = (
@@ -67,6 +69,11 @@ class Shortlist:
             there = goal.matrix @ self._in_object
             may_fit = has_room & (there[:, 2, 2] < _MAX_UPWARD)
             clashes = self._hit(there, may_fit, least)
+            # To feel the surface, the hand goes on down a little. It must not meet a bin's wall.
+            lower = self._hit(Pose.at(-Z * _PRESS).matrix @ there, may_fit & (clashes == ""), least)
+            resting = replace(target.box, pose=goal)
+            walls = [box.name for box in scenes[0].furniture if not bears(box, resting)]
+            clashes = np.where(np.isin(lower, walls), lower, clashes)
             self._fits[:, index] = fits = may_fit & (clashes == "")
             self._fits_wide[:, index] = fits & is_wide & (self._hit(there, fits, wide) == "")
             self._clashes = np.where(self._clashes == "", clashes, self._clashes)

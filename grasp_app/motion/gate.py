@@ -17,7 +17,8 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel, robot_model
 from grasp_app.settings.layers import Settings
 from grasp_app.settings.motion import MotionSettings
-from grasp_app.world.state import WorldState, as_obstacle
+from grasp_app.world.obstacles import as_obstacle
+from grasp_app.world.state import WorldState
 
 BESIDE_A_PERSON = 0.93 * 0.25
 """No tool is sent faster, in m/s, while a person is near. ISO 10218's reduced speed is 0.25 m/s,

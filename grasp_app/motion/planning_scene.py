@@ -169,7 +169,8 @@ class PlanningScene:
 
     @cached_property
     def _packed(self) -> tuple[Array, ...]:
-        """The arguments of `_spare`. A margin of minus infinity leaves a pair unchecked."""
+        """The arguments of `_spare`. Each piece of an obstacle has that as its owner, and a margin
+        of minus infinity leaves a pair unchecked."""
         frames = np.array([part.frame for part in self._parts])
         on_tool = frames == self.arm.tool_frame
         margin = np.where(on_tool, self.settings.hand_margin, self.settings.arm_margin)
@@ -185,18 +186,22 @@ class PlanningScene:
             ]
         if self.target in self.obstacles:
             margins[on_tool, self.obstacles.index(self.target)] = -np.inf
+        owners = np.repeat(
+            np.arange(len(self._others)), [len(b.packed_pieces) for b in self._others]
+        )
         return (
             frames,
             np.array([part.box.packed for part in self._parts]),
-            np.array([_STILL] * still + [part.frame for part in self._inner]),
-            np.array([box.packed for box in self._others]),
+            np.array([_STILL] * still + [part.frame for part in self._inner])[owners],
+            np.array([piece for box in self._others for piece in box.packed_pieces]),
+            owners,
             margins,
         )
 
     @cached_property
     def _packed_hand(self) -> tuple[Array, ...]:
         """The arguments of `_hand_spare`: the gripper, what it holds, and the arm's last link."""
-        frames, _, other_frames, others, margins = self._packed
+        frames, _, other_frames, others, owners, margins = self._packed
         on_hand, is_still = frames >= self.arm.tool_frame - 1, other_frames == _STILL
         last_from_tool = self.arm.wrist_from_hand @ self.arm.gripper.hand_from_tool
         boxes = [
@@ -206,7 +211,8 @@ class PlanningScene:
             for part in compress(self._parts, on_hand)
         ]
         parts = np.array([box.packed for box in boxes])
-        return parts, others[is_still], np.ascontiguousarray(margins[on_hand][:, is_still])
+        margins = np.ascontiguousarray(margins[on_hand, : len(self._others) - len(self._inner)])
+        return parts, others[is_still], owners[is_still], margins
 
 
 _parts_of = lru_cache(64)(ArmModel.parts)
@@ -233,9 +239,9 @@ def densified(path: Array, step: float = _STEP) -> Array:
 @compiled
 def _spare(
     chain: Array, path: Array, part_frames: Array, parts: Array,
-    other_frames: Array, others: Array, margins: Array,
+    other_frames: Array, others: Array, owners: Array, margins: Array,
 ) -> Array:  # fmt: skip
-    spare = np.full((len(path), len(parts), len(others)), FAR, np.float32)
+    spare = np.full((len(path), *margins.shape), FAR, np.float32)
     placed, placed_others, scratch = parts.copy(), others.copy(), np.empty((2, 3, 3))
     for k in range(len(path)):
         frames = link_frames(chain, path[k])
@@ -246,19 +252,18 @@ def _spare(
             a = placed[i]
             compose(frames[part_frames[i]], parts[i], a)
             radius = np.sqrt(a[0, 4] ** 2 + a[1, 4] ** 2 + a[2, 4] ** 2)
-            for j in range(len(others)):
-                enough = FAR + margins[i, j]
+            for j, owner in enumerate(owners):
+                enough = FAR + margins[i, owner]
                 if enough > -1 and _outside(a, placed_others, j) < radius + enough:
-                    spare[k, i, j] = min(
-                        gap(a, placed_others[j], enough, scratch) - margins[i, j], FAR
-                    )
+                    room = gap(a, placed_others[j], enough, scratch) - margins[i, owner]
+                    spare[k, i, owner] = min(spare[k, i, owner], room)
     return spare
 
 
 @compiled
-def _hand_spare(tools: Array, parts: Array, others: Array, margins: Array) -> Array:
+def _hand_spare(tools: Array, parts: Array, others: Array, owners: Array, margins: Array) -> Array:
     spare, placed, scratch = (
-        np.full((len(tools), len(others)), FAR),
+        np.full((len(tools), margins.shape[1]), FAR),
         parts[0].copy(),
         np.empty((2, 3, 3)),
     )
@@ -267,11 +272,11 @@ def _hand_spare(tools: Array, parts: Array, others: Array, margins: Array) -> Ar
             compose(tools[k], parts[i], placed)
             placed[:, 4] = parts[i, :, 4]
             radius = np.sqrt(placed[0, 4] ** 2 + placed[1, 4] ** 2 + placed[2, 4] ** 2)
-            for j in range(len(others)):
-                enough = spare[k, j] + margins[i, j]
+            for j, owner in enumerate(owners):
+                enough = spare[k, owner] + margins[i, owner]
                 if enough > -1 and _outside(placed, others, j) < radius + enough:
-                    room = gap(placed, others[j], enough, scratch) - margins[i, j]
-                    spare[k, j] = min(spare[k, j], room)
+                    room = gap(placed, others[j], enough, scratch) - margins[i, owner]
+                    spare[k, owner] = min(spare[k, owner], room)
     return spare
 
 

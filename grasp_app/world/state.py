@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from grasp_app.settings.workcell import Workcell
 from grasp_app.world.occupancy import Occupancy
 from grasp_app.world.workcell import fixed_obstacles, occupiable_space, over_table
 
-_SIGMAS = 1.5  # An object is an obstacle out to this many standard deviations of its position.
 _BESIDE_THE_WAY = 0.18  # m to either side of a load's way, which it and the hand may sweep.
 
 
@@ -191,10 +190,3 @@ class WorldState:
 
     def _change(self, **changes: object) -> None:
         vars(self).update(changes, version=self.version + 1)
-
-
-@lru_cache(256)
-def as_obstacle(thing: Estimate) -> Box:
-    """Gives an object's box, grown by the uncertainty of its position."""
-    errors = np.array([thing.error_along(axis) for axis in thing.pose.rotation.T])
-    return thing.box.grown(_SIGMAS * errors)

@@ -107,6 +107,8 @@ class Mover:
 
     def straight(self, target: Estimate, goals: Sequence[Pose]) -> Move:
         """Gives a single pick and place whose way has been seen to be free, or raises TaskError."""
+        untried = [goal for goal in goals if not self._is_bad_spot(goal)]
+        goals = untried or goals
         self._made_sure = Move(target, pick.plan(self._station, target, goals), "home", goals)
         return self._made_sure
 
@@ -182,6 +184,9 @@ class Mover:
                 station.note(f"{said} {fault}")
                 faults += [f"{said} {fault}"] * has_place
         return TaskError(Reason.MISPLACED, " ".join(faults)) if faults else None
+
+    def _is_bad_spot(self, pose: Pose) -> bool:
+        return any(pose.distance_to(bad) < _SAME_THING for bad in self._bad_spots)
 
     def _note_move(self, before: Estimate, after: Estimate, is_aside: bool) -> None:
         """Keeps where an object first stood, for as long as it is only being moved aside."""

@@ -21,7 +21,8 @@ from grasp_app.objects.catalogue import UP, find_object, upright
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import load_settings
-from grasp_app.world.state import WorldState, as_obstacle
+from grasp_app.world.obstacles import as_obstacle
+from grasp_app.world.state import WorldState
 from sim import hard_tables
 from sim.scene import make_bodies
 from tests.support import generators, scene_of, table_of
@@ -175,6 +176,21 @@ def test_the_clearance_of_two_outlines_is_never_more_than_their_meshes_leave(rng
     nearest = KDTree(flat[0]).query(flat[1][::3])[0].min()
     assert clearance(one, other) <= nearest + 0.0005  # The hull leaves out the smallest bumps.
     assert nearest < 0.01 or clearance(one, other) > nearest / 2
+
+
+@pytest.mark.parametrize("name", ["soup", "mustard"])
+def test_an_obstacles_pieces_hold_all_of_the_object_and_less_than_its_box(name):
+    known = find_object(name)
+    pieces = as_obstacle(Estimate(known, Pose(), np.eye(6) * 0.0005**2, 1)).pieces
+
+    def is_covered(points):
+        return np.any(
+            [(np.abs(p.pose.inverse().apply(points)) <= p.size / 2).all(axis=1) for p in pieces],
+            axis=0,
+        )
+
+    assert is_covered(known.mesh.vertices).all()
+    assert not is_covered(known.cuboid[:2] * 0.95).any()
 
 
 def test_a_thin_board_bears_what_stands_on_it_and_not_what_is_under_it():
