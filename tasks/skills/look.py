@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
-from grasp_app.cameras.frames import Frame
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Y
 from grasp_app.objects.catalogue import UP
@@ -76,7 +76,7 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
         if old.known.is_measured:  # The networks may take it for a mug, but it has been measured.
             found = [new for new in found if not (new.known.spec.kind and overlap(old, new))]
         found = [old if _knows_better(old, new) else new for new in found]
-        found += _still_likely(station, old, found)
+        found += _still_likely(station, old, found, frame.intrinsics)
     objects: list[Estimate] = []
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
         objects.append(settled(station, estimate, objects))
@@ -295,14 +295,20 @@ def _knows_better(old: Estimate, new: Estimate) -> bool:
     return bool(old.name == new.name and is_surer and shift(old, new) < _SAME_PLACE)
 
 
-def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:
+def _still_likely(
+    station: Station, old: Estimate, found: list[Estimate], lens: Intrinsics
+) -> list[Estimate]:
+    """Gives an object that the waist camera has missed, unless that shows it to be gone."""
     if any(overlap(old, new) or is_same(old, new, old.known.radius) for new in found):
         return []
     base_from_camera = station.base_from_camera
     screens = [thing.box for thing in (*found, *station.objects) if not overlap(thing, old)]
     camera_from_base = base_from_camera.inverse()
     points = (camera_from_base @ old.pose).apply(old.known.mesh.rough_hull)
-    if unhidden([box.moved(camera_from_base) for box in screens], points).mean() < _WELL_SEEN:
+    shown = unhidden(
+        [b.moved(camera_from_base) for b in (*screens, *station.world.furniture)], points
+    )
+    if (shown * lens.sees(points)).mean() < _WELL_SEEN:
         return [old]
     if old.known.is_measured and old.time > station.world.disturbed_at:
         return [old]  # Its outline is checked from the wrist before a grasp.

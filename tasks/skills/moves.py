@@ -122,9 +122,9 @@ class Mover:
     ) -> Estimate:
         """Makes the first half of a move, as `pick.fetch` does, or the whole of a push."""
         station, self.move, self._transfer = self._station, move, None
-        station.note(str(move))
         try:
             if move.purpose == "push":
+                station.note(str(move))
                 self._transfer = move.transfer
                 slid = push.slide(station, move.thing, move.transfer)
                 self._note_move(move.thing, slid, is_aside=True)
@@ -136,6 +136,7 @@ class Mover:
                 self._refused_at += [move.thing.pose, move.goal]
                 self._bad_spots.append(move.goal)
             raise
+        station.note(str(replace(move, transfer=self._transfer)))
         self._stood = move.thing  # In case it fails with the object in hand.
         self._stood = pick.fetch(station, move.thing, self._transfer, unless)
         return self._stood
