@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
+from numpy.polynomial.polynomial import polyfit
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
@@ -24,7 +25,9 @@ _PERSON_MARGIN = 0.03  # m more than in a handoff, since the arm moves faster he
 _ROOM = 0.44, 0.5, 0.3  # m along x, y and z that a person's usual sweep and the hand take up.
 _RESUME_TIME = 1.5  # s over which it speeds up again after a pause.
 _MAX_LOST = 5.0  # s for which it waits to see the leader, or to catch up with it.
-_CLOSE_ENOUGH = 0.015  # m rms between where the hand was sent and where it should have been.
+_CLOSE_ENOUGH = 0.015  # m rms between where the held object was and where it should have been.
+_RECENT, _FEWEST_POSES = 0.35, 6  # A parabola is fitted to the last so many seconds of the leader.
+_TRUST = 0.7  # The share of its bend that is carried on. All of it would pass a tremor on too.
 _MAX_BEHIND = 0.05  # m from its goal, beyond which the hand is not keeping up.
 
 
@@ -43,7 +46,8 @@ class Follow(Task):
         self.offset = np.array(self._settings.offset)
         self.duration = saved.duration if saved else self._settings.duration
         self.waypoints: list[Waypoint] = []
-        self._misses: list[float] = []
+        self._trace: list[list[float]] = []
+        """Each row is a time, and where the held object then was."""
         self.began, self._lost_at = np.inf, -np.inf
 
     @state("plan", timeout=np.inf)
@@ -130,8 +134,9 @@ class Follow(Task):
                     self._servo.tool.nudged(share * self._servo.tool.step_to(goal)),
                     share * velocity,
                 )
-                self._misses.append(self._servo.tool.distance_to(goal))
-                if self._misses[-1] < _MAX_BEHIND:
+                in_hand = station.controller.tool(station.held.arm) @ station.held.in_tool.pose
+                self._trace.append([station.now(), *in_hand.position])
+                if self._servo.tool.distance_to(goal) < _MAX_BEHIND:
                     kept_up_at = station.now()
                 if station.now() - kept_up_at > _MAX_LOST:
                     raise TaskError(
@@ -166,7 +171,7 @@ class Follow(Task):
             self._watching.close()
         look.survey(station)
         place.put_back(station, self._home)
-        if (miss := np.sqrt(np.mean(np.square(self._misses or [0])))) > _CLOSE_ENOUGH:
+        if (miss := self._miss()) > _CLOSE_ENOUGH:
             raise TaskError(
                 Reason.MISPLACED, f"The hand kept only within {miss * 1000:.0f} mm rms."
             )
@@ -192,7 +197,30 @@ class Follow(Task):
             self.waypoints.append(
                 Waypoint.model_validate(seen.pose.to_json() | {"time": seen.time})
             )
-        return self.watcher.predict(ahead)
+        pose, velocity = self.watcher.predict(ahead)
+        # The tracker's filter takes the speed to be steady, and so trails a hand that swings.
+        recent = [each for each in self.watcher.history if each.time > seen.time - _RECENT]
+        if len(recent) < _FEWEST_POSES:
+            return pose, velocity
+        times, horizon = (
+            [each.time - seen.time for each in recent],
+            self.station.now() + ahead - seen.time,
+        )
+        place, speed, bend = polyfit(times, [each.pose.position for each in recent], 2)
+        velocity[:3] = speed + _TRUST * bend * horizon
+        return Pose(pose.rotation, place + speed * horizon + _TRUST * bend * horizon**2), velocity
+
+    def _miss(self) -> float:
+        """Gives how far the held object kept from its place beside the leader, as a root mean
+        square. That is by where the leader was later seen to be, and not by the prediction."""
+        leader = self._saved.waypoints if self._saved else self.waypoints
+        if not self._trace or not leader:
+            return 0.0
+        start = leader[0].time - self.began if self._saved else 0
+        times, places = np.array(self._trace)[:, 0] + start, np.array(self._trace)[:, 1:]
+        seen_at, seen = [each.time for each in leader], np.array([each.position for each in leader])
+        wanted = np.column_stack([np.interp(times, seen_at, axis) for axis in seen.T]) + self.offset
+        return float(np.sqrt(np.mean(np.sum((places - wanted) ** 2, axis=1))))
 
     def _scene(self) -> PlanningScene:
         """Gives the scene for following, which is faster than a handoff and keeps further off.

@@ -9,14 +9,13 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.motion.executor import Guard
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
 from tasks.skills import hand, space
-from tasks.station import CAMERA_PATIENCE, Station
+from tasks.station import CAMERA_PATIENCE, ROBOT_SLACK, Station
 from tasks.stream import CameraStream
 
 _INTERVAL, _BINNING = 0.2, 4  # s between pictures, and how many times smaller they are.
 _BLIND = 0.7  # s with no picture examined, after which no arm moves.
 _WARY_PACE = 0.5  # Of 0.5 m/s, that is the most that is allowed beside a person.
 _CALM = 1.0  # s for which the table must be still before the arm goes on.
-_ROBOT_SLACK = 0.025  # m, for a picture whose time is a little wrong while the arm moves.
 
 
 class TableGuard(Guard):
@@ -97,22 +96,16 @@ class TableGuard(Guard):
     def _await_nobody(self) -> None:
         """Waits while a hand or an arm is recognised over the table, however still it keeps."""
         station = self._station
-        if station.world.expects_person or not self._sees_person():
+        if station.world.expects_person or not station.sees_person():
             return
         station.note("a hand or an arm is over the table; waiting for it to leave")
         began = seen_at = station.now()
         while station.now() - seen_at < _CALM:
             if station.now() - began > station.settings.tasks.handoff.patience:
                 raise TaskError(Reason.TIMEOUT, "A hand or an arm stays over the table.")
-            seen_at = station.now() if self._sees_person() else seen_at
+            seen_at = station.now() if station.sees_person() else seen_at
         # The picture that changes were told from had the person in it.
         self._unrest_at = self._detector = self._pending = None
-
-    def _sees_person(self) -> bool:
-        station = self._station
-        frame, robot = station.picture("waist"), [b.grown(_ROBOT_SLACK) for b in station.body()]
-        work = partial(station.finder.shows_person, frame, station.base_from_camera, robot)
-        return station.compute("carve", work)
 
     def _tick(self) -> None:
         station = self._station
@@ -133,7 +126,7 @@ class TableGuard(Guard):
         station = self._station
         camera_from_base = station.base_from_camera.inverse()
         own = [*station.body(frame.time), *filter(None, [station.world.sliding])]
-        robot = [box.grown(_ROBOT_SLACK).moved(camera_from_base) for box in own]
+        robot = [box.grown(ROBOT_SLACK).moved(camera_from_base) for box in own]
         self._detector = self._detector or IntrusionDetector(frame, robot)
         work = partial(self._detector.examine, frame, robot)
         self._pending = frame.time, station.controller.clock.start("track", work)

@@ -29,6 +29,8 @@ _GENTLE_JOINTS = 0.3  # The share of their top speed at which joints move beside
 _FRAME_INTERVAL = 0.05  # s between requests for a frame, of which cameras give about 30 a second.
 CAMERA_PATIENCE = 3.0
 """After this many seconds without a picture, a camera counts as stopped."""
+ROBOT_SLACK = 0.025
+"""The robot may show this many metres from its boxes, in a picture that is taken as it moves."""
 _TORN = 0.1  # The share of a picture that may differ from the frame before.
 
 
@@ -136,6 +138,13 @@ class Station:
         stalled = TaskError(Reason.STOPPED, f"The {camera} camera gives no new, steady pictures.")
         self.wait_for(has_arrived, CAMERA_PATIENCE, stalled)
         return frames[-1]
+
+    def sees_person(self) -> bool:
+        """Says whether a new picture from the waist shows a hand or an arm over the table."""
+        frame, robot = self.picture("waist"), [box.grown(ROBOT_SLACK) for box in self.body()]
+        return self.compute(
+            "carve", lambda: self.finder.shows_person(frame, self.base_from_camera, robot)
+        )
 
     def body(self, time: float | None = None, without: ArmModel | None = None) -> list[Box]:
         """Gives the boxes of the arms and what they hold, now or a moment ago."""

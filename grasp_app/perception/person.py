@@ -35,6 +35,8 @@ class Person:
     hands: list[Box]
     """The ends of the object that a hand may be around; none if nobody touches it."""
     rest: list[Box]
+    may_be_a_shadow: bool = False
+    """All that shows of them differs from what was there only in brightness."""
 
     @property
     def boxes(self) -> list[Box]:
@@ -55,9 +57,9 @@ class PersonFinder:
 
     def anywhere(self, frame: Frame, robot: Sequence[Box], depth: float) -> Person:
         """Finds a person with no object to go by. `depth` is a hand's likely distance (m)."""
-        new = self._new(frame, self._background.shrink(frame), robot)
+        new, is_tinted = self._new(frame, self._background.shrink(frame), robot)
         new = cv2.morphologyEx(new.view("u1"), cv2.MORPH_OPEN, np.ones((2, 2), "u1")) > 0
-        return Person([], self._sight_lines(new, depth))
+        return Person([], self._sight_lines(new, depth), (new & is_tinted).sum() < _MIN_PIXELS)
 
     def find(
         self, frame: Frame, held: Estimate, robot: Sequence[Box], hands: Sequence[Box] = ()
@@ -68,8 +70,10 @@ class PersonFinder:
         drawing = draw(held.known.mesh, held.pose, lens)
         outer = cv2.dilate(drawing.mask.view("u1"), np.ones((3, 3), "u1")) > 0
         not_robot = ~(covered(robot, lens) | self._unseen)
-        beside = self._new(frame, image, robot) & ~outer
-        beside = cv2.morphologyEx(beside.view("u1"), cv2.MORPH_OPEN, np.ones((2, 2), "u1")) > 0
+        new, is_tinted = self._new(frame, image, robot)
+        beside = (
+            cv2.morphologyEx((new & ~outer).view("u1"), cv2.MORPH_OPEN, np.ones((2, 2), "u1")) > 0
+        )
 
         near = beside & covered([held.box.grown(_NEAR)], lens)
         if not hands and near.sum() >= _MIN_PIXELS:
@@ -92,14 +96,15 @@ class PersonFinder:
             ]
         explained = covered([hand.grown(0.01) for hand in hands], lens)
         depth = min((hand.pose.position[2] for hand in hands), default=held.pose.position[2])
-        return Person(list(hands), self._sight_lines(beside & ~explained, depth))
+        is_faint = not hands and (beside & is_tinted).sum() < _MIN_PIXELS
+        return Person(list(hands), self._sight_lines(beside & ~explained, depth), is_faint)
 
-    def _new(self, frame: Frame, image: Array, robot: Sequence[Box]) -> Array:
-        """Gives the mask of what is new. Skin on wood differs only in brightness, as a shadow does,
-        so the segmenter tells those apart."""
+    def _new(self, frame: Frame, image: Array, robot: Sequence[Box]) -> tuple[Array, Array]:
+        """Gives the masks of what is new, and of what no shadow explains. Skin on wood differs only
+        in brightness, as a shadow does, so the segmenter tells those apart."""
         surely, differs = self._background.compare(image)
         new = surely | (differs & self._on_table(frame) & ~self._there_before)
-        return np.asarray(new & ~covered(robot, self._background.lens) & ~self._unseen)
+        return new & ~covered(robot, self._background.lens) & ~self._unseen, surely
 
     def _on_table(self, frame: Frame) -> Array:
         size = self._background.lens.size

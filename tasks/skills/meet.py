@@ -42,8 +42,13 @@ def wait_for(station: Station, condition: Callable[[], T | None], failure: TaskE
 
 
 def wait_until_alone(station: Station, watcher: Watcher) -> None:
-    stays = TaskError(Reason.TIMEOUT, "The person stays over the table.")
-    wait_for(station, lambda: watcher.is_alone, stays)
+    """Waits for the person to leave. The robot's own shadow can pass for one, so a patch that keeps
+    still is no person, unless it is recognised as a hand."""
+
+    def is_alone() -> bool:
+        return watcher.is_alone or (watcher.sees_only_a_shadow and not station.sees_person())
+
+    wait_for(station, is_alone, TaskError(Reason.TIMEOUT, "The person stays over the table."))
 
 
 def is_in_the_way(station: Station, arm: ArmModel) -> bool:

@@ -79,6 +79,8 @@ class Watcher:
         """A hand was last seen on the object at this time."""
         self.present_at = -np.inf
         """Any part of a person was last seen at this time."""
+        self._stirred_at, self._extent = -np.inf, 0
+        """More than a still shadow was last seen at this time, and took up so many boxes."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -90,6 +92,8 @@ class Watcher:
                 yield
             finally:
                 executor.watchers.remove(self._tick)
+                if self.sees_only_a_shadow:
+                    self._station.world.saw_people((), self._station.now())
 
     @property
     def is_fresh(self) -> bool:
@@ -102,6 +106,11 @@ class Watcher:
     def is_alone(self) -> bool:
         """Whether nobody has been in view for a while."""
         return self._station.world.watched_at - self.present_at > _GONE_TIME
+
+    @property
+    def sees_only_a_shadow(self) -> bool:
+        """Whether all that may be a person has the colour of a shadow, and has long kept still."""
+        return self._station.world.watched_at - self._stirred_at > 3 * _GONE_TIME
 
     def keep_hands(self, keep: bool) -> None:
         """Takes the hands to stay where they are on the object, for the robot is about to hide
@@ -237,3 +246,5 @@ class Watcher:
             self.touched_at = time
         if person.boxes:
             self.present_at = time
+        if not person.may_be_a_shadow or abs(len(person.boxes) - self._extent) > 1:
+            self._stirred_at, self._extent = time, len(person.boxes)
