@@ -46,7 +46,8 @@ class MoveItPlanner:
 
     def line(self, scene: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
         kinematics = scene.arm.kinematics
-        hand = base_from_tool @ scene.arm.gripper.hand_from_tool.inverse()
+        base_from_hand = base_from_tool @ scene.arm.gripper.hand_from_tool.inverse()
+        hand = scene.arm.hand_pose(start).inverse() @ base_from_hand
         # MoveIt would refuse the contacts that are meant. The gate tells them from the others.
         boxes = [box for box in scene.without_unknown().obstacles if box is not scene.target]
         scene = replace(scene, held=None) if scene.resting_at else scene

@@ -91,7 +91,8 @@ def test_pick_and_place_with_moveit_is_recorded_published_and_replayed(
         ros.ask("overhear", topic=topic)
     result = on(ros, *PICK, "--out", out, "--json", typed="yes\nno, it wobbled\n").json
     report = ros.ask("report")
-    assert result["success"] and result["operator"] == {"success": False, "note": "it wobbled"}
+    assert result["success"], result["message"]
+    assert result["operator"] == {"success": False, "note": "it wobbled"}
     assert np.allclose(report["truth"][0]["end"]["position"][:2], (0.6, 0.15), atol=0.015)
     assert (report["modes"], report["harm"], report["speed_ratio"]) == ([1], "", 0.3)
     assert report["plans"] > 3
@@ -245,8 +246,8 @@ with linked(setup, without=["cameras", "MoveIt"]) as robot:
         long("dead bridge", "stopped The bridge has ended"),
     ],
 )
-def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, setup, fault, said):
-    ros = start(world_of(setup, PickPlaceRequest(name="soup"), 0, SOUP), faults=["in_hand"])
+def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, fault, said):
+    ros = start(faults=["in_hand", "no_move_group"])
     with subprocess.Popen(
         [sys.executable, "-c", CARRIER, ros.config], stdout=subprocess.PIPE, text=True, cwd=ROOT
     ) as app:

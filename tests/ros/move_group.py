@@ -78,7 +78,8 @@ def _plan(scene, start, goal):
 def _line(scene, start, request):
     kinematics, path = scene.arm.kinematics, [start]
     origin = kinematics.forward(start)
-    step = origin.step_to(Pose.from_quaternion(*request["hand"]) @ scene.arm.gripper.hand_from_tool)
+    hand = scene.arm.hand_pose(start) @ Pose.from_quaternion(*request["hand"])
+    step = origin.step_to(hand @ scene.arm.gripper.hand_from_tool)
     count = int(np.linalg.norm(step.reshape(2, 3), axis=1) @ [1, 0.3] / request["step"]) + 1
     for done in range(count):
         joints = kinematics.inverse(origin.nudged(step * (done + 1) / count), path[-1])

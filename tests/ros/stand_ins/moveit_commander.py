@@ -1,6 +1,6 @@
 """Stands in for MoveIt's Python client, with the call signatures of $STAND_IN_MOVEIT's version.
 
-Scene updates are published and never acknowledged: the first ones are lost, and the rest are late.
+As in early Noetic, scene updates are never acknowledged: the first are lost, and the rest are late.
 """
 
 import json
@@ -98,7 +98,9 @@ class MoveGroupCommander:
         return self._line(waypoints, eef_step, avoid_collisions)
 
     def _line(self, waypoints, eef_step, avoid_collisions=True):
-        assert (self._frame, self._link) == ("base", f"{self._arm}_hand")
+        assert self._link == f"{self._arm}_hand"
+        if self._frame != self._link:  # MoveIt would look for a TF to `world`, and find none.
+            return RobotTrajectory(), -1.0
         line = {"hand": _plain(waypoints[-1]), "step": eef_step, "avoid": bool(avoid_collisions)}
         answer = _call(op="line", **line, **self._start)
         return _trajectory(answer), answer["fraction"]

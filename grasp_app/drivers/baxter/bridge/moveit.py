@@ -37,7 +37,8 @@ class MoveIt:
         self._links = moveit_commander.RobotCommander().get_link_names()
         self._scene = moveit_commander.PlanningSceneInterface()
         for arm, group in self._groups.items():
-            group.set_pose_reference_frame("base")  # Its own default is `world`, which floats.
+            # A goal in `base` would need a TF to `world`, without which every line fails.
+            group.set_pose_reference_frame(f"{arm}_hand")
             group.set_end_effector_link(f"{arm}_hand")
             group.set_planning_time(_PLANNING_TIME)
 
@@ -49,7 +50,8 @@ class MoveIt:
         return (_rows(arm, trajectory) or None) if found else None
 
     def line(self, arm: str, hand: dict[str, Any], step: float, **scene: Any) -> dict[str, Any]:
-        """Plans a straight line to the `hand` pose, and gives the path and the share achieved.
+        """Plans a straight line to a `hand` pose in the hand's own frame at the start, and gives
+        the path and the share achieved.
 
         Arguments go by keyword: from MoveIt 1.1.15 the third is no longer the jump threshold, and a
         zero there turns collision checking off.
@@ -57,7 +59,7 @@ class MoveIt:
         compute = self._prepare(arm, **scene).compute_cartesian_path
         takes_threshold = "jump_threshold" in inspect.signature(compute).parameters
         trajectory, fraction = compute(
-            waypoints=[stamped_pose("base", hand).pose],
+            waypoints=[stamped_pose(f"{arm}_hand", hand).pose],
             eef_step=step,
             avoid_collisions=True,
             **({"jump_threshold": 0.0} if takes_threshold else {}),
