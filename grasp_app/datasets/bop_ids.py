@@ -12,6 +12,7 @@ import numpy as np
 
 from grasp_app.datasets.bop_files import Model, Truths, read_models, read_table, root_and_split
 from grasp_app.errors import InputError
+from grasp_app.files.documents import read_yaml
 from grasp_app.objects.catalogue import OWN_IDS, Catalogue, KnownObject, find_object, known_objects
 
 _YCB_VIDEO_IDS = range(1, 22)
@@ -50,10 +51,13 @@ def numbering_of(scenes: Sequence[Path], catalogue: Catalogue | None = None) -> 
     An added object has the id that its user gave it. The built-in ones have theirs, unless the data
     set shows that it numbers other things.
     """
-    everything = {known.spec.bop_id: known for known in (catalogue or known_objects()).values()}
+    objects = list((catalogue or known_objects()).values())
+    everything = {known.spec.bop_id: known for known in objects}
     root, models = root_and_split(scenes[0])[0], read_models(scenes[0])
-    if (scenes[0].resolve().parent / "recipe.yaml").is_file():  # `generate` made it.
-        return Numbering(everything)
+    if (recipe := scenes[0].resolve().parent / "recipe.yaml").is_file():  # `generate` made it.
+        subjects = read_yaml(recipe).get("objects") or ()
+        objects.sort(key=lambda known: (known.name in subjects, not known.folder))
+        return Numbering({known.spec.bop_id: known for known in objects})
     if models:
         objection = _size_objection(models, everything)
     elif (name := re.split(r"[-_]", root.name.lower())[0]) in _OTHER_DATA_SETS:

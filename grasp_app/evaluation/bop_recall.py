@@ -69,7 +69,7 @@ class _PoseErrors:
     def __init__(self, known: KnownObject, model: Model | None, frame: Frame) -> None:
         self._known, self._frame = known, frame
         self._diameter = model.diameter / 1000 if model else known.scan.diameter
-        alike = _symmetries(known, model) if model else known.turns if known.spec.plain else []
+        alike = _symmetries(known, model) if model else known.unseen_turns
         self._alike = alike or [Pose()]
 
     def errors(self, kind: str, label: Label, estimate: Estimate) -> Array:

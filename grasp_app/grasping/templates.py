@@ -10,7 +10,7 @@ import numpy as np
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.objects.catalogue import GraspTemplate, KnownObject
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.gripper import PAD_OVERHANG, Grasp, Gripper
+from grasp_app.robot.gripper import MIN_CLEARANCE, MIN_SQUEEZE, PAD_OVERHANG, Grasp, Gripper
 from grasp_app.settings.robot import HandSettings
 
 _PALM_CLEARANCE = 0.005  # m between the palm and the object, for the error of its pose.
@@ -32,7 +32,7 @@ def grasps_of(known: KnownObject, hand: HandSettings) -> list[Grasp]:
     points, gripper, grasps, seen = grasp_points(known), Gripper(hand), [], set()
     for template, turn in product(known.spec.grasps, known.turns):
         for pose in _variants(template):
-            grasp = measured(template.name, turn @ pose, points, gripper)
+            grasp = measured(template.name, turn @ pose, points, gripper, template.part_width)
             if grasp and _key(grasp.object_from_tool) not in seen:
                 flipped = replace(grasp, object_from_tool=grasp.object_from_tool @ _HALF_TURN)
                 seen |= {_key(grasp.object_from_tool), _key(flipped.object_from_tool)}
@@ -45,10 +45,14 @@ def grasp_points(known: KnownObject) -> Array:
     return known.mesh.dense_points[::3]
 
 
-def measured(name: str, object_from_tool: Pose, points: Array, gripper: Gripper) -> Grasp | None:
+def measured(
+    name: str, object_from_tool: Pose, points: Array, gripper: Gripper,
+    part_width: float | None = None,
+) -> Grasp | None:  # fmt: skip
     """Gives the grasp at a tool pose, or None if the pads would miss the object.
 
     The hand is drawn back until its palm clears the object, and centred on what the pads touch.
+    With a template's `part_width`, it is also None if the open fingers would hit the rest.
     """
     x, y, z = object_from_tool.inverse().apply(points).T
     width, _, length = gripper.spec.pad
@@ -56,13 +60,25 @@ def measured(name: str, object_from_tool: Pose, points: Array, gripper: Gripper)
     back = max(-nearest - (gripper.palm_depth - _PALM_CLEARANCE), 0)
     z = z + back
     passed = (np.abs(x) < width / 2) & (z < PAD_OVERHANG)
+    beside = passed & (np.abs(y) > (part_width or np.inf) / 2)
+    passed &= ~beside
     touched = passed & (z > PAD_OVERHANG - length)
     if not touched.any():
         return None
-    centred = object_from_tool @ Pose.at((0, (y[touched].min() + y[touched].max()) / 2, -back))
+    middle = (y[touched].min() + y[touched].max()) / 2
+    if beside.any() and np.abs(y[beside] - middle).min() < _reach(gripper, np.ptp(y[touched])):
+        return None
+    centred = object_from_tool @ Pose.at((0, middle, -back))
     sizes = np.ptp(y[touched]), np.ptp(y[passed]), -z.min()
     lever = np.linalg.norm(centred.apply(gripper.pad_centre))
     return Grasp(name, centred, *map(float, (*sizes, lever)))
+
+
+def _reach(gripper: Gripper, width: float) -> float:
+    """Gives the room that open fingers need to each side, in any slots that squeeze this width."""
+    gaps = (each.open_gap for each in gripper.adjustments if each.closed_gap + MIN_SQUEEZE <= width)
+    thickness = max(box.corners[:, 1].max() for box in gripper.finger)
+    return float(max(gaps, default=np.inf) / 2 + thickness + MIN_CLEARANCE)
 
 
 def _key(object_from_tool: Pose) -> tuple[float, ...]:

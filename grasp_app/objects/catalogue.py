@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -94,13 +94,28 @@ class GraspTemplate(Section):
     """The offsets from `position`, in metres, at which the same grasp also works."""
     tilt_deg: list[float] = [0.0]
     """The angles by which the hand may be turned about the closing direction."""
+    part_width: Positive | None = None
+    """For a rim or a handle: the fingers close on what lies in a band this many metres wide about
+    `position`, and pass beside the rest."""
 
 
 class Symmetry(Section):
-    """The shape, though not the print, looks the same after a turn of 1/`order` about `axis`."""
+    """The shape is the same after a turn of 1/`order` about `axis`."""
 
     axis: Vector
     order: int
+    of_print: bool = False
+    """Whether the print is the same too, so that no picture can tell the turn."""
+
+
+def turns_of(symmetries: Iterable[Symmetry]) -> list[Pose]:
+    """Gives the rotations that these symmetries make together, starting with the identity."""
+    turns = [Pose()]
+    for symmetry in symmetries:
+        angles = 2 * np.pi * np.arange(symmetry.order) / symmetry.order
+        steps = [Pose.at((0, 0, 0), unit(symmetry.axis) * angle) for angle in angles]
+        turns = [step @ turn for turn in turns for step in steps]
+    return turns
 
 
 class ObjectFile(Section):
@@ -189,16 +204,16 @@ class KnownObject:
     @cached_property
     def turns(self) -> list[Pose]:
         """The rotations that leave the object's shape the same, starting with the identity."""
-        turns = [Pose()]
-        for symmetry in self.spec.symmetries:
-            angles = 2 * np.pi * np.arange(symmetry.order) / symmetry.order
-            steps = [Pose.at((0, 0, 0), unit(symmetry.axis) * angle) for angle in angles]
-            turns = [step @ turn for turn in turns for step in steps]
-        return turns
+        return turns_of(self.spec.symmetries)
+
+    @cached_property
+    def unseen_turns(self) -> list[Pose]:
+        """Those of `turns` after which it also looks the same."""
+        return turns_of(each for each in self.spec.symmetries if each.of_print or self.spec.plain)
 
     def nearest_alike(self, pose: Pose, other: Pose) -> Pose:
         """Gives the pose nearest in rotation to `other`, among those that look just like `pose`."""
-        alike = (pose @ turn for turn in (self.turns if self.spec.plain else [Pose()]))
+        alike = (pose @ turn for turn in self.unseen_turns)
         return max(alike, key=lambda one: float(np.vdot(one.rotation, other.rotation)))
 
     def resized(self, size: ArrayLike) -> KnownObject:

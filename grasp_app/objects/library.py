@@ -45,8 +45,11 @@ def free_id(name: str, wanted: int | None) -> int:
     """Gives a new object's BOP id: the `wanted` one, or else one that follows from its name.
 
     The same name then has the same id on another machine, so that data sets can be moved.
+    The ids of the mug, mouse and stapler may be taken: no published data set means those by them.
     """
-    taken = {known.spec.bop_id: known.name for known in known_objects().values()}
+    taken = {
+        known.spec.bop_id: known.name for known in known_objects().values() if not known.spec.kind
+    }
     if wanted in taken:
         raise InputError(
             f"The BOP id {wanted} belongs to the {taken[wanted]}. Leave it out, and give "

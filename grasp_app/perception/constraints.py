@@ -16,6 +16,8 @@ _PLAUSIBLE = 3.5  # Standard deviations, which a true resting pose almost never 
 _RESTING_TILT_ERROR = np.radians(0.6)  # One standard deviation: no table or base is quite flat.
 _DEPTH_ERROR = 0.003  # m, one standard deviation: a depth sensor's bias at about a metre.
 _MAX_DEPTH_SHIFT = 0.08  # As a share of the distance. Anything further off is another thing.
+_MAX_SIZE_DOUBT = 0.35  # The same for a mug, a mouse or a stapler whose size nothing has settled.
+_MOST = 0.7  # The share of an object's pixels that must disagree with it, for it not to be there.
 
 
 @lru_cache(64)
@@ -63,17 +65,33 @@ def top_surface(box: Box) -> Pose:
     )
 
 
-def fit_depth(estimate: Estimate, picture: Picture) -> Estimate:
-    """Slides the object along its line of sight until its surface is where the depth map says."""
+def is_seen_through(estimate: Estimate, picture: Picture, size_is_known: bool) -> bool:
+    """Says whether the depth map shows a surface well behind most of where the object would be."""
     if picture.frame.depth is None:
-        return estimate
+        return False
+    limit = _MAX_DEPTH_SHIFT if size_is_known else _MAX_SIZE_DOUBT
+    shifts = _depth_shifts(estimate, picture)
+    return bool(np.count_nonzero(shifts > limit) > _MOST * len(shifts))
+
+
+def _depth_shifts(estimate: Estimate, picture: Picture) -> Array:
+    """Gives, for pixels all over the object, the share by which the measured surface is further
+    than the model's. It is -1 in a hole."""
+    assert picture.frame.depth is not None
     pose, mesh = estimate.pose, estimate.known.mesh
     view = View.around(pose.apply(mesh.hull), 48, 1.0)
     drawing = draw(mesh, view.view_from_camera @ pose, view.intrinsics)
     measured = picture.cut_channel(view, picture.frame.depth.astype(np.float32))[drawing.mask]
-    modelled = pose.apply(drawing.spread(mesh.vertices)[drawing.mask])[:, 2]
-    shifts = (measured / modelled - 1)[np.abs(measured / modelled - 1) < _MAX_DEPTH_SHIFT]
-    if len(shifts) < max(0.2 * len(modelled), 1):
+    return np.asarray(measured / pose.apply(drawing.spread(mesh.vertices)[drawing.mask])[:, 2] - 1)
+
+
+def fit_depth(estimate: Estimate, picture: Picture) -> Estimate:
+    """Slides the object along its line of sight until its surface is where the depth map says."""
+    if picture.frame.depth is None:
+        return estimate
+    pose, every = estimate.pose, _depth_shifts(estimate, picture)
+    shifts = every[np.abs(every) < _MAX_DEPTH_SHIFT]
+    if len(shifts) < max(0.2 * len(every), 1):
         return estimate
     along_ray = np.append(unit(pose.position), np.zeros(3))[None]
     miss = np.median(shifts, keepdims=True) * np.linalg.norm(pose.position)

@@ -15,7 +15,7 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.backbone import PATCH, shared_backbone
-from grasp_app.perception.constraints import fit_depth
+from grasp_app.perception.constraints import fit_depth, is_seen_through
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.heads import STRIDE, Head, Maps, cells_to_pixels, open_head
 from grasp_app.perception.instances import fit_instance
@@ -23,23 +23,24 @@ from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.proposals import Sighting, best_supported, group_cells, outline
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, refine
 from grasp_app.perception.runtime import thread_count
-from grasp_app.perception.scoring import MIN_SCORE, Evidence
+from grasp_app.perception.scoring import CONVINCING, MIN_SCORE, Evidence, Verdict
+from grasp_app.perception.stored_views import fingerprint
+from grasp_app.perception.verification import verify
+from grasp_app.perception.view_search import ViewSearch
 from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
 
 _PROPOSALS = 3  # Poses refined for each find at most, which bounds the time.
 _ZOOM_SIDE = ZOOM_PATCHES * PATCH
-_CONVINCING = 0.9  # A score that no other proposal need be tried against.
 
 _MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
 """Mirrored or not, and rolled by these radians. A kind has no print to check, so it gets a second
 look, and four more if two poses are then still in the running."""
 _STRONG = 0.75  # The mean of a find's mask above which it is judged before fainter ones.
 _COVERED = 0.8  # The share of a find on certain objects above which it is not worth a look.
+_SAME_PIXELS = 0.55  # The share of two silhouettes that both cover, above which one is wrong.
 _USUAL = 0.83  # A good pose's agreement and share in view. The paper's network gives neither.
 _CUBOID_ERROR = np.diag([0.01] * 3 + [np.radians(5)] * 3) ** 2
 """The covariance of an unrefined cuboid: 1 cm and 5 degrees."""
-
-Verdict = tuple[Estimate, Evidence]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,22 +76,27 @@ class Detector:
     ) -> None:
         files = head_files(None if weights is None else Path(weights))
         wanted = dict.fromkeys(
-            find_object(o) if isinstance(o, str) else o for o in objects or files
+            find_object(o) if isinstance(o, str) else o for o in objects or known_objects()
         )
         files = {k.name: k.head_file for k in wanted if k.head_file.is_file()} | files
-        if untaught := [known.name for known in wanted if known.name not in files]:
-            raise InputError(f"There are no weights for '{untaught[0]}'. Add it again.")
-        heads = [open_head(known, files[known.name]) for known in wanted]
+        headless = [known for known in wanted if known.name not in files]
+        if untaught := [known.name for known in headless if known.spec.only_a_box]:
+            raise InputError(f"There are no weights for '{untaught[0]}'. Import it again.")
+        heads = [open_head(known, files[known.name]) for known in wanted if known.name in files]
         self._heads = [head for head in heads if isinstance(head, Head)]
         self._paper_heads = [head for head in heads if isinstance(head, PaperHead)]
         self.dope_classes = {h.known.name: h.dope_class for h in self._paper_heads if h.dope_class}
         """What DOPE called each object whose network was imported."""
         self.weights_sha256 = {
-            k.name: hashlib.sha256(files[k.name].read_bytes()).hexdigest() for k in wanted
+            k.name: fingerprint(k)
+            if k in headless
+            else hashlib.sha256(files[k.name].read_bytes()).hexdigest()
+            for k in wanted
         }
         self._backbone = shared_backbone()
         self._min_score = min_score
         self._pool = ThreadPoolExecutor(thread_count())
+        self._search = ViewSearch(headless, self._pool)
 
     def detect(
         self, image: Array, intrinsics: Intrinsics, depth: Array | None = None
@@ -117,25 +123,27 @@ class Detector:
             f for f in finds if f.strength <= _STRONG and not strong.isdisjoint(map(tuple, f.rays))
         ]
         for wave in ([find for find in finds if find not in later], later):
-            sure = [
-                estimate
-                for estimate, _ in verdicts
-                if estimate.score > _CONVINCING and not estimate.known.spec.kind
-            ]
+            sure = _certain(verdicts)
             some = [find for find in wave if not _explained(find, sure)]
             verdicts += chain(
                 *self._pool.map(partial(self._judge, picture, camera_from_table), some)
             )
+        verdicts += self._search.verdicts(picture, only, _certain(verdicts))
         estimates: list[Estimate] = []
         rejections: list[Rejection] = []
         for estimate, evidence in sorted(verdicts, key=self._precedence):
-            if rival := next((other for other in estimates if overlap(other, estimate)), None):
+            clashes = overlap if isinstance(evidence, Evidence) else _share_space_or_pixels
+            if rival := next((other for other in estimates if clashes(other, estimate)), None):
                 if rival.name != estimate.name:
                     rejections.append(
                         Rejection(estimate.name, f"the {rival.name} fits that place better")
                     )
             elif estimate.score < self._min_score:
                 rejections.append(Rejection(estimate.name, evidence.complaint(self._min_score)))
+            elif is_seen_through(
+                estimate, picture, bool(camera_from_table or not estimate.known.spec.kind)
+            ):
+                rejections.append(Rejection(estimate.name, "the depth map shows nothing there"))
             else:
                 estimates.append(estimate)
         for name in self.weights_sha256:
@@ -219,8 +227,12 @@ class Detector:
             else:
                 fit = refine(picture, known, proposal, visibility=sighting.visibility)
             support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
-            tried.append(_verdict(picture, known, fit, Evidence.of(fit, known, *support)))
-            if tried[-1][0].score > _CONVINCING:
+            evidence = Evidence.of(fit, known, *support)
+            is_convincing = evidence.score > CONVINCING
+            if evidence.is_in_doubt and not known.spec.plain:
+                evidence = replace(evidence, resemblance=verify(picture, known, fit))
+            tried.append(_verdict(picture, known, fit, evidence))
+            if is_convincing:
                 break
         best = max(tried, key=lambda verdict: verdict[0].score, default=None)
         if best is None or beside or best[0].score <= self._min_score:
@@ -230,6 +242,10 @@ class Detector:
             [] if rest is None else self._judge(picture, table, replace(find, rays=rest), best[0])
         )
         return [best, *others]
+
+
+def _certain(verdicts: Iterable[Verdict]) -> list[Estimate]:
+    return [e for e, _ in verdicts if e.score > CONVINCING and not e.known.spec.kind]
 
 
 def _verdict(picture: Picture, known: KnownObject, fit: Fit, evidence: Evidence) -> Verdict:
@@ -277,6 +293,13 @@ def overlap(a: Estimate, b: Estimate) -> bool:
         return bool((np.abs(core) < outer.known.size / 2).all(axis=1).any())
 
     return core_inside(a, b) or core_inside(b, a)
+
+
+def _share_space_or_pixels(a: Estimate, b: Estimate) -> bool:
+    """Tests also for two with much the same silhouette, of which only one could be seen."""
+    view = View.around(np.vstack([e.pose.apply(e.known.cuboid) for e in (a, b)]), 32, 1.0)
+    first, second = (outline(e.known, e.pose, view, (32, 32)) for e in (a, b))
+    return overlap(a, b) or bool((first & second).sum() > _SAME_PIXELS * (first | second).sum())
 
 
 def head_files(weights: Path | None) -> dict[str, Path]:

@@ -13,7 +13,8 @@ Stage = Literal["cuboid", "proposal"]
 
 
 def unrefined(detector: Detector, frame: Frame, stage: Stage) -> list[Estimate]:
-    """Gives each find's pose from DOPE's cuboid alone, or its best proposal of either kind."""
+    """Gives each find's pose from DOPE's cuboid alone, or its best proposal of either kind. Only
+    heads have these stages."""
     picture, estimates = Picture(frame), []
     for find in detector.finds(picture):
         if sighting := detector.look_closer(picture, find.head, find.rays):

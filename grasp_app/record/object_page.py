@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from grasp_app.cameras.frames import Intrinsics
-from grasp_app.cameras.images import read_image
 from grasp_app.evaluation.scores import Evaluation
 from grasp_app.geometry import Array, Pose, Y, rotation_between
 from grasp_app.grasping.fingers import best_adjustment, room_from_above
-from grasp_app.grasping.proposing import grasp_at
+from grasp_app.grasping.proposing import grasp_of
 from grasp_app.grasping.templates import grasp_points
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.objects.meshes import Mesh, grid_faces
@@ -22,7 +21,6 @@ from grasp_app.robot.gripper import MIN_CLEARANCE, Grasp, Gripper
 from grasp_app.settings.layers import Settings
 
 _SIDE = 300  # Pixels of each grasp's picture.
-_PICTURES = 6  # Of the detector's results, which fill two rows of the page.
 
 
 def grasp_problems(known: KnownObject, settings: Settings) -> list[str]:
@@ -45,15 +43,12 @@ def grasp_problems(known: KnownObject, settings: Settings) -> list[str]:
 
 def write_object_page(
     file: Path, known: KnownObject, settings: Settings,
-    summary: dict[str, Any], evaluation: Evaluation, curves: Path,
+    summary: dict[str, Any], evaluation: Evaluation,
 ) -> None:  # fmt: skip
     grippers = {arm: Gripper.of(settings.robot, arm) for arm in settings.robot.arms}
     gripper, grasps = next(iter(grippers.values())), []
     for template in known.spec.grasps:
-        position, approach, closing = np.array(
-            [template.position, template.approach, template.closing]
-        )
-        if grasp := grasp_at(position, approach, closing, grasp_points(known), gripper):
+        if grasp := grasp_of(template, grasp_points(known), gripper):
             hands = [arm for arm, each in grippers.items() if grasp.fits(each)]
             fitting = [each for each in gripper.adjustments if grasp.fits(each)]
             slots = [each.slots for each in fitting if each.spec.slot_pitch]
@@ -71,7 +66,7 @@ def write_object_page(
             )
     examples = list(dict.fromkeys(instance.example for instance in evaluation.instances))
     pictures = []
-    for example in examples[:: len(examples) // _PICTURES + 1]:
+    for example in examples:
         found = [estimate for each, estimate, _ in evaluation.reported if each is example]
         pictures.append(picture_uri(overlay.with_cuboids(example.frame(), found)))
     write_page(
@@ -82,7 +77,6 @@ def write_object_page(
         pieces=len(known.mesh.pieces),
         grasps=grasps,
         pictures=pictures,
-        curves=picture_uri(read_image(curves), "png"),
     )
 
 

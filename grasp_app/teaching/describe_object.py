@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import ConvexHull
 
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.grasping.fingers import room_for
-from grasp_app.grasping.proposing import grasp_at, propose
+from grasp_app.grasping.proposing import grasp_of, propose, propose_parts
 from grasp_app.grasping.templates import grasp_points
 from grasp_app.objects import library
 from grasp_app.objects.catalogue import GraspTemplate, KnownObject, ObjectFile, Symmetry
@@ -23,20 +23,21 @@ from grasp_app.objects.modelling import sizing, solids
 from grasp_app.objects.modelling.mesh_files import Model, read_model
 from grasp_app.objects.modelling.packages import SHAPES, package
 from grasp_app.objects.modelling.parts import Part, Texture, surface_colours
+from grasp_app.objects.modelling.pieces import convex_pieces
+from grasp_app.objects.modelling.symmetries import ROUND, Surface, find_symmetries
 from grasp_app.robot.gripper import Grasp, Gripper
 from grasp_app.settings.layers import Settings
 from sim.grasp_trial import holds
 
-ROUND = 24
-"""This order stands for a symmetry at every angle."""
-_DENSITY = 450  # kg in a cubic metre of hull: about that of the YCB groceries and of desk things.
-_SYMMETRY_SLACK = 0.025  # Share of its longest side by which a scan may miss its own symmetry.
+_DENSITY = 450  # kg in a cubic metre: about that of the YCB groceries and of desk things.
+_SAME_DIRECTION, _SAME_PLACE = np.cos(np.radians(10)), 0.006  # A cosine and metres, of two grasps.
+_MOSTLY = 90  # Percent of the surface that must share a symmetry that the user states.
 
 
 @dataclass(frozen=True)
 class Facts:
-    source: str
-    """This is a mesh's file, or one of SHAPES."""
+    source: str | Model
+    """This is a mesh's file, one of SHAPES, or a model that was built from pictures."""
     size: Array | None = None
     units: str | None = None
     mass: float | None = None
@@ -91,15 +92,16 @@ def measure(facts: Facts, ask: Callable[[str], str]) -> Measurement:
     size = sizing.true_size(standing.size * scale, facts.size)
     mesh = standing.scaled(size / standing.size)
     frame = Pose(frame.rotation, frame.position * scale)
-    texts = facts.symmetries or ["z:round"] * (facts.source == "can")
+    surface = Surface(mesh)
+    symmetries = [_symmetry(text, frame, surface) for text in facts.symmetries]
     if facts.size is None:
         notes.append("Its size is the mesh's. Each 1% that this is off puts it 1% off in distance.")
-    return Measurement(model, mesh, frame, [_symmetry(text, frame, mesh) for text in texts], notes)
+    return Measurement(model, mesh, frame, symmetries or find_symmetries(surface), notes)
 
 
 def describe(name: str, facts: Facts, settings: Settings, ask: Callable[[str], str]) -> Description:
     bop_id, found = library.free_id(name, facts.bop_id), measure(facts, ask)
-    mesh = replace(found.mesh, pieces=solids.convex_pieces(found.mesh))
+    mesh = replace(found.mesh, pieces=convex_pieces(found.mesh))
     about = {"bop_id": bop_id, "plain": found.model.is_plain, "symmetries": found.symmetries}
     return _described(name, mesh, found.object_from_mesh, facts.mass, about, found.notes, settings)
 
@@ -116,7 +118,8 @@ def _described(
     about: Mapping[str, object], notes: list[str], settings: Settings,
 ) -> Description:  # fmt: skip
     if mass is None:
-        mass = max(round(_DENSITY * ConvexHull(mesh.hull).volume, 3), 0.005)
+        volume = sum(ConvexHull(piece).volume for piece in mesh.pieces)
+        mass = max(round(_DENSITY * volume, 3), 0.005)
         notes.append(
             f"Its mass is a guess, {mass * 1000:.0f} g. Weigh it, and correct object.yaml."
         )
@@ -141,16 +144,21 @@ def _described(
 
 
 def _model(facts: Facts) -> Model:
+    if isinstance(facts.source, Model):
+        return facts.source
     if facts.source not in SHAPES:
         if facts.faces:
             raise InputError(f"--faces is for a {' or a '.join(SHAPES)}, not for a mesh.")
         return read_model(Path(facts.source), facts.plain)
     if facts.size is None:
         raise InputError(f"A {facts.source} needs --size: its width x depth x height.")
-    mesh, notes = package(facts.source, facts.size, facts.faces)
-    length = float(facts.size.max())
+    return built_model(*package(facts.source, facts.size, facts.faces), facts.faces is None)
+
+
+def built_model(mesh: Mesh, notes: list[str], is_plain: bool = False) -> Model:
+    """Gives the model of a mesh that was made here, in metres and with z up."""
     part = Part.of(mesh.vertices, mesh.faces, texture=Texture(mesh.texture, mesh.uv))
-    mean_rgb, is_plain = surface_colours([part]).mean(axis=0), facts.faces is None
+    length, mean_rgb = float(mesh.size.max()), surface_colours([part]).mean(axis=0)
     return Model(mesh.scaled(1 / length), length, is_plain, notes, mean_rgb, in_metres=True)
 
 
@@ -160,7 +168,7 @@ def _axis(text: str) -> Array:
     return np.asarray(np.eye(3)["xyz".index(match[2])] * float(f"{match[1]}1"))
 
 
-def _symmetry(text: str, frame: Pose, mesh: Mesh) -> Symmetry:
+def _symmetry(text: str, frame: Pose, surface: Surface) -> Symmetry:
     match = re.fullmatch(r"\s*([xyz])\s*(?:[:= ]\s*(\d{1,2}|round|inf))?\s*", text.lower())
     if not match or match[2] in ("0", "1", "00", "01"):
         raise InputError(
@@ -168,14 +176,33 @@ def _symmetry(text: str, frame: Pose, mesh: Mesh) -> Symmetry:
             "turn, such as z:2 or z:round."
         )
     order = min(int(match[2]), ROUND) if (match[2] or "").isdigit() else ROUND
-    axis, points = unit(frame.rotation @ _axis(match[1])), mesh.dense_points
-    turn = Pose.at((0, 0, 0), axis * 2 * np.pi * max(order // 4, 1) / order)
-    misses = KDTree(points).query(turn.apply(points[::10]))[0]
-    if (miss := np.percentile(misses, 90)) > _SYMMETRY_SLACK * mesh.size.max():
+    axis = unit(frame.rotation @ _axis(match[1]))
+    if (miss := surface.shape_miss(axis, order, _MOSTLY)) > surface.slack:
         raise InputError(
             f"The mesh has no symmetry {text}: turned so, it is {miss * 1000:.0f} mm off."
         )
-    return Symmetry(axis=tuple(axis.round(6).tolist()), order=order)
+    return surface.symmetry(axis, order)
+
+
+def _centre_of_mass(mesh: Mesh) -> Array:
+    volumes = [ConvexHull(piece).volume for piece in mesh.pieces]
+    return np.asarray(np.average([solids.centre_of_mass(p) for p in mesh.pieces], 0, volumes))
+
+
+def _distinct(templates: list[GraspTemplate], turns: list[Pose]) -> list[GraspTemplate]:
+    """Leaves out each template that a symmetry makes of an earlier one."""
+    rotations, kept = np.array([turn.rotation for turn in turns]), list[GraspTemplate]()
+
+    def repeats(new: GraspTemplate, old: GraspTemplate) -> bool:
+        same = np.abs(rotations @ old.closing @ new.closing) > _SAME_DIRECTION
+        same &= rotations @ old.approach @ new.approach > _SAME_DIRECTION
+        gaps = np.linalg.norm(rotations @ old.position - new.position, axis=1)
+        return bool((gaps[same] < _SAME_PLACE).any())
+
+    for template in templates:
+        if not any(repeats(template, old) for old in kept):
+            kept.append(template)
+    return kept
 
 
 def _proven_grasps(known: KnownObject, settings: Settings) -> tuple[list[GraspTemplate], int]:
@@ -184,14 +211,13 @@ def _proven_grasps(known: KnownObject, settings: Settings) -> tuple[list[GraspTe
     Each is tried in whichever slots suit it best, so that it is there when the fingers are moved.
     """
     mesh, hand = known.mesh, Gripper.of(settings.robot, next(iter(settings.robot.arms)))
-    points, centre = grasp_points(known), solids.centre_of_mass(mesh.hull)
-    templates = list(propose(points, centre, solids.resting_directions(mesh.vertices), hand))
+    points, centre = grasp_points(known), _centre_of_mass(mesh)
+    shape = points, centre, solids.resting_directions(mesh.vertices), hand
+    templates = _distinct([*propose(*shape), *propose_parts(*shape)], known.turns)
     by_gripper: dict[Gripper, dict[tuple[int, int], Grasp]] = defaultdict(dict)
     for index, template in enumerate(templates):
-        approach, closing = np.array(template.approach), np.array(template.closing)
         for variant, offset in enumerate([(0, 0, 0), *template.slide]):
-            position = np.add(template.position, offset)
-            if grasp := grasp_at(position, approach, closing, points, hand):
+            if grasp := grasp_of(template, points, hand, offset):
                 gripper = max(hand.adjustments, key=lambda each: room_for(grasp, each))
                 if grasp.fits(gripper):
                     by_gripper[gripper][index, variant] = grasp

@@ -1,7 +1,7 @@
 """Makes a data set of synthetic pictures, a scene at a time, wherever there are workers."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -63,6 +63,10 @@ def generate(
         if not path.exists():
             raise InputError(f"{path} does not exist.")
     refuse_file(out)
+    catalogue, names = known_objects(adding), dict[int, str]()
+    for name in recipe.objects or catalogue:
+        if (other := names.setdefault(catalogue[name].spec.bop_id, name)) != name:
+            raise InputError(f"The {other} and the {name} have one id. Choose with --object.")
     file, described = out / "recipe.yaml", recipe.model_dump(mode="json")
     is_ours = file.is_file() and read_yaml(file) == described
     if out.is_dir() and any(out.iterdir()) and not is_ours:
@@ -77,7 +81,7 @@ def generate(
     for number, files in spread(work, missing):
         write_folder(out / f"{number:06}", files)
         yield None
-    _write_preview(out, scenes, known_objects(adding))
+    _write_preview(out, scenes, catalogue)
 
 
 def _scene_files(recipe: Recipe, adding: Path | None, number: int) -> tuple[int, dict[str, bytes]]:
@@ -101,13 +105,15 @@ def _scene_files(recipe: Recipe, adding: Path | None, number: int) -> tuple[int,
 def _supplies(recipe: Recipe, adding: Path | None) -> "Supplies":
     from sim.synthetic.supplies import Supplies
 
-    files = [
-        f for path in recipe.clutter for f in (sorted(path.rglob("*")) if path.is_dir() else [path])
-    ]
-    meshes = [f for f in files if f.suffix.lower() in _MESH_SUFFIXES]
     catalogue = known_objects(read_object(adding) if adding else None)
     subjects = [find_object(name, catalogue) for name in recipe.objects or catalogue]
-    return Supplies(recipe.backgrounds, meshes, subjects)
+    return Supplies(recipe.backgrounds, mesh_files(recipe.clutter), subjects)
+
+
+def mesh_files(paths: Iterable[Path]) -> list[Path]:
+    """Gives the meshes among these files, and under these folders."""
+    files = (f for path in paths for f in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return [file for file in files if file.suffix.lower() in _MESH_SUFFIXES]
 
 
 def _write_preview(out: Path, scenes: int, catalogue: Catalogue) -> None:

@@ -131,13 +131,16 @@ class Supplies:
             mesh = mesh.painted(texture)
         return Item(mesh, UP, known, known.spec.metal_ends)
 
+    def scan(self, rng: Random) -> Mesh:
+        """Draws a scan of a real thing, at times in other colours."""
+        scan = one_of(rng, self._scans)
+        return scan.painted(_recoloured(rng, scan.texture_pyramid[1], rng.choice([0.05, 0.05, 1])))
+
     def clutter(self, rng: Random) -> Item:
         """Draws a distractor: a scan, a look-alike of a known object, a solid or a plain model."""
         draw = rng.random()
         if draw < 0.33:
-            scan = one_of(rng, self._scans)
-            texture = _recoloured(rng, scan.texture_pyramid[1], rng.choice([0.05, 0.05, 1.0]))
-            return Item(scan.painted(texture), Z, metal_ends=rng.random() < 0.2)
+            return Item(self.scan(rng), Z, metal_ends=rng.random() < 0.2)
         if draw < 0.6:  # A look-alike: a known shape, with other proportions and print.
             known = one_of(rng, self._printed)
             mesh = known.mesh.scaled(rng.uniform(0.7, 1.3, size=3)).painted(self._packaging(rng))

@@ -97,6 +97,13 @@ def test_depth_corrects_the_distance_of_an_oversized_object(detector):
     assert with_depth.pose.distance_to(FRONT) < 0.005
 
 
+def test_a_poster_of_an_object_is_not_reported_where_depth_shows_it_far_behind(detector):
+    frame = photograph([(SUGAR, FRONT)])
+    detection = detector.examine(replace(frame, depth=np.full_like(frame.depth, 0.9)))
+    assert not detection.estimates
+    assert any("depth map" in rejection.reason for rejection in detection.rejections)
+
+
 @pytest.mark.parametrize("plain", [False, True])
 def test_refinement_converges_with_print_or_on_the_outline_alone(plain):
     known = replace(MUSTARD)

@@ -1,4 +1,4 @@
-"""Treats a mesh as a solid: how it rests, which way is up, and its convex pieces."""
+"""Treats a mesh as a solid: how it rests, and which way is up."""
 
 import cv2
 import numpy as np
@@ -6,15 +6,12 @@ import trimesh
 from scipy.spatial import ConvexHull
 
 from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_between, unit
-from grasp_app.objects.catalogue import flat_footed
 from grasp_app.objects.meshes import Mesh
 
 _FLAT = 0.015  # A share of its shortest side. Points this near the lowest one bear its weight.
 _MIN_TIP = np.radians(5)  # rad. A pose that topples at a smaller tilt is not steady.
 _SQUARE = np.radians(1.5)  # rad. A base that is this near an axis of the file is taken to be on it.
 _NEAR = np.radians(12)  # rad. Directions this near each other belong to the same resting face.
-_CONCAVITY = 0.08  # CoACD's threshold. A lower one follows hollows more closely, in more pieces.
-_MAX_PIECES = 12  # Each piece adds to the cost of simulating contact.
 
 
 def centre_of_mass(points: Array) -> Array:
@@ -73,30 +70,3 @@ def faces_to_stand_on(mesh: Mesh) -> list[tuple[float, float, float]]:
     resting = resting_directions(mesh.vertices)
     steady = [a for a in (-Y, X, -X, Z, -Z) if any(a @ unit(r) > np.cos(_NEAR) for r in resting)]
     return [(x + 0.0, y + 0.0, z + 0.0) for x, y, z in np.array([Y, *steady]).tolist()]
-
-
-def convex_pieces(mesh: Mesh) -> tuple[Array, ...]:
-    """Splits a mesh into convex point sets: just one, unless it has hollows for a finger."""
-    import coacd
-
-    coacd.set_log_level("error")
-    shape = trimesh.Trimesh(mesh.vertices, mesh.faces)
-    parts = coacd.run_coacd(
-        coacd.Mesh(shape.vertices, shape.faces),
-        threshold=_CONCAVITY,
-        max_convex_hull=_MAX_PIECES,
-        preprocess_resolution=40,
-        resolution=1000,
-        mcts_iterations=40,
-        mcts_max_depth=2,
-        mcts_nodes=10,
-    )
-    hulls = [ConvexHull(vertices) for vertices, _ in parts]
-    if sum(hull.volume for hull in hulls) > 0.7 * ConvexHull(mesh.hull).volume:
-        return (flat_footed(mesh.hull, mesh.size[1] / 2),)
-    # Its pieces come out a little fat, and fingers would close on air.
-    fat = np.vstack([hull.points for hull in hulls])
-    middle, shrink = (fat.min(axis=0) + fat.max(axis=0)) / 2, mesh.size / np.ptp(fat, axis=0)
-    pieces = ((hull.points[hull.vertices] - middle) * shrink for hull in hulls)
-    flattened = (flat_footed(piece, mesh.size[1] / 2) for piece in pieces)
-    return tuple(piece for piece in flattened if np.ptp(piece, axis=0).min() > 1e-4)

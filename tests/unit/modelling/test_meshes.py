@@ -13,6 +13,7 @@ from grasp_app.objects.modelling import mesh_files, sizing, solids
 from grasp_app.objects.modelling.atlas import SIDES, straight_on
 from grasp_app.objects.modelling.mesh_files import read_model
 from grasp_app.objects.modelling.packages import package
+from grasp_app.objects.modelling.pieces import convex_pieces
 from grasp_app.objects.raster import draw
 from tests.support import generators
 
@@ -147,8 +148,7 @@ def test_the_pieces_of_an_arch_leave_its_gap_free():
         [trimesh.creation.box(s).apply_translation(at) for s, at in parts]
     )
     hulls = [
-        trimesh.convex.convex_hull(p)
-        for p in solids.convex_pieces(Mesh.plain(arch.vertices, arch.faces))
+        trimesh.convex.convex_hull(p) for p in convex_pieces(Mesh.plain(arch.vertices, arch.faces))
     ]
 
     def is_solid(point):

@@ -16,11 +16,12 @@ from grasp_app.objects import library
 from grasp_app.objects.catalogue import find_object, known_objects, read_object
 from grasp_app.perception.detector import Detector
 from grasp_app.record.object_page import grasp_problems
+from grasp_app.settings.layers import load_settings
 from grasp_app.teaching import add_object
 from grasp_app.teaching.describe_object import Facts, describe
 from grasp_app.teaching.import_dope import read_checkpoint, read_config
 from grasp_app.training.paper_network import PaperNetwork
-from tests.support import LENS, VERSION_1, photograph
+from tests.support import LENS, VERSION_1, long, photograph
 from tests.unit.modelling.test_meshes import SIZE, carton
 
 
@@ -77,16 +78,33 @@ def test_an_interrupted_addition_leaves_the_library_as_it_was(
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(add_object, "generate", interrupt)
-    monkeypatch.setattr(add_object, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(add_object, "Detector", interrupt)
     before = list(known_objects())
     assert cli("add-object", carton_file, "--name", "carton").status != 0
     assert list(known_objects()) == before and not (tmp_path / "data/objects").exists()
 
 
+def test_a_bowl_too_wide_for_the_fingers_is_taken_by_its_rim(tmp_path):
+    import trimesh
+
+    wall = [(0, 0), (0.06, 0), (0.07, 0.07), (0.065, 0.07), (0.056, 0.005), (0, 0.005)]
+    trimesh.creation.revolve(np.array(wall)).export(file := tmp_path / "bowl.stl")
+    bowl = describe("bowl", Facts(str(file), mass=0.06), load_settings(None, "panda"), input).spec
+    assert [each.order for each in bowl.symmetries] == [24]
+    from_above = [grasp for grasp in bowl.grasps if grasp.approach[1] > 0.9]
+    assert from_above
+    assert all(abs(np.hypot(*grasp.position[::2]) - 0.065) < 0.006 for grasp in from_above)
+
+
+def test_an_id_of_a_kind_may_be_taken_but_not_one_of_ycb():
+    assert library.free_id("beans", 101) == 101
+    with pytest.raises(InputError, match="belongs to the mustard"):
+        library.free_id("beans", 5)
+
+
 @pytest.mark.slow
-@pytest.mark.long
-def test_an_added_object_is_found_in_its_meshs_frame_and_removed(cli, tmp_path):
+@pytest.mark.parametrize("training", [(), long(("--images", 50, "--steps", 200, "--jobs", 1))])
+def test_an_added_object_is_found_in_its_meshs_frame_and_removed(cli, tmp_path, training):
     """The pudding box's print, on a mesh whose origin is far from its middle."""
     import trimesh
     from PIL import Image
@@ -101,21 +119,10 @@ def test_an_added_object_is_found_in_its_meshs_frame_and_removed(cli, tmp_path):
     trimesh.Trimesh(scan.vertices, scan.faces, visual=visual, process=False).export(
         file := tmp_path / "a.obj"
     )
-    added = cli(
-        "add-object",
-        file,
-        "--name",
-        "Dessert",
-        "--images",
-        50,
-        "--steps",
-        200,
-        "--jobs",
-        1,
-        "--json",
-    ).json
+    added = cli("add-object", file, "--name", "Dessert", *training, "--json").json
     assert added["grasps_held"] > 5 and "Accuracy" in Path(added["report"]).read_text()
     known = find_object("dessert")
+    assert known.head_file.is_file() == bool(training)
     truth = Pose.at((0.02, 0, 0.6), (0.5, 0.4, 0))
     write_image(tmp_path / "a.png", photograph([(known, truth)]).image)
     write_camera(tmp_path / "camera.yaml", LENS)
