@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grasp_app.files.documents import write_yaml
 from grasp_app.record.reading import Record
 from grasp_app.robot.model import robot_model
 
@@ -23,18 +22,8 @@ def solid(xy, size, shape="cylinder", **more):
 
 
 @pytest.fixture
-def run(cli, calibration_file, tmp_path):
-    """Every run must be harmless, and believed only if it is a success."""
-
-    def one(objects, *arguments, **scene):
-        write_yaml(file := tmp_path / "scene.yaml", {"objects": objects, **scene})
-        common = "--rig", 1, "--calibration", calibration_file, "--no-video", "--json"
-        result = cli(*(arguments or ACROSS), "--scene", file, "--out", tmp_path, *common).json
-        assert result["harm"] == []
-        assert result["believed"] == result["success"]
-        return result
-
-    return one
+def run(run_on):
+    return lambda objects, *arguments, **scene: run_on(objects, *(arguments or ACROSS), **scene)
 
 
 @pytest.fixture

@@ -7,12 +7,16 @@ from grasp_app.app.requests import FollowRequest, GiveRequest, HandoffRequest
 from grasp_app.app.run import Run
 from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.motion.recorded_path import read_path
+from grasp_app.objects.catalogue import upright
 from grasp_app.robot.model import robot_model
 from sim.mujoco.actor import Actor
 from sim.mujoco.simulation import Simulation
 from tests.support import VERSION_1, Heard, long, rough_calibration, scene_of, state_names, truth_of
 
 pytestmark = pytest.mark.slow
+
+TIPPED = np.radians([0, 0, 0, 0, 10, 0])
+"""A can that stands like this is held by its top, and its free end points down."""
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +51,20 @@ def test_an_offered_object_is_taken_and_put_down(perform):
     result = perform(HandoffRequest(name="mustard"), seed=0)
     assert result.success, result.message
     assert truth_of(result, "mustard")[1].position[2] < -0.07
+    assert_harmless(result)
+
+
+@pytest.mark.long
+def test_an_offer_with_no_free_grasp_is_taken_once_the_person_has_turned_it(setup, detector):
+    hanging = {
+        "position": [0.7, 0, 0.04],
+        "quaternion_xyzw": upright((0, 0, 0), 0).nudged(TIPPED).quaternion_xyzw.tolist(),
+    }
+    heard, scene = Heard(), scene_of(person={"pose": hanging})
+    run = Run(setup, HandoffRequest(name="soup"), 0, scene)
+    result = run.execute(rough_calibration(setup, 0.001), detector, listeners=[heard])
+    assert any(note.data["text"].startswith("turn the soup") for note in heard.on("notes"))
+    assert result.success, result.message
     assert_harmless(result)
 
 

@@ -26,11 +26,11 @@ class Careless:
         self.controller = unseeing_controller(self.simulation, setup, calibration, -0.3)
         self.start = self.simulation.object_poses()[0].position
 
-    def go(self, *offsets):
+    def go(self, *offsets, speed=0.3):
         for offset in offsets:
             scene = self.controller.scene(self.controller.arms["left"])
             goal = Pose.at(self.start + offset, (0, np.pi, 0))
-            self.controller.straight(scene, goal, 0.3)
+            self.controller.straight(scene, goal, speed)
 
     def lift(self):
         self.go(0.1 * Z, 0 * Z)
@@ -60,6 +60,19 @@ def test_sweeping_a_thing_aside_is_harm(careless):
     arm = careless(MEAT)
     arm.go((0, 0.15, 0.1), (0, 0.15, -0.02), (0, 0.03, -0.02))
     assert {"collision", "moved"} <= arm.kinds()
+
+
+@pytest.mark.parametrize(
+    ("declared", "kinds"), [(0.06, set()), (0.02, {"moved"}), (0, {"collision", "moved"})]
+)
+def test_shut_fingers_may_slide_a_thing_only_as_far_as_was_declared(careless, declared, kinds):
+    arm = careless(MEAT | {"friction": 0.4})
+    if declared:
+        arm.judge.watch.allow_push(arm.start, arm.start - (0, declared, 0))
+    arm.controller.executor.set_gripper("left", 0)
+    arm.go((0, 0.09, 0.1), (0, 0.09, -0.028))
+    arm.go((0, 0, -0.028), speed=0.03)
+    assert arm.kinds() == kinds
 
 
 def test_pressing_a_held_object_into_the_table_is_harm(careless):
