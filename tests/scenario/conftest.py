@@ -5,7 +5,7 @@ from grasp_app.files.documents import write_yaml
 
 @pytest.fixture
 def run_on(cli, calibration_file, tmp_path):
-    """Runs a command on a table. Every run must be harmless, and believed only if it is a success."""
+    """Runs a command on a table. It must do no harm, and be believed only if it succeeds."""
 
     def one(objects, *arguments, **scene):
         write_yaml(file := tmp_path / "scene.yaml", {"objects": objects, **scene})

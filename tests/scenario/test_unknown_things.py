@@ -7,7 +7,6 @@ import pytest
 
 from grasp_app.app.requests import ScriptRequest
 from grasp_app.app.run import ActiveRun, Run
-from grasp_app.files.documents import write_yaml
 from grasp_app.record.reading import Record
 from tasks.session import Session
 from tests.support import Heard, scene_of
@@ -24,26 +23,13 @@ TOO_WIDE = {"name": "coffee", "xy": [0.66, 0.0]}
 UNKNOWN = "--task", "pick_place", "--object", "unknown"
 
 
-@pytest.fixture
-def run(cli, calibration_file, tmp_path):
-    def one(objects, *arguments):
-        write_yaml(file := tmp_path / "scene.yaml", {"objects": objects})
-        common = "--rig", 1, "--calibration", calibration_file, "--no-video", "--json"
-        result = cli(*arguments, "--scene", file, "--out", tmp_path, *common).json
-        assert result["harm"] == []
-        assert result["believed"] == result["success"]
-        return result
-
-    return one
-
-
 def end_of(result, name):
     return np.array(next(e for e in result["truth"] if e["name"] == name)["end"]["position"])
 
 
 @pytest.mark.slow
-def test_clear_takes_what_fits_and_names_what_it_leaves(run, tmp_path):
-    result = run([BLOCK, TOO_WIDE], "--task", "clear", "--depth")
+def test_clear_takes_what_fits_and_names_what_it_leaves(run_on, tmp_path):
+    result = run_on([BLOCK, TOO_WIDE], "--task", "clear", "--depth")
     assert result["metrics"] == {"things": 2, "things_that_fit": 1, "things_cleared": 1}
     assert np.abs(end_of(result, "block")[:2] - (0.62, 0.27)).max() < 0.17
     (left,) = result["job"]["left"]
@@ -53,16 +39,16 @@ def test_clear_takes_what_fits_and_names_what_it_leaves(run, tmp_path):
 
 
 @pytest.mark.long
-def test_an_unknown_thing_is_put_at_its_goal(run):
-    result = run([BLOCK], *UNKNOWN, "--near", "0.62,-0.12", "--to", "0.6,0.15")
+def test_an_unknown_thing_is_put_at_its_goal(run_on):
+    result = run_on([BLOCK], *UNKNOWN, "--near", "0.62,-0.12", "--to", "0.6,0.15")
     assert result["success"], result["message"]
     assert end_of(result, "block")[:2] == pytest.approx((0.6, 0.15), abs=0.015)
 
 
 @pytest.mark.long
-def test_an_object_outside_the_waist_cameras_view_is_searched_for(run):
+def test_an_object_outside_the_waist_cameras_view_is_searched_for(run_on):
     soup = {"name": "soup", "xy": [0.56, 0.5]}
-    result = run([soup], "--task", "pick_place", "--object", "soup", "--to", "0.6,0.15")
+    result = run_on([soup], "--task", "pick_place", "--object", "soup", "--to", "0.6,0.15")
     assert result["success"], result["message"]
 
 
