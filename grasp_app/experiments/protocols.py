@@ -144,9 +144,10 @@ def _faults(first: int, settings: Settings) -> Iterator[Trial]:
 
 def _crowded(first: int, settings: Settings) -> Iterator[Trial]:
     for seed in range(first, first + 30):
-        rng, name = np.random.default_rng([34, seed]), _OBJECTS[1 + seed % 4]
-        side, is_stacked = int(rng.choice([-1, 1])), seed % 3 == 0
-        table = hard_tables.crowd(name, 4 + seed % 5, is_stacked, side, rng)
+        rng = np.random.default_rng([34, seed])
+        name, count = str(rng.choice(_OBJECTS[1:])), int(rng.integers(4, 9))
+        side, is_stacked = int(rng.choice([-1, 1])), rng.random() < 1 / 3
+        table = hard_tables.crowd(name, count, is_stacked, side, rng)
         request = PickPlaceRequest(name=name, to=OnTable(0.6, -0.25 * side))
         group = "stacked" if is_stacked else "side_by_side"
         yield Trial(f"{group}-seed{seed}", group, request, seed, table=table)

@@ -8,8 +8,9 @@ from itertools import product
 from typing import TypeVar
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from grasp_app.boxes import UNKNOWN, UNSEEN, Box
+from grasp_app.boxes import UNSEEN, Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
@@ -115,11 +116,18 @@ def until_free(
                 if not station.hold:  # It may be in the way of the other arm's plans.
                     park(station, arm)
                 return plan([])
-            things = [box for box in station.world.unknown if box.name == UNKNOWN]
-            if any(each.blockers(things, _SPARE) for each in approaches_of(hoped)):
+            if _shows_a_thing_in(station, _blocked_ways(station, approaches_of(hoped))):
                 at_a_thing(looker)
             park_others(station, arm)
     return hoped
+
+
+def _shows_a_thing_in(station: Station, ways: Sequence[Array]) -> bool:
+    """Says whether a camera shows something on the table under any of these points."""
+    if not ways or not (patches := station.world.occupancy.footprints()):
+        return False
+    distances = KDTree(np.vstack(patches)[:, :2]).query(np.vstack(ways)[:, :2])[0]
+    return bool(distances.min() < _FURTHER_OUT)
 
 
 def _blocked_ways(station: Station, approaches: Sequence[ApproachPlan]) -> list[Array]:
