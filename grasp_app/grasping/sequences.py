@@ -94,6 +94,8 @@ class MovePlanner:
     ) -> None:  # fmt: skip
         """It moves no `pinned` object aside, and parks nothing in the `reserved` boxes."""
         self.table, self._arms, self._pinned, self._reserved = table, arms, pinned, reserved
+        self._last_refusals: dict[Estimate, TaskError] = {}
+        """This says why each object is not free, even with all gone that can be moved aside."""
 
     def moves(
         self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
@@ -129,7 +131,7 @@ class MovePlanner:
                 steps := self._regrasps(thing, goals, others, others, 1)
             ):
                 return steps
-        raise _with_advice(failure, " What is in the way cannot be moved aside either.")
+        raise _with_advice(self._last_refusals.get(thing, failure), " That cannot be moved aside.")
 
     def straight(
         self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate],
@@ -233,7 +235,13 @@ class MovePlanner:
                 _without([thing, *others], [one, *gone]),
                 goals if one is thing else (),
             )
-            if self._can(one, own_goals, rest):
+            try:
+                self.straight(one, own_goals, rest)
+            except TaskError as error:
+                if error.reason not in IMPOSSIBLE:
+                    raise
+                self._last_refusals[one] = error
+            else:
                 return []
             with unless_impossible():
                 if may_push and not any(bears(one.box, other.box) for other in rest):
@@ -299,5 +307,6 @@ def _on_same_side(one: Pose, other: Pose) -> bool:
 
 
 def _with_advice(failure: TaskError, more: str = "") -> TaskError:
-    advice = "" if "robot.fingers" in str(failure) else f"{more} {_ADVICE[failure.reason]}"
-    return TaskError(failure.reason, f"{failure}{advice}")
+    if failure.reason not in _ADVICE or "robot.fingers" in str(failure):
+        return failure
+    return TaskError(failure.reason, f"{failure}{more} {_ADVICE[failure.reason]}")

@@ -11,7 +11,7 @@ from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.estimates import Estimate
 
 _SIGMAS = 1.5  # An object is an obstacle out to this many standard deviations of its position.
-_SLICES = np.array([0, 0.14, 0.28, 0.72, 0.86, 1])  # Most things taper towards their ends.
+_SLICES = np.array([0, 0.12, 0.2, 0.3, 0.7, 0.8, 0.88, 1])  # Most things taper towards their ends.
 _WORTHWHILE = 0.85  # Pieces are used if they fill less than this share of the whole box.
 _ROUND = 8  # The order of a symmetry, from which an object counts as round.
 
