@@ -24,6 +24,7 @@ RUN_UP = 0.02
 """The shut fingers come down this many metres short of the object."""
 _DISTANCES = np.arange(0.03, 0.145, 0.02)  # m. Over a longer way, the object would veer off.
 _SHORTFALL = 0.01  # m by which it may end short of where it was pushed to.
+_SKEWS = np.radians([0, 10, -10])  # From square to a side, which friction on the fingers allows.
 _LEANS = np.radians([15, 30, 45, 60])  # Of the hand, backward, so that the fingertips touch first.
 _OFF_TABLE = 0.008  # m from the surface to the lowest corner of a finger.
 _FRICTION = 1.2  # More than packaging has on a table. A thing tips if pushed above its foot / this.
@@ -31,6 +32,8 @@ _FOOT = 0.002  # m above its underside, within which points carry an object.
 _GRAZE = 0.001  # m by which it may come nearer to a neighbour that it slides along.
 _ROLLS = (0, np.pi), (np.pi / 2, -np.pi / 2)
 """Side by side, the fingers keep the object straight. In single file, they need less room."""
+_ASIDE = (0, 0.35, -0.35)  # Of the fingertips' width. They still cover the line through its middle.
+_TIPS = 0.001  # m behind the foremost corner of a finger, within which corners touch the object.
 _PALM_ROOM = 0.005  # m from the palm to the object.
 _CONTACTS_TRIED = 12  # For each direction.
 
@@ -43,8 +46,8 @@ def plan_push(
     TaskError. Its grasp is the pose of the shut hand at the start, and the scenes lack the object.
     """
     x = unit(top_surface(thing.box).rotation[:, 0] * (1, 1, 0))
-    sides = 12 if is_round(thing) else 4
-    for way in (rotation_about(Z * 2 * np.pi * side / sides) @ x for side in range(sides)):
+    sides = np.radians(np.arange(0, 360, 30 if is_round(thing) else 90))
+    for way in (rotation_about(Z * (side + skew)) @ x for skew, side in product(_SKEWS, sides)):
         ends = (replace(thing, pose=thing.pose.shifted(each * way)) for each in _DISTANCES)
         free = list(takewhile(lambda end: _slides_freely(thing, end, others, fixed), ends))
         contacts = list(islice(_contacts(thing, way, scenes), _CONTACTS_TRIED)) if free else []
@@ -105,15 +108,16 @@ def _contacts(
         gripper = scene.arm.gripper
         fingers = np.vstack([box.corners for box in gripper.finger_boxes(0.0)])
         palm = [box.moved(gripper.hand_from_tool.inverse()) for box in scene.arm.palm_boxes]
-        for roll in rolls:
+        for roll, aside in product(rolls, _ASIDE):
             upright = np.column_stack([-way, across, -Z]) @ rotation_about(Z * roll)
             rotation = rotation_about(-across * lean) @ upright
             corners = fingers @ rotation.T
             reach, heights = corners @ way, corners[:, 2] - corners[:, 2].min() + _OFF_TABLE
             position = middle + way * (ahead.min() - reach.max())
+            position += across * aside * np.ptp(corners[reach > reach.max() - _TIPS] @ across)
             position[2] = floor + _OFF_TABLE - corners[:, 2].min()
             tool = Pose(rotation, position)
-            is_low = heights[reach > reach.max() - 0.001].min() < highest
+            is_low = heights[reach > reach.max() - _TIPS].min() < highest
             only_fingers = all(box.moved(tool).gap_to(thing.box) > _PALM_ROOM for box in palm)
             ends = np.array([tool.shifted(each * way).rows for each in (-RUN_UP, _DISTANCES[0])])
             if is_low and only_fingers and scene.hand_spare(ends).min() > 0:
