@@ -6,8 +6,8 @@ from dataclasses import replace
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping.goals import Goal, OnTable, Onto, stood_up
-from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.sequences import Move
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import heading
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate

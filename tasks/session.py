@@ -11,8 +11,8 @@ from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, unknown_
 from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.candidates import candidates
 from grasp_app.grasping.goals import Goal, OnTable, are_numbers, goal_from, stood_up
-from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.sequences import Move
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import find_object, heading
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel

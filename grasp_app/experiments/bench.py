@@ -17,7 +17,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose
 from grasp_app.grasping.goals import OnTable
 from grasp_app.grasping.placements import on_table
-from grasp_app.grasping.ranking import plan_transfer
+from grasp_app.grasping.transfers import plan_transfer
 from grasp_app.motion.controller import MotionController
 from grasp_app.motion.planner import BuiltInPlanner
 from grasp_app.motion.timing import Limits, time_corners

@@ -12,8 +12,8 @@ from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate, candidates
 from grasp_app.grasping.placements import standing_poses
-from grasp_app.grasping.ranking import approach_object, held_box
 from grasp_app.grasping.templates import GraspSource, template_grasps
+from grasp_app.grasping.transfers import approach_object, held_box
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate

@@ -23,7 +23,9 @@ _SET_BACK = (0.0, 0.018)  # m from the middle to the pads, in case they would me
 _SHALLOW = 0.016  # m of the object that the fingertips pass, in a shallow grasp.
 _FROM_END = 0.014  # m from the object's end to the middle of the pads.
 _SAME_AXIS = np.cos(np.radians(10))
-_SAME_WIDTH = 0.004  # m. A shallow grasp that is narrower is on a cap or a slope, and would slip.
+_NARROWER, _WIDER = 0.004, 0.015
+"""Metres by which a grasp's width may differ from that of the object's own. A narrower one is on a
+cap or a slope, and a wider one spans more than the rim that was meant."""
 _COST = 1.5  # Against the object's own grasps, which have been tried on it.
 
 
@@ -39,7 +41,7 @@ def more_grasps(known: KnownObject, hand: HandSettings) -> list[Grasp]:
     for axis, width in widths.items():
         for name, pose in _poses(np.array(axis), points, gripper):
             grasp = measured(name, pose, points, gripper)
-            if grasp and grasp.width > width - _SAME_WIDTH:
+            if grasp and -_NARROWER < grasp.width - width < _WIDER:
                 grasps.append(replace(grasp, cost=_COST))
     return grasps
 

@@ -12,8 +12,8 @@ from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose, Z, rotation_about, unit
 from grasp_app.grasping.approaches import ApproachPlan, least_spare, lines, way_up
 from grasp_app.grasping.candidates import Candidate
-from grasp_app.grasping.ranking import Runner, Transfer, postures
 from grasp_app.grasping.support import clearance, is_round, why_it_would_fall
+from grasp_app.grasping.transfers import Runner, Transfer, postures
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import standing_hull
 from grasp_app.perception.constraints import top_surface

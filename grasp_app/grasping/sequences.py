@@ -16,9 +16,9 @@ from grasp_app.boxes import Box, bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose, Z, rotation_between
 from grasp_app.grasping.placements import YAWS
-from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.grasping.support import can_roll
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 

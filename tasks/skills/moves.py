@@ -12,9 +12,9 @@ from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping.placements import back_near
 from grasp_app.grasping.pushes import plan_push
-from grasp_app.grasping.ranking import FIRST_THAT_WORKS, Transfer, plan_transfer
 from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import Table
+from grasp_app.grasping.transfers import FIRST_THAT_WORKS, Transfer, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from tasks.skills import look, pick, place, push

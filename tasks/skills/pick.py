@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_imp
 from grasp_app.geometry import Array, Pose, Y
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate
-from grasp_app.grasping.ranking import QUICK, THOROUGH, Effort, Transfer, plan_transfer
+from grasp_app.grasping.transfers import QUICK, THOROUGH, Effort, Transfer, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import GraspTarget, Observation
-from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.gripper import MIN_CLEARANCE, Grasp
 from grasp_app.robot.interfaces import ArmState
 from grasp_app.robot.model import ArmModel
 from grasp_app.world.state import Hold
@@ -46,6 +47,7 @@ _SLANTED = -np.cos(
     np.radians(28)
 )  # The z of an approach that, from high up, looks past its object.
 _BUMP = 12.0  # N: a fingertip has landed on the object. The force drifts by half of that.
+_LEEWAY = 0.005  # m by which a grasp may slide along the object, or be shallower.
 _ARM_ERROR = 0.005  # m by which the wrist camera may put an object off the surface under it.
 _AROUND_OBJECT = 0.02  # m from an object, within which the hand backs off before it rises.
 
@@ -227,9 +229,21 @@ def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) ->
             raise TaskError(Reason.TARGET_LOST, f"Someone may have moved the {target.name}.")
         return bool(np.linalg.norm(push) > _BUMP)
 
-    if station.controller.straight(scene, target.pose @ grasp.object_from_tool, speed, must_stop):
-        station.world.grasp_missed(arm, target.pose @ grasp.object_from_tool)
-        raise TaskError(Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in.")
+    tool = target.pose @ grasp.object_from_tool
+    # The look from the wrist may have moved the grasp a little too near to a neighbour.
+    aside = min(grasp.clearance(arm.gripper) - MIN_CLEARANCE, _LEEWAY / 2)
+    shifts = product((0, _LEEWAY, -_LEEWAY), (0, aside, -aside), (0, -_LEEWAY))
+    tools = [tool @ Pose.at(shift) for shift in sorted(shifts, key=np.linalg.norm)]
+    has_room = scene.hand_spare(np.array([each.rows for each in tools])).min(axis=1) > 0
+    try:
+        if station.controller.straight(scene, tools[int(has_room.argmax())], speed, must_stop):
+            raise TaskError(
+                Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in."
+            )
+    except TaskError as error:
+        if error.reason in (Reason.GRASP_MISSED, *REFUSALS):
+            station.world.grasp_missed(arm, tool)
+        raise
 
 
 def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:

@@ -14,8 +14,8 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.goals import Goal, Into, OnSurface, Onto
 from grasp_app.grasping.placements import YAWS
-from grasp_app.grasping.ranking import approach_object
 from grasp_app.grasping.support import can_roll
+from grasp_app.grasping.transfers import approach_object
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate

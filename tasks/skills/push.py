@@ -8,7 +8,7 @@ from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, unit
 from grasp_app.grasping.pushes import RUN_UP
-from grasp_app.grasping.ranking import Transfer
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.interfaces import ArmState
 from tasks.skills import hand, lines, look, space

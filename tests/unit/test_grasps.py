@@ -6,8 +6,8 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.candidates import candidates
 from grasp_app.grasping.fingers import best_adjustment
-from grasp_app.grasping.ranking import plan_transfer
 from grasp_app.grasping.templates import grasps_of
+from grasp_app.grasping.transfers import plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import find_object, known_objects, upright
 from grasp_app.perception.estimates import Estimate

@@ -10,8 +10,8 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.files.documents import write_yaml
 from grasp_app.geometry import Pose
 from grasp_app.grasping.layouts import Home, Layout
-from grasp_app.grasping.ranking import Transfer
 from grasp_app.grasping.rearranging import whole_plan
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from sim.judge import Judge

@@ -13,9 +13,9 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.goals import OnSurface, OnTable
 from grasp_app.grasping.pushes import plan_push
-from grasp_app.grasping.ranking import FIRST_THAT_WORKS, plan_transfer
 from grasp_app.grasping.sequences import MovePlanner
 from grasp_app.grasping.support import clearance
+from grasp_app.grasping.transfers import FIRST_THAT_WORKS, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import UP, find_object, upright
 from grasp_app.perception.estimates import Estimate
