@@ -131,7 +131,8 @@ class GazeboSimulation(Simulation):
         for thing, body in zip(things, self.object_ids, strict=True):
             thing[10:] = thing[10:] @ data.xmat[body].reshape(3, 3)  # MuJoCo's is in its own frame.
         data.qvel[:] = [*state["speeds"], *things[:, 7:].ravel()]
-        for derive in (mujoco.mj_comPos, mujoco.mj_comVel, mujoco.mj_collision):
+        # The depth maps are drawn from the mirror, so its cameras must be placed too.
+        for derive in (mujoco.mj_comPos, mujoco.mj_comVel, mujoco.mj_camlight, mujoco.mj_collision):
             derive(model, data)
         data.actuator_force[:count] = state["efforts"]
         data.qacc[:count] = state["accelerations"]

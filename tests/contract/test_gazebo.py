@@ -84,11 +84,9 @@ def test_a_thing_that_was_never_taught_is_cleared(gazebo, cli, tmp_path):
     write_yaml(scene := tmp_path / "scene.yaml", {"objects": [block | {"colour": [0.2, 0.3, 0.8]}]})
     close_calibration(gazebo).save(file := tmp_path / "calibration.yaml")
     where = "--backend", "gazebo", "--rig", 1, "--calibration", file, "--scene", scene
-    result = cli(
-        "--task", "clear", "--depth", *where, "--out", tmp_path, "--no-video", "--json"
-    ).json
-    assert (result["success"], result["harm"]) == (True, []), result["message"]
-    assert result["metrics"]["things_cleared"] == 1
+    ending = cli("--task", "clear", "--depth", *where, "--out", tmp_path, "--no-video", "--json")
+    assert ending.status == 0, ending.err
+    assert (ending.json["metrics"]["things_cleared"], ending.json["harm"]) == (1, [])
 
 
 def test_the_person_brings_their_object_into_gazebos_picture(gazebo, detector):
