@@ -27,7 +27,8 @@ _NEIGHBOURHOOD = 0.2  # m from an object or its goal, within which another may b
 _ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
 _HAND_ROOM = 0.06  # m more than usual, from a parked thing to the object and its goal.
 _SPOTS, _SPOT_BATCHES = 8, 3  # Poses that are offered to the planner at once, and how often.
-_MAX_REGRASPS = 2
+_MAX_REGRASPS, _STOPS = 2, 3  # Set-downs on the way at most, and yaws that are tried on each side.
+_STOP_YAWS = np.radians([0, 90, -90, 180, 45, -135, -45, 135])
 _SAME_SIDE = np.cos(np.radians(30))
 # The covariance of a thing that the robot has just put down.
 _AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
@@ -118,7 +119,7 @@ class MovePlanner:
             and not any(bears(other.box, place) for place in places)
         ]
         # Room is made only for an object that could get to its goal if it stood alone.
-        alone = self._to_goal(thing, goals, _without(others, near), others)
+        alone = self._alone(thing, goals, others, near)
         if alone is None:
             raise _with_advice(failure)
         first, *rest = alone
@@ -160,14 +161,16 @@ class MovePlanner:
             return bool(self.straight(thing, goals, others))
         return False
 
-    def _to_goal(
+    def _alone(
         self, thing: Estimate, goals: Sequence[Pose],
-        others: Sequence[Estimate], everything: Sequence[Estimate],
+        others: Sequence[Estimate], near: Sequence[Estimate],
     ) -> list[Move] | None:  # fmt: skip
-        """Moves only the object itself, among `others`. It is set down clear of `everything`."""
+        """Moves the object as if the `near` ones were gone, but sets it down clear of them too."""
+        far = _without(others, near)
         with unless_impossible():
-            return [self.straight(thing, goals, others)]
-        return self._regrasps(thing, goals, others, everything, _MAX_REGRASPS)
+            if near:
+                return [self.straight(thing, goals, far)]
+        return self._regrasps(thing, goals, far, others, _MAX_REGRASPS)
 
     def _regrasps(
         self, thing: Estimate, goals: Sequence[Pose],
@@ -180,7 +183,7 @@ class MovePlanner:
             return None
         dead_ends: list[Move] = []
         for stops in self._stops(thing, goals[0], everything):
-            for number, move in enumerate(self._each_reached(thing, stops, others)):
+            for number, move in enumerate(islice(self._each_reached(thing, stops, others), _STOPS)):
                 dead_ends += [move] * (number == 0)
                 try:
                     return [move, self.straight(move.result, goals, others)]
@@ -219,7 +222,7 @@ class MovePlanner:
             rolls_off = can_roll(lying) and side is not thing.pose
             if not rolls_off and not any(_on_same_side(side, other) for other in tried):
                 tried.append(side)
-                spots = self.table.spots(lying, half_way + YAWS, self.table.middle, taken)
+                spots = self.table.spots(lying, half_way + _STOP_YAWS, self.table.middle, taken)
                 yield list(islice(spots, _SPOTS))
 
     def _with_room(

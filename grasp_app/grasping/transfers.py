@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _OUT_OF_REACH, _GOAL_OUT_OF_REACH = "it is out of reach", "the goal is out of reach"
 _BATCH = 3  # Grasps that are checked in one step of a search, which then takes about a tick.
+_AMPLE_SPARE, _AMPLE_PLAY = 0.015, 0.2  # m from obstacles, and rad from a joint's limit.
 _GOALS_TRIED = 8  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
@@ -67,7 +68,11 @@ class Transfer:
         spare = min(approach.spare for approach in self.approaches)
         swing = np.abs((self.place or self.pick).at - self.pick.at).max()
         turn = np.abs(self.pick.at - self.candidate.arm.ready).max()
-        return float(self.candidate.merit + min(spare, 0.015) / 0.015 - 0.1 * (swing + turn))
+        kinematics = self.candidate.arm.kinematics
+        joints = np.vstack([path for each in self.approaches for _, path in each.sweeps])
+        play = np.minimum(joints - kinematics.lower, kinematics.upper - joints).min()
+        room = min(spare / _AMPLE_SPARE, 1) + min(play / _AMPLE_PLAY, 1) - 1
+        return float(self.candidate.merit + room - 0.1 * (swing + turn))
 
 
 def held_box(target: Estimate, grasp: Grasp) -> Box:

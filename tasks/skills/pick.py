@@ -1,7 +1,7 @@
 """Picks up an object that rests on something. `fetch` is the whole pick, and the rest its steps."""
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -216,8 +216,20 @@ def line_up(
 
 
 def _go_before(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
-    goal = pre_grasp(target.pose @ grasp.object_from_tool, grasp)
-    lines.go_down(station, station.scene(arm), goal, 2 * station.settings.motion.approach_speed)
+    tool, speed = target.pose @ grasp.object_from_tool, 2 * station.settings.motion.approach_speed
+    with _noting_a_miss(station, arm, tool):
+        lines.go_down(station, station.scene(arm), pre_grasp(tool, grasp), speed)
+
+
+@contextmanager
+def _noting_a_miss(station: Station, arm: ArmModel, tool: Pose) -> Iterator[None]:
+    """Has the next plan prefer another grasp, if this one fails."""
+    try:
+        yield
+    except TaskError as error:
+        if error.reason in (Reason.GRASP_MISSED, *REFUSALS):
+            station.world.grasp_missed(arm, tool)
+        raise
 
 
 def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
@@ -235,15 +247,11 @@ def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) ->
     shifts = product((0, _LEEWAY, -_LEEWAY), (0, aside, -aside), (0, -_LEEWAY))
     tools = [tool @ Pose.at(shift) for shift in sorted(shifts, key=np.linalg.norm)]
     has_room = scene.hand_spare(np.array([each.rows for each in tools])).min(axis=1) > 0
-    try:
+    with _noting_a_miss(station, arm, tool):
         if station.controller.straight(scene, tools[int(has_room.argmax())], speed, must_stop):
             raise TaskError(
                 Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in."
             )
-    except TaskError as error:
-        if error.reason in (Reason.GRASP_MISSED, *REFUSALS):
-            station.world.grasp_missed(arm, tool)
-        raise
 
 
 def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
