@@ -19,7 +19,7 @@ STANDOFF = 0.035
 _HEADROOM = 0.02  # m above the travel height, so that a corrected grasp still clears it.
 _MIN_RISE = 0.02  # m, even for a hand that is high already, to get clear of the surface.
 _REACH_TO_SPARE = 0.025  # m by which the wrist camera may raise a grasp.
-_STRETCH = 0.008  # m by which it may move the wrist away from the shoulder.
+_NEAR_SINGULAR = 0.07  # The Jacobian's least singular value. An arm with less is all but straight.
 _SLANTED = np.sin(np.radians(20))  # A hand that is nearer to upright has no way back.
 _WAYS_BACK = np.arange(0, 0.4, 0.02)  # m that a hand may go back, to come out from under a board.
 _COLUMN = np.arange(0, 0.35, 0.025)  # m above a hand, at which it is checked against boards.
@@ -114,16 +114,17 @@ def plan_approach(
     up = np.vstack(way_up(loaded, at, low_space))
     # The grasp will be corrected a little, so it must not be at the very edge of the arm's reach.
     straight_path(kinematics, up[-1], kinematics.forward(up[-1]).shifted(Z * _REACH_TO_SPARE))
-    for joints, pose in ((at, tool), (back[-1], before)):
-        wrist = kinematics.frames(joints)[-3].position
-        straight_path(
-            kinematics, joints, pose.shifted(unit(wrist - kinematics.shoulder) * _STRETCH)
-        )
     # Going down, the spare joint drifts another way than it did going up.
     way_in = np.vstack(lines(kinematics, out[-1], [*way_out(empty, before)[::-1], before]))
     down = np.vstack(lines(kinematics, up[-1], [*way_out(loaded, tool)[::-1], tool]))
+    if min(_dexterity(kinematics, joints) for joints in (way_in[-1], down[-1])) < _NEAR_SINGULAR:
+        raise TaskError(Reason.UNREACHABLE, "the arm would be at the end of its reach")
     sweeps = (empty, out), (loaded, up), (empty, way_in[::-1]), (loaded, down[::-1])
     return ApproachPlan(out[-1], at, up[-1], least_spare(sweeps, low_space), sweeps)
+
+
+def _dexterity(kinematics: Kinematics, joints: Array) -> float:
+    return float(np.linalg.svd(kinematics.jacobian(joints), compute_uv=False)[-1])
 
 
 def least_spare(sweeps: Iterable[tuple[PlanningScene, Array]], low_space: Box | None) -> float:
