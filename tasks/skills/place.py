@@ -115,6 +115,12 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
         raise TaskError(Reason.TARGET_LOST, f"The {support.name} has been moved.")
     _forget_goal(station, hold, goal, _LATELY_SEEN)
     space.look_around(station, ["waist", hold.arm.name])
+    if any(box.gap_to(there) < 0 for box in station.world.unknown) and not station.is_high(
+        hold.arm
+    ):
+        # So low, the load and its shadow can hide the goal.
+        lines.go_up(station, station.scene(hold.arm), station.world.low_space)
+        space.look_around(station, ["waist", hold.arm.name])
     seen_free(station, hold.in_tool, [goal])
     scene = replace(station.scene(hold.arm), resting_at=(goal,))
     tool = goal @ hold.in_tool.pose.inverse()
