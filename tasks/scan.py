@@ -10,10 +10,12 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array
 from grasp_app.grasping.viewpoints import view_from
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.free_space import Silhouettes
 from grasp_app.record.events import Observation
+from grasp_app.robot.interfaces import CameraName
 from grasp_app.robot.model import ArmModel
 from tasks.session import Session
 from tasks.skills import space
@@ -27,7 +29,7 @@ _ROBOT_SLACK = 0.008  # m by which the robot may be drawn in the wrong place.
 @dataclass(frozen=True, eq=False)
 class Shot:
     frame: Frame
-    base_from_camera: Pose
+    silhouettes: Silhouettes
     robot: list[Box]
     """The parts of the robot that may show in it, in the base frame."""
 
@@ -36,7 +38,7 @@ def scan(station: Session, near: Sequence[float] | None) -> tuple[Estimate, list
     """Measures the thing nearest to an x and y, or the only one, and then photographs it."""
     station.look()
     thing = station.measure(near or _only_thing(station))
-    shots = [Shot(station.picture("waist"), station.base_from_camera, _grown(station.body()))]
+    shots = [_shot(station, "waist", thing, station.body())]
     with station.off_the_clock():
         shots += _from_wrists(station, thing)
         space.park_all(station)
@@ -69,25 +71,26 @@ def _from_wrists(station: Session, thing: Estimate) -> Iterator[Shot]:
     for arm in sorted(
         station.arms.values(), key=lambda arm: np.linalg.norm(arm.kinematics.shoulder - spot)
     ):
-        shots = [_shoot(station, arm, spot, bearing) for bearing in waiting]
+        shots = [_from_side(station, arm, thing, spot, bearing) for bearing in waiting]
         waiting = [bearing for bearing, shot in zip(waiting, shots, strict=True) if not shot]
         yield from filter(None, shots)
 
 
-def _shoot(station: Session, arm: ArmModel, spot: Array, bearing: Array) -> Shot | None:
+def _from_side(
+    station: Session, arm: ArmModel, thing: Estimate, spot: Array, bearing: Array
+) -> Shot | None:
     space.park_others(station, arm)
     scene, camera = station.overhead(arm), space.wrist_camera(station, arm)
     work = partial(view_from, scene, station.controller.joints(arm), camera, spot, bearing)
     if (joints := station.compute("plan", work)) is not None:
         with unless_impossible():
             station.controller.travel(scene, joints)
-            station.emit(
-                Observation(station.now(), arm.name, frame := station.picture(arm.name), [])
-            )
-            robot = _grown([*station.fingers(arm), *station.body(without=arm)])
-            return Shot(frame, station.base_from_wrist_camera(arm), robot)
+            return _shot(station, arm.name, thing, station.fingers(arm) + station.body(without=arm))
     return None
 
 
-def _grown(boxes: Sequence[Box]) -> list[Box]:
-    return [box.grown(_ROBOT_SLACK) for box in boxes]
+def _shot(station: Session, camera: CameraName, thing: Estimate, robot: list[Box]) -> Shot:
+    frame = station.picture(camera)
+    station.emit(Observation(station.now(), camera, frame, []))
+    silhouettes = space.silhouettes(station, camera, frame, without=thing.known)
+    return Shot(frame, silhouettes, [box.grown(_ROBOT_SLACK) for box in robot])

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from grasp_app.geometry import Array
+from grasp_app.geometry import Array, Pose
+from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.backbone import PATCH, EncodedImage, shared_backbone
 from grasp_app.perception.descriptors import EVEN, SHARPNESS, Descriptors, describe, evenly_lit
-from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.views import WIDE_PATCHES, Picture, View
 
 _MOST_PATCHES = 3000  # In the finest view. A picture of 1920x1080 is then 1022 pixels across.
@@ -23,6 +23,7 @@ _TILE = (
 )
 _MOST_SPOTS = 150  # Many more than ever get a close look.
 _LIKELY = 0.2  # The chance above which a patch has a vote.
+_WEAKEST = 0.26  # The strength of a spot below which hardly any gives a pose.
 _SAME_BOX = 0.3  # The share of a box's side by which its patches may disagree about its middle.
 _EXTENTS = 2.0, 16.0  # Patches across a thing, between which the matcher was taught.
 _MARGIN = 1.25  # On a box, which tends to leave out handles and hidden parts.
@@ -41,8 +42,8 @@ class Spot:
     """How much it looks like each object, from 0 to 1."""
 
     @classmethod
-    def of(cls, estimate: Estimate) -> "Spot":
-        points = estimate.pose.apply(estimate.known.mesh.hull)
+    def of(cls, known: KnownObject, camera_from_object: Pose) -> "Spot":
+        points = camera_from_object.apply(known.mesh.hull)
         flat = points[:, :2] / points[:, 2:]
         middle = (flat.min(axis=0) + flat.max(axis=0)) / 2
         return cls(middle, float(np.ptp(flat, axis=0).max()), np.ones(0))
@@ -121,7 +122,7 @@ def spots_in(view: View, found: Descriptors, prototypes: Array) -> Iterator[Spot
     members = np.exp(-np.minimum(gaps / _SAME_BOX**2, 30))
     strengths = members @ chances / (members.sum(axis=1, keepdims=True) + _DOUBT)
     merit = strengths.max(axis=1, initial=0)
-    while len(merit) and merit.max() > _LIKELY:
+    while len(merit) and merit.max() > _WEAKEST:
         best = merit.argmax()
         weights = members[best] * chances[:, strengths[best].argmax()]
         centre, extent = np.average(centres, 0, weights), np.average(extents, 0, weights)

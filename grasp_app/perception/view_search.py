@@ -26,9 +26,9 @@ _CLOSE_RIVAL, _WEAKER = 0.85, 0.7  # Shares of the best one's merit that each ne
 # Each stage is dearer than the last, and passes nearly all right poses at these thresholds.
 _FIRST_AGREEMENT, _SECOND_AGREEMENT = 0.2, 0.3  # Of a proposal, before and after it is framed.
 _ROUGH_MERIT = 1.05  # Its agreement before and after rough refinement, plus the likeness then.
-_CLOSE_CALL = (
-    0.25  # Of that merit: within this of the best, only fine detail tells front from back.
-)
+_CLOSE_CALL, _DEAD_HEAT = 0.25, 0.08
+"""A proposal within the first of the best one's merit is refined too, and within the second even if
+that one convinces, since only fine print tells some fronts from their backs."""
 _REFRAMINGS = 2  # Further looks, while the pose shows the last to be too tight, wide or askew.
 _ROUGH = Level(56, 5, 3)
 
@@ -49,35 +49,41 @@ class ViewSearch:
             return []
         objects, prototypes = [self.objects[index] for index in chosen], self._prototypes[chosen]
         spots, verdicts = find_spots(picture, prototypes, self._pool), list[Verdict]()
-        lens, judge = picture.frame.intrinsics, partial(_judge, picture, objects)
+        lens = picture.frame.intrinsics
         patience = _PATIENCE * np.sqrt(np.clip(lens.width * lens.height / (640 * 480), 1, 7))
         patience *= np.clip(len(objects) / 5, 0.5, 8) ** 0.4
         while spots and patience > 0:
             certain = [*sure, *(e for e, _ in verdicts if e.score > CONVINCING)]
-            taken = [Spot.of(estimate) for estimate in certain]
+            taken = [Spot.of(each.known, each.pose) for each in certain]
             spots = [spot for spot in spots if not any(map(spot.is_like, taken))]
-            for found in self._pool.map(judge, spots[:_WAVE]):
+            for found in self._pool.map(partial(_judge, picture, objects, certain), spots[:_WAVE]):
                 patience -= all(estimate.score < MIN_SCORE for estimate, _ in found)
                 verdicts += found
             spots = spots[_WAVE:]
         return verdicts
 
 
-def _judge(picture: Picture, objects: Sequence[KnownObject], spot: Spot) -> list[Verdict]:
+def _judge(
+    picture: Picture, objects: Sequence[KnownObject], certain: Sequence[Estimate], spot: Spot
+) -> list[Verdict]:
     look, verdicts = CloseLook(picture, spot.corners), []
     for index in np.argsort(-spot.strengths)[:_RIVALS]:
         if spot.strengths[index] > _CLOSE_RIVAL * spot.strengths.max():
-            verdicts += _posed(picture, objects[index], look)
+            verdicts += _posed(picture, objects[index], look, certain)
             if any(estimate.score > CONVINCING for estimate, _ in verdicts):
                 break
     return verdicts
 
 
-def _posed(picture: Picture, known: KnownObject, look: CloseLook) -> list[Verdict]:
+def _posed(
+    picture: Picture, known: KnownObject, look: CloseLook, certain: Sequence[Estimate]
+) -> list[Verdict]:
     proposals = look.poses(known, _PROPOSALS)
     if not proposals or proposals[0][0] < _FIRST_AGREEMENT:
         return []
     for _ in range(_REFRAMINGS):
+        if proposals and _is_taken(known, proposals[0][1], certain):
+            return []
         if proposals and not look.frames(hull := proposals[0][1].apply(known.mesh.hull)):
             look = CloseLook(picture, hull)
             proposals = look.poses(known, _PROPOSALS)
@@ -93,7 +99,18 @@ def _posed(picture: Picture, known: KnownObject, look: CloseLook) -> list[Verdic
     best = [
         pose for pose in sorted(merits, key=lambda pose: -merits[pose]) if merits[pose] > needed
     ]
-    return [_refined(picture, known, look, pose) for pose in distinct(known, best, _PROPOSALS)]
+    verdicts: list[Verdict] = []
+    for pose in distinct(known, best, _PROPOSALS):
+        is_settled = any(estimate.score > CONVINCING for estimate, _ in verdicts)
+        if not is_settled or merits[pose] > merits[best[0]] - _DEAD_HEAT:
+            verdicts.append(_refined(picture, known, look, pose))
+    return verdicts
+
+
+def _is_taken(known: KnownObject, pose: Pose, certain: Sequence[Estimate]) -> bool:
+    """Says whether a pose has the same box in the picture as an object that is already found."""
+    spot = Spot.of(known, pose)
+    return any(spot.is_like(Spot.of(each.known, each.pose)) for each in certain)
 
 
 def _refined(picture: Picture, known: KnownObject, look: CloseLook, pose: Pose) -> Verdict:

@@ -28,6 +28,7 @@ _UNSEEN_COLOURS = 0.3  # The share of the thing that may have colours that its c
 _DISSENT, _LEAST_DISSENT = 0.06, 1.2  # A share and a count of photographs that may be wrong.
 _TUNNEL = 2  # Cells: half the width of the widest gap that is closed.
 _MOST_PICTURES = 0.85  # The share whose silhouettes a cut must leave whole. The rest may be wrong.
+_SMOOTHING = 1.2  # Cells, one standard deviation: enough to take the steps off a slope.
 _OUTLINE_LOST = 0.01  # The share of a silhouette that a cut may cost.
 
 
@@ -41,6 +42,8 @@ class Photograph:
     backdrop: Array
     """For each pixel, HIDDEN or a number for what would show if the thing were gone: a board's
     black and its white have one each."""
+    thing: Array | None = None
+    """The pixels that are known to show the thing, even where it has the background's colour."""
 
     def pixels(self, points: Array) -> tuple[Array, Array]:
         """Gives the flat index of each point's pixel, and whether that pixel tells anything."""
@@ -125,6 +128,8 @@ def _backgrounds(
             )
             odds = np.log((_density(shaded) + 1e-3) / of_thing)
             sureness[region] = expit(2 * (odds - 1))[each.bins[region]]
+        if each.thing is not None:
+            sureness[each.thing] = 0
         results.append(cv2.medianBlur(sureness, 3))
     return results
 
@@ -186,9 +191,9 @@ def _height_needed(photograph: Photograph, points: Array, heights: Array, cell: 
 
 def _skin(points: Array, cell: float) -> Mesh:
     """Gives the smoothed outer faces of the cubes about these points."""
-    low = points.min(axis=0) - cell
+    low = points.min(axis=0) - 2 * cell
     cells = np.rint((points - low) / cell).astype(int)
-    solid = np.zeros(cells.max(axis=0) + 2, np.int8)
+    solid = np.zeros(cells.max(axis=0) + 3, np.int8)
     solid[tuple(cells.T)] = 1
     quads = []
     for axis in range(3):
@@ -199,6 +204,13 @@ def _skin(points: Array, cell: float) -> Mesh:
     corners = np.vstack(quads).reshape(-1, 3)
     faces = np.arange(len(corners)).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
     shape = trimesh.Trimesh(low + corners * cell, faces)
-    trimesh.smoothing.filter_taubin(shape, 0.6, 0.6, 30)
+    # Each vertex steps towards where the blurred solid is half full.
+    blurred = ndimage.gaussian_filter(solid.astype(float), _SMOOTHING, mode="constant")
+    places = ((shape.vertices - low) / cell).T
+    level, *slopes = (
+        ndimage.map_coordinates(each, places, order=1) for each in (blurred, *np.gradient(blurred))
+    )
+    steps = (0.5 - level) * np.array(slopes) / (np.square(slopes).sum(axis=0) + 1e-3)
+    shape.vertices += steps.T.clip(-0.7, 0.7) * cell
     shape = shape.simplify_quadric_decimation(face_count=8000)
     return Mesh.plain(np.maximum(shape.vertices, (-np.inf, -np.inf, 0)), shape.faces)
