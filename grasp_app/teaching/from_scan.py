@@ -60,5 +60,7 @@ def _photograph(shot: Shot, base_from_table: Pose, hull: Array) -> Photograph:
             (masks.table_depth == 0).view("u1"),
         )
     )
-    # The room has all colours, so before it the first measurement stands.
-    return replace(plain, thing=thing | room & plain.convex_silhouette(hull))
+    # The room has all colours, and must not cut off a tip that the first measurement has.
+    middle = (hull.min(axis=0) + hull.max(axis=0)) / 2
+    spine = middle + (hull - middle) * (0.3, 0.3, 1)
+    return replace(plain, thing=thing | room & plain.convex_silhouette(spine))

@@ -191,6 +191,9 @@ def _height_needed(photograph: Photograph, points: Array, heights: Array, cell: 
 
 def _skin(points: Array, cell: float) -> Mesh:
     """Gives the smoothed outer faces of the cubes about these points."""
+    # The foot goes on below the ground, so that its edge stays sharp and it stands firm.
+    foot = points[points[:, 2] < points[:, 2].min() + cell / 2]
+    points = np.vstack([points, *(foot - Z * cell * layer for layer in (1, 2, 3))])
     low = points.min(axis=0) - 2 * cell
     cells = np.rint((points - low) / cell).astype(int)
     solid = np.zeros(cells.max(axis=0) + 3, np.int8)
