@@ -29,6 +29,7 @@ _ROUGH_MERIT = 1.05  # Its agreement before and after rough refinement, plus the
 _CLOSE_CALL, _DEAD_HEAT = 0.25, 0.08
 """A proposal within the first of the best one's merit is refined too, and within the second even if
 that one convinces, since only fine print tells some fronts from their backs."""
+_MOST_TURNS = 8  # Of a shape, for each to be tried. A round one has too many.
 _REFRAMINGS = 2  # Further looks, while the pose shows the last to be too tight, wide or askew.
 _ROUGH = Level(56, 5, 3)
 
@@ -104,7 +105,19 @@ def _posed(
         is_settled = any(estimate.score > CONVINCING for estimate, _ in verdicts)
         if not is_settled or merits[pose] > merits[best[0]] - _DEAD_HEAT:
             verdicts.append(_refined(picture, known, look, pose))
-    return verdicts
+    found = [estimate for estimate, _ in verdicts]
+    return verdicts + [_refined(picture, known, look, pose) for pose in _twins(look, found)]
+
+
+def _twins(look: CloseLook, found: Sequence[Estimate]) -> list[Pose]:
+    """Gives the untried turns of a convincing pose that fit about as well: a box with much the same
+    print on its front and back must be tried both ways round."""
+    best = max(found, key=lambda estimate: estimate.score, default=None)
+    if not best or best.score < CONVINCING or len((known := best.known).turns) > _MOST_TURNS:
+        return []
+    tried, needed = [each.pose for each in found], _CLOSE_RIVAL * look.agreement(known, best.pose)
+    turned = distinct(known, tried + [best.pose @ turn for turn in known.turns], 2 * _MOST_TURNS)
+    return [pose for pose in turned if pose not in tried and look.agreement(known, pose) > needed]
 
 
 def _is_taken(known: KnownObject, pose: Pose, certain: Sequence[Estimate]) -> bool:

@@ -12,7 +12,7 @@ from grasp_app.objects.meshes import Mesh
 from grasp_app.objects.raster import draw
 
 _CELLS = 32  # Along each side of its box, for telling the solid from the air.
-_NEARLY_CONVEX = 0.85  # The share of its hull that a solid must fill for the hull to stand for it.
+_NEARLY_CONVEX = 0.94  # The share of its hull that a solid must fill for the hull to stand for it.
 _LEAST_AIR = 0.008  # Share of the whole hull. A piece with less air in it is not cut again.
 _MAX_PIECES = 24  # Each piece adds to the cost of simulating contact.
 _OVERLAP = 0.001  # m by which pieces reach past a cut, so that no crack is left.
