@@ -14,6 +14,7 @@ LINE_STEP = 0.005  # m between the poses of a straight line: finer than the marg
 _TURN_STEP = 0.02  # rad between them, which moves a held object's corner about as far.
 MAX_JUMP = 0.12  # rad for one step of a line. More means a singularity or another branch.
 _EXTRA_MARGIN = 0.004  # m. The search checks coarsely, so it keeps further off than the gate asks.
+_BETWEEN_POINTS = 0.001  # m by which a path may bulge between the points that are checked.
 _MAX_CHECKS = 60_000  # A count and not a time, so that runs repeat.
 
 
@@ -31,6 +32,8 @@ class BuiltInPlanner:
     def plan(self, scene: PlanningScene, start: Array, goal: Array) -> Array:
         if not scene.is_free(goal):
             raise TaskError(Reason.NO_PLAN, f"At its goal, {scene.nearest(goal)}.")
+        # The gate checks other points of the path, so one that is only just free could be refused.
+        scene = wider if (wider := scene.widened(_BETWEEN_POINTS)).is_free(goal) else scene
         direct = np.array([start, goal])
         if scene.obstruction(direct) is None:
             return direct

@@ -82,8 +82,13 @@ class PlanningScene:
 
     def wary(self) -> PlanningScene:
         """Gives the scene with a wider margin, for a plan that a wrist camera will correct."""
-        margin = {"arm_margin": self.settings.arm_margin + _TO_SPARE}
-        return replace(self, settings=self.settings.model_copy(update=margin))
+        return self.widened(_TO_SPARE, ["arm_margin"])
+
+    def widened(
+        self, by: float, margins: Collection[str] = ("arm_margin", "hand_margin")
+    ) -> PlanningScene:
+        wider = {name: getattr(self.settings, name) + by for name in margins}
+        return replace(self, settings=self.settings.model_copy(update=wider))
 
     def spare(self, path: Array) -> Array:
         """Gives each gap less its margin, at most FAR, indexed by pose, part and obstacle."""
