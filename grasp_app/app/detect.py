@@ -120,7 +120,9 @@ def find_in(
         if still.stream and still.stream == refused:
             continue
         try:
-            frame = Frame(still.image, lens, still.time, depths.of(still) if depths else None)
+            frame = Frame(
+                still.image, lens, still.time, depths.of(still) if depths else still.depth
+            )
         except InputError as error:
             refused = still.stream
             if still.is_live:

@@ -10,10 +10,16 @@ from grasp_app.errors import InputError
 
 
 def detect(
-    sources: Annotated[list[str], typer.Argument(metavar="IMAGE… | DIR | VIDEO | webcam:0")],
-    camera: Annotated[
-        Path, typer.Option(metavar="FILE", help="ROS camera_info, or an OpenCV calibration.")
+    sources: Annotated[
+        list[str], typer.Argument(metavar="IMAGE… | DIR | VIDEO | webcam:0 | realsense:SERIAL")
     ],
+    camera: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="ROS camera_info, or an OpenCV calibration. A RealSense needs none.",
+        ),
+    ] = None,
     rectified: Annotated[
         bool, typer.Option("--rectified", help="ROS has already undistorted the pictures.")
     ] = False,
@@ -50,7 +56,7 @@ def detect(
     """Find objects and their poses in pictures."""
     from grasp_app.app.detect import DepthMaps, Finding, find_in, read_empty_table, saving
     from grasp_app.cameras.camera_files import read_camera
-    from grasp_app.cameras.sources import picture_sizes
+    from grasp_app.cameras.sources import own_lens, picture_sizes
     from grasp_app.datasets.dope_results import DopeResults
     from grasp_app.files.units import parse_length
     from grasp_app.objects.catalogue import find_object
@@ -64,7 +70,7 @@ def detect(
     typed = {find_object(name).name: name for name in objects or ()}
     dope = DopeResults(sources, out, typed, depth) if dope_json and out else None
     sources = dope.sources if dope else sources
-    lens = read_camera(camera, rectified, picture_sizes(sources))
+    lens = read_camera(camera, rectified, picture_sizes(sources)) if camera else own_lens(sources)
     depths = DepthMaps(depth, parse_length(depth_unit)) if depth else None
     empty = read_empty_table(empty_table, lens) if empty_table else None
     detector = Detector(objects, weights)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.cameras.images import IMAGE_SUFFIXES, images_in
-from grasp_app.cameras.sources import Still, is_webcam, split_choice
+from grasp_app.cameras.live import is_live
+from grasp_app.cameras.sources import Still, split_choice
 from grasp_app.datasets.dope_json import classes_beside, is_inference, write_inference
 from grasp_app.errors import InputError
 from grasp_app.files.folders import refuse_unrelated
@@ -55,7 +56,7 @@ class DopeResults:
 
 def _path(source: str) -> Path:
     """Makes a source's path absolute, without resolving links."""
-    name = source.replace(":", "") if is_webcam(source) else source
+    name = source.replace(":", "") if is_live(source) else source
     return Path(os.path.normpath(Path.cwd() / name))
 
 

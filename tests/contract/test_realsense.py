@@ -103,6 +103,13 @@ def test_depth_is_in_metres_and_aligned_to_the_colour_until_the_camera_is_unplug
     assert "realsense:0123 has stopped" in str(list(pictures)[-1])
 
 
+@pytest.mark.long
+def test_detect_needs_no_camera_file_for_it_and_ends_when_it_is_unplugged(device, cli):
+    ending = cli("detect", SOURCE, "--object", "soup", "--json")
+    assert ending.status == 2 and "has stopped" in ending.err
+    assert ending.lines and all(line["objects"] == [] for line in ending.lines)
+
+
 def test_its_lens_projects_as_the_librarys_own_model_does(device):
     points = np.random.default_rng(0).uniform((-0.5, -0.38, 1), (0.5, 0.38, 1), (50, 3))
     expected = [rs.rs2_project_point_to_pixel(COLOUR, point.tolist()) for point in points]
