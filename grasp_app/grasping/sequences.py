@@ -119,10 +119,7 @@ class MovePlanner:
             and not any(bears(other.box, place) for place in places)
         ]
         # Room is made only for an object that could get to its goal if it stood alone.
-        alone = self._alone(thing, goals, others, near)
-        if alone is None:
-            raise _with_advice(failure)
-        first, *rest = alone
+        first, *rest = self._alone(thing, goals, others, near, failure)
         next_goals = [first.goal] if rest else goals
         for may_push in (False, True):
             if steps := self._with_room(thing, next_goals, others, near, may_push):
@@ -163,14 +160,21 @@ class MovePlanner:
 
     def _alone(
         self, thing: Estimate, goals: Sequence[Pose],
-        others: Sequence[Estimate], near: Sequence[Estimate],
-    ) -> list[Move] | None:  # fmt: skip
-        """Moves the object as if the `near` ones were gone, but sets it down clear of them too."""
+        others: Sequence[Estimate], near: Sequence[Estimate], failure: TaskError,
+    ) -> list[Move]:  # fmt: skip
+        """Moves the object as if the `near` ones were gone, but sets it down clear of them too.
+        A single move among all of the `others` has met with the `failure`."""
         far = _without(others, near)
-        with unless_impossible():
+        try:
             if near:
                 return [self.straight(thing, goals, far)]
-        return self._regrasps(thing, goals, far, others, _MAX_REGRASPS)
+        except TaskError as error:
+            if error.reason not in IMPOSSIBLE:
+                raise
+            failure = error
+        if moves := self._regrasps(thing, goals, far, others, _MAX_REGRASPS):
+            return moves
+        raise _with_advice(failure)
 
     def _regrasps(
         self, thing: Estimate, goals: Sequence[Pose],

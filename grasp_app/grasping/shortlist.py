@@ -93,7 +93,8 @@ class Shortlist:
             is_alike = np.abs(tools[:, :3, 1] @ tool.rotation[:, 1]) > _SAME_CLOSING
             is_alike &= np.linalg.norm(tools[:, :3, 3] - tool.position, axis=1) < _SAME_SPOT
             is_alike &= np.array([scene.arm is arm for scene in scenes])[self._arms]
-            self._merits -= _MISSED_COST * is_alike
+            is_same = tools[:, :3, 2] @ tool.rotation[:, 2] > _SAME_APPROACH
+            self._merits -= _MISSED_COST * is_alike * (1 + is_same)
 
     def __iter__(self) -> Iterator[Option]:
         """Yields the options, best first. Of several that are nearly alike it yields one, and it

@@ -217,17 +217,17 @@ def line_up(
 
 def _go_before(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
     tool, speed = target.pose @ grasp.object_from_tool, 2 * station.settings.motion.approach_speed
-    with _noting_a_miss(station, arm, tool):
+    with noting_a_miss(station, arm, tool):
         lines.go_down(station, station.scene(arm), pre_grasp(tool, grasp), speed)
 
 
 @contextmanager
-def _noting_a_miss(station: Station, arm: ArmModel, tool: Pose) -> Iterator[None]:
+def noting_a_miss(station: Station, arm: ArmModel, tool: Pose) -> Iterator[None]:
     """Has the next plan prefer another grasp, if this one fails."""
     try:
         yield
     except TaskError as error:
-        if error.reason in (Reason.GRASP_MISSED, *REFUSALS):
+        if error.reason in (Reason.GRASP_MISSED, Reason.UNREACHABLE, *REFUSALS):
             station.world.grasp_missed(arm, tool)
         raise
 
@@ -247,7 +247,7 @@ def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) ->
     shifts = product((0, _LEEWAY, -_LEEWAY), (0, aside, -aside), (0, -_LEEWAY))
     tools = [tool @ Pose.at(shift) for shift in sorted(shifts, key=np.linalg.norm)]
     has_room = scene.hand_spare(np.array([each.rows for each in tools])).min(axis=1) > 0
-    with _noting_a_miss(station, arm, tool):
+    with noting_a_miss(station, arm, tool):
         if station.controller.straight(scene, tools[int(has_room.argmax())], speed, must_stop):
             raise TaskError(
                 Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in."

@@ -99,7 +99,8 @@ def carry(station: Station, hold: Hold, goals: Goals, near: Array) -> Pose:
         pick.lift(station, hold, here)
     for _ in range(_REPLANS):
         hold = station.held
-        goal = _carry_once(station, hold, goals(hold) if callable(goals) else goals, near)
+        with pick.noting_a_miss(station, hold.arm, hold.set_down_at or here):
+            goal = _carry_once(station, hold, goals(hold) if callable(goals) else goals, near)
         look.in_hand(station)
         if not look.has_moved(hold.in_tool, station.held.in_tool):
             break

@@ -42,6 +42,7 @@ def test_a_dry_run_in_a_crowd_moves_nothing(run_on):
     assert result["success"] and max(shifts(result)) < 0.001
 
 
+@pytest.mark.long
 def test_a_lying_can_ends_standing(run_on):
     result = run_on(
         [{"name": "soup", "xy": [0.65, -0.12], "lying": True}], *PICK, "soup", "--upright"

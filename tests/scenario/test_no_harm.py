@@ -84,6 +84,7 @@ def test_a_thing_hidden_behind_another_blocks_the_goal(run):
     assert (result["reason"], result["attempts"]) == ("goal_blocked", 0)
 
 
+@pytest.mark.long
 def test_the_hand_keeps_off_a_neighbour_that_the_object_hides(run):
     things = [{"name": "soup", "xy": [0.6, 0.0]}, solid([0.665, 0.0], [0.05, 0.05, 0.075])]
     run(things, "--task", "pick_place", "--object", "soup", "--to", "0.6,-0.2")

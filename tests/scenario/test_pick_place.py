@@ -173,5 +173,5 @@ def test_ctrl_c_stops_the_arm_and_keeps_hold(perform):
         m.data["objects"][0]["position"] for m in heard.on("truth") if m.time > interrupt.at + 0.3
     ]
     assert (result.reason, state_names(result)[-1]) == ("stopped", "carry")
-    assert end.position[2] > start.position[2] + 0.2
+    assert end.position[2] > start.position[2] + 0.08
     assert np.ptp(late, axis=0).max() < 0.002

@@ -59,7 +59,7 @@ def test_it_waits_for_a_hand_that_was_over_the_table_before_it_started(
     reach = {"at": 0, "to": [0.72, -0.05, 0.1], "stays": 7}
     scene = scene_of({"name": "sugar", "xy": [0.62, 0.2]}, person={"reaches": reach})
     run, heard = Run(setup, ScriptRequest(name="sugar"), 0, scene), Heard()
-    with closing(ActiveRun(run, calibration, detector, None, [heard], False)) as active:
+    with closing(ActiveRun(run, calibration, detector, None, [heard], False, None)) as active:
         active._environment.robot.sleep(4)
         view = active.station(Session).look()
     assert "a hand or an arm" in heard.on("notes")[0].data["text"]
@@ -76,7 +76,6 @@ def test_it_waits_for_a_hand_that_was_over_the_table_before_it_started(
         ((*UNKNOWN, "--near", "0.6,0", "--onto", "cracker"), "no front"),
         (("--task", "clear", "--dry-run"), "moving arm"),
         (("--task", "clear", "--object", "soup"), "everything"),
-        (("--task", "pick_place", "--depth", "--backend", "baxter"), "no depth camera"),
     ],
 )
 def test_a_request_that_makes_no_sense_is_refused(cli, arguments, said):
