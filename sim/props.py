@@ -74,6 +74,7 @@ def file_mesh(file: Path, size: Vector | None) -> Mesh:
     It is stretched to `size`. Without one, its numbers are taken as metres or millimetres.
     """
     from grasp_app.objects.modelling.mesh_files import read_model  # trimesh is slow to import.
+    from grasp_app.objects.modelling.pieces import convex_pieces
 
     model = read_model(file)
     mesh = model.mesh.moved(Pose.at(-model.mesh.centre))
@@ -82,7 +83,8 @@ def file_mesh(file: Path, size: Vector | None) -> Mesh:
         raise InputError(
             f"{file} is {model.length:.4g} long, which tells no unit. Give its `size`."
         )
-    return mesh.scaled(length if size is None else size / mesh.size).moved(_UPRIGHT_FROM_Z_UP)
+    mesh = mesh.scaled(length if size is None else size / mesh.size).moved(_UPRIGHT_FROM_Z_UP)
+    return replace(mesh, pieces=convex_pieces(mesh))
 
 
 @cache

@@ -242,8 +242,10 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
 
 
 def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
-    """Detects a mug, mouse or stapler afresh from the wrist, since its size may have been wrong."""
-    seen = _detect_from_wrist(station, arm, target) if target.known.spec.kind else None
+    """Detects an object afresh from the wrist, if its model may be too rough to refine: a mug,
+    a mouse or a stapler of another size, or an added object with a blurred print."""
+    is_rough = target.known.spec.kind or target.known.folder
+    seen = _detect_from_wrist(station, arm, target) if is_rough else None
     return seen if seen and seen.pose.angle_to(target.pose) < 2 * _UNSURE_TURN else None
 
 
