@@ -15,7 +15,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import hand, look, meet, pick, place, space
+from tasks.skills import finding, hand, look, meet, pick, place, space
 from tasks.skills.goals import clear_spots
 from tasks.skills.watch import Watcher
 
@@ -193,7 +193,7 @@ class Handoff(Task):
         station = self.station
         meet.wait_until_alone(station, self.watcher)
         self._watching.close()
-        look.in_hand(station)
+        finding.in_hand(station)
         look.survey(station)  # They may have changed the table.
         place.put_down(
             station,

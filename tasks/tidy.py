@@ -13,7 +13,7 @@ from grasp_app.grasping.sequences import Move
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look
+from tasks.skills import finding, look
 from tasks.skills.moves import Mover
 
 _LAST_SLACK = 1.3  # Times the tolerance, for a thing that has had all its tries.
@@ -43,7 +43,7 @@ class Tidy(Task):
     def look(self) -> str:
         found = look.survey(self.station, remember=True)
         for seen, thing in product(self._seen_home, found):
-            is_same = thing.name == seen.name and look.shift(seen, thing) < AT_HOME[0]
+            is_same = thing.name == seen.name and finding.shift(seen, thing) < AT_HOME[0]
             if is_same and seen.time > self.station.world.disturbed_at:
                 self.station.world.saw_again(thing, seen)
         if not self._tried:

@@ -21,7 +21,7 @@ from grasp_app.robot.gripper import MIN_CLEARANCE, Grasp
 from grasp_app.robot.interfaces import ArmState
 from grasp_app.robot.model import ArmModel
 from grasp_app.world.state import Hold
-from tasks.skills import hand, lines, look, space
+from tasks.skills import finding, hand, lines, look, space
 from tasks.skills.goals import free_of_others, seen_free
 from tasks.skills.space import park
 from tasks.station import Station
@@ -204,8 +204,10 @@ def line_up(
 
     `earlier` is what that camera found before. It stands if the hand's shadow now spoils the view.
     """
-    found = look.from_wrist(station, arm, target) or earlier or look.remeasure(station, arm, target)
-    if found is None or look.shift(target, found) > look.MAX_SHIFT:
+    found = (
+        look.from_wrist(station, arm, target) or earlier or finding.remeasure(station, arm, target)
+    )
+    if found is None or finding.shift(target, found) > finding.MAX_SHIFT:
         raise TaskError(
             Reason.TARGET_LOST, f"The {arm.name} wrist camera does not find the {target.name}."
         )
@@ -277,7 +279,7 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     tool = station.controller.tool(arm)
     in_tool = target.moved(tool.inverse())
     step = in_tool.pose.step_to(grasp.object_from_tool.inverse()) * np.concatenate([Y, 1 - Y])
-    in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=look.SLIP)
+    in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=finding.SLIP)
     hold = Hold(arm, grasp, in_tool, tool if target in station.objects else None)
     station.world.grasped(target, hold, station.now())
 
@@ -295,7 +297,7 @@ def lift(station: Station, hold: Hold, goal: Pose | None = None) -> None:
         low_space = station.world.low_space_between(stands_at.position, goal.position)
     scene = replace(station.scene(hold.arm), resting_at=(stands_at,), is_lifting=True)
     lines.go_up(station, scene, low_space)
-    look.in_hand(station)
+    finding.in_hand(station)
 
 
 def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | None) -> None:

@@ -21,7 +21,7 @@ from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 from grasp_app.record.events import GraspTarget
 from grasp_app.world.state import Hold
-from tasks.skills import hand, lines, look, pick, space, touch
+from tasks.skills import finding, hand, lines, look, pick, space, touch
 from tasks.skills.goals import free_of_others, free_spots, goal_poses, seen_free
 from tasks.station import Station
 
@@ -101,7 +101,7 @@ def carry(station: Station, hold: Hold, goals: Goals, near: Array) -> Pose:
         hold = station.held
         with pick.noting_a_miss(station, hold.arm, hold.set_down_at or here):
             goal = _carry_once(station, hold, goals(hold) if callable(goals) else goals, near)
-        look.in_hand(station)
+        finding.in_hand(station)
         if not look.has_moved(hold.in_tool, station.held.in_tool):
             break
     return goal

@@ -1,0 +1,171 @@
+"""Finds an object in one new picture from any camera: afresh, or by refining a guess."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from grasp_app.boxes import Box
+from grasp_app.cameras.frames import Frame
+from grasp_app.geometry import Pose, Y
+from grasp_app.objects.catalogue import UP
+from grasp_app.perception import shape
+from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
+from grasp_app.perception.instances import pivot
+from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
+from grasp_app.perception.views import Picture
+from grasp_app.record.events import Observation
+from grasp_app.robot.interfaces import CameraName
+from grasp_app.robot.model import ArmModel
+from tasks.skills import space
+from tasks.station import Station
+
+MAX_SHIFT = 0.03
+"""The two cameras' estimates of one thing are at most this many metres apart."""
+SLIP = np.diag([0.004, 0.002, 0.004, *np.radians([2, 6, 2])]) ** 2
+"""This is the covariance of a held object in the tool frame: mostly a swing about the pads."""
+
+# The covariance between where the waist camera puts a thing, and where a hand finds it.
+_ARM_ERROR = np.diag([0.007] * 3 + [np.radians(1.2)] * 3) ** 2
+_LEVELS = (SEARCH, COARSE, MIDDLE, FINE)
+# A fit under the first likeness is not of the object. One over the second needs no rival tried.
+_MIN_LIKENESS, _CONVINCING = 0.5, 0.65
+_SAME_OUTLINE = 0.65  # The share of pixels along a measured outline that agree. Chance gives half.
+_NEAREST = 0.05  # m from a camera, nearer than which nothing is in focus.
+UNSURE_TURN = np.radians(12)
+"""With an error of more radians than this, the refiner may not reach the true turn."""
+# The turns that are tried about a good guess, and with none, each within the refiner's reach.
+_NARROW_FAN, _FAN = np.radians([0, -12, 12]), np.radians(np.arange(0, 360, 24))
+_SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
+_BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
+
+
+def detect(
+    station: Station, camera: CameraName, base_from_camera: Pose
+) -> tuple[Frame, list[Rejection], list[Estimate]]:
+    """Searches a new picture. Gives it, what was turned down, and the objects in the base frame."""
+    frame = space.waist_picture(station) if camera == "waist" else station.picture(camera)
+    camera_from_table = base_from_camera.inverse() @ station.world.base_from_table
+    detection = station.compute(
+        "detect", lambda: station.detector.examine(frame, camera_from_table)
+    )
+    station.emit(
+        Observation(station.now(), camera, frame, detection.estimates, True, camera_from_table)
+    )
+    return frame, detection.rejections, [e.moved(base_from_camera) for e in detection.estimates]
+
+
+def refind(
+    station: Station,
+    camera: CameraName,
+    guesses: Sequence[Estimate],
+    base_from_camera: Pose,
+    screens: list[Box],
+    try_all: bool = False,
+) -> Estimate | None:
+    """Refines guesses at one object in a new picture, and gives the best if it convinces."""
+    frame, camera_from_base = station.picture(camera), base_from_camera.inverse()
+    picture, known = Picture(frame), guesses[0].known
+    if known.is_measured:
+        return _by_outline(station, camera, frame, guesses[0])
+    screens = [box.moved(camera_from_base) for box in screens]
+
+    def fit_from(start: Estimate) -> Fit:
+        # A wrist camera sees little but one face, and needs what is known. The waist camera must
+        # notice change.
+        prior = None if camera == "waist" else start.covariance
+        return refine(
+            picture, known, start.pose, _LEVELS, behind(screens, known, start.pose), prior
+        )
+
+    fits = []
+    for guess in guesses:
+        if (start := guess.moved(camera_from_base)).pose.position[2] > _NEAREST:
+            fits.append(station.compute("refine", partial(fit_from, start)))
+            if fits[-1].likeness > _CONVINCING and not try_all:
+                break
+    fit = max(fits, key=lambda fit: fit.likeness, default=None)
+    if fit is None or fit.likeness < _MIN_LIKENESS:
+        station.emit(Observation(station.now(), camera, frame, []))
+        return None
+    pose = fit.camera_from_object
+    found = Estimate(known, pose, with_size_error(fit.covariance, pose), fit.likeness, frame.time)
+    station.emit(Observation(station.now(), camera, frame, [found]))
+    return found.moved(base_from_camera)
+
+
+def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    """Gives an object as the wrist camera finds it, if it does.
+
+    The pose includes the arm's own error, so the hand finds it there.
+    """
+    guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
+    if is_unsure := target.turn_error > UNSURE_TURN:  # From above, its direction is plain.
+        # A handle is so little of an outline that the networks tell it far better.
+        seen, middle = _detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
+        angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
+        turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
+        guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
+    return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
+
+
+def in_hand(station: Station) -> None:
+    """Corrects for how the held object really sits in the hand, if the wrist camera can tell.
+
+    Its weight can swing it about the pads, so other swings are tried if it is not where it was.
+    """
+    hold = station.held
+    tool, pads = station.controller.tool(hold.arm), Pose.at(hold.arm.gripper.pad_centre)
+    hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
+    if hold.in_tool.known.is_measured or (hold.in_tool.known.spec.plain and hangs_straight):
+        return  # So near, an outline alone says less about its tilt than the grasp does.
+    swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
+    guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
+    if found := _from_wrist(station, hold.arm, guesses):
+        station.world.saw_in_hand(found.moved(tool.inverse()))
+
+
+def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    """Detects an object afresh from the wrist, if its model may be too rough to refine: a mug,
+    a mouse or a stapler of another size, or an added object with a blurred print."""
+    is_rough = target.known.spec.kind or target.known.folder
+    seen = _detect_from_wrist(station, arm, target) if is_rough else None
+    return seen if seen and seen.pose.angle_to(target.pose) < 2 * UNSURE_TURN else None
+
+
+def shift(before: Estimate, after: Estimate) -> float:
+    """Gives how far an object has moved, not counting a mug's handle swinging round."""
+    a, b = (each.pose.apply(pivot(each.known)) for each in (before, after))
+    return float(np.linalg.norm(a - b))
+
+
+def _detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    found = detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
+    return next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
+
+
+def _from_wrist(
+    station: Station,
+    arm: ArmModel,
+    guesses: Sequence[Estimate],
+    same: Estimate | None = None,
+    try_all: bool = False,
+) -> Estimate | None:
+    """Gives the best of several guesses at one object, as the wrist camera refines them.
+
+    `same` is its entry among the objects.
+    """
+    screens = station.fingers(arm) + [other.box for other in station.objects if other is not same]
+    return refind(station, arm.name, guesses, station.base_from_wrist_camera(arm), screens, try_all)
+
+
+def _by_outline(
+    station: Station, camera: CameraName, frame: Frame, thing: Estimate
+) -> Estimate | None:
+    view = space.silhouettes(station, camera, frame, without=thing.known)
+    found = station.compute("refine", partial(shape.refind, view, thing))
+    found = found if found and found.score > _SAME_OUTLINE else None
+    seen = [found.moved(view.base_from_camera.inverse())] if found else []
+    station.emit(Observation(station.now(), camera, frame, seen))
+    return found
