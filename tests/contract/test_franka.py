@@ -21,9 +21,10 @@ from grasp_app.robot.interfaces import TICK
 from grasp_app.settings.layers import load_settings
 from tests.franka.lab import ADDRESS, ISOLATED, FrankaLab, bridge_beside, for_franka, need_franka
 from tests.ros.network import ends, linked
-from tests.support import ROOT, long, rough_calibration, scene_of, world_of
+from tests.support import ROOT, rough_calibration, scene_of, world_of
 
-pytestmark = pytest.mark.slow
+# On a busy machine the link to the simulated robot now and then stalls for seconds.
+pytestmark = pytest.mark.long
 SOUP = scene_of({"name": "soup", "xy": [0.58, 0.08]})
 PICK = ("--task", "pick_place", "--object", "soup", "--to", "0.58,-0.05")
 
@@ -56,7 +57,7 @@ def on(cli, panda, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("depth", [False, long(True)])
+@pytest.mark.parametrize("depth", [False, True])
 def test_a_whole_pick(start, on, panda, tmp_path, depth):
     setup = SimulatedSetup(
         panda.settings.overlaid({"workcell": {"has_depth": depth}}), rig_number=1
@@ -113,12 +114,12 @@ with linked(setup, without=["cameras"]) as robot:
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        long("reflex", "collision A reflex stopped the robot: cartesian_reflex"),
-        long("button", "stopped The robot's stop button"),
-        long("cable", "stopped The link to the robot is lost"),
+        ("reflex", "collision A reflex stopped the robot: cartesian_reflex"),
+        ("button", "stopped The robot's stop button"),
+        ("cable", "stopped The link to the robot is lost"),
         ("hung app", "stopped The application fell silent"),
-        long("dead app", ""),
-        long("dead bridge", "stopped The bridge has ended"),
+        ("dead app", ""),
+        ("dead bridge", "stopped The bridge has ended"),
     ],
 )
 def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, fault, said):
@@ -145,7 +146,6 @@ def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, 
     assert ends(bridge)
 
 
-@pytest.mark.long
 def test_a_hand_that_falls_silent_stops_the_robot(start):
     lab = start()
     with linked(lab.setup(), without=["cameras"]) as robot:
@@ -155,7 +155,6 @@ def test_a_hand_that_falls_silent_stops_the_robot(start):
             robot.sleep(10)
 
 
-@pytest.mark.long
 def test_it_is_calibrated_and_three_pushes_confirm_the_sign_of_the_force(start, panda, tmp_path):
     with panda.before_board(0) as (simulation, _):
         lab = start(simulation.world, calibration={"views": 8, "pause": 0.1})
@@ -194,7 +193,6 @@ with MujocoSimulator() as simulator:
 """
 
 
-@pytest.mark.long
 def test_franky_sims_own_fr3_agrees_with_our_model_and_follows_a_trajectory(cli, tmp_path):
     """It reports no forces, so no task would move it. The trajectory goes to the driver itself."""
     need_franka()

@@ -37,7 +37,7 @@ def table_with_meat(setup):
         "mujoco",
         pytest.param("gazebo", marks=GAZEBO),
         pytest.param("baxter", marks=ROS),
-        pytest.param("franka", marks=pytest.mark.slow),
+        pytest.param("franka", marks=pytest.mark.long),
     ],
 )
 def room(request, setup, tmp_path_factory):
