@@ -176,8 +176,8 @@ class Mover:
             for _ in range(station.settings.tasks.attempts):
                 if not (fault := self._put_back(aside, _BACK if has_place else _NEARBY)):
                     break
-                if fault.reason in IMPOSSIBLE:
-                    break
+                if fault.reason not in (*pick.MISSES, Reason.UNSAFE_MOTION):
+                    break  # The plan itself failed, and would again.
             self._aside = [each for each in self._aside if each is not aside]
             if fault:
                 x, y, _ = aside.parked.pose.position
