@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
-from grasp_app.grasping.goals import Goal, OnTable, Onto, stood_up
+from grasp_app.grasping.goals import Goal, Onto, keeping_yaw, stood_up
 from grasp_app.grasping.sequences import Move
 from grasp_app.grasping.transfers import Transfer
-from grasp_app.objects.catalogue import heading
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp
@@ -207,8 +206,7 @@ class PickPlace(Task):
 
     def _choose(self, target: Estimate, goal: Goal) -> None:
         """Keeps to this copy and this goal, yaw included, in all later plans."""
-        if isinstance(goal, OnTable) and goal.yaw is None and not goal.rests_on:
-            goal = replace(goal, yaw=heading(target.pose))
+        goal = keeping_yaw(goal, target.pose)
         self.target, self.goal, self._near = target, goal, target.pose.position.tolist()
 
     def _free_spots(self, target: Estimate) -> list[Goal]:

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import cv2
 import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
-from grasp_app.errors import Reason, TaskError, unless_impossible
+from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array
-from grasp_app.grasping.viewpoints import view_from
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.free_space import Silhouettes
 from grasp_app.record.events import Observation
@@ -79,14 +77,10 @@ def _from_wrists(station: Session, thing: Estimate) -> Iterator[Shot]:
 def _from_side(
     station: Session, arm: ArmModel, thing: Estimate, spot: Array, bearing: Array
 ) -> Shot | None:
-    space.park_others(station, arm)
-    scene, camera = station.overhead(arm), space.wrist_camera(station, arm)
-    work = partial(view_from, scene, station.controller.joints(arm), camera, spot, bearing)
-    if (joints := station.compute("plan", work)) is not None:
-        with unless_impossible():
-            station.controller.travel(scene, joints)
-            return _shot(station, arm.name, thing, station.fingers(arm) + station.body(without=arm))
-    return None
+    def shoot() -> Shot:
+        return _shot(station, arm.name, thing, station.fingers(arm) + station.body(without=arm))
+
+    return space.from_side(station, arm, spot, bearing, shoot)
 
 
 def _shot(station: Session, camera: CameraName, thing: Estimate, robot: list[Box]) -> Shot:

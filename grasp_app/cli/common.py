@@ -40,6 +40,9 @@ Robot = Annotated[
 RigNumber = Annotated[
     int, typer.Option("--rig", min=0, help="Picks the simulated robot's fixed errors.")
 ]
+SceneFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="What the simulated table holds.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Varies the simulated scene.")]
 Weights = Annotated[
     Path | None, typer.Option(metavar="PATH", help="A head's .onnx file, or a folder of them.")

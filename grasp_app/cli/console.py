@@ -16,6 +16,7 @@ from grasp_app.cli.common import (
     Depth,
     RigNumber,
     Robot,
+    SceneFile,
     Seed,
     Weights,
     ask,
@@ -32,9 +33,7 @@ def console(
     robot: Robot = None,
     backend: Backend = "mujoco",
     depth: Depth = False,
-    scene: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="What the simulated table holds.")
-    ] = None,
+    scene: SceneFile = None,
     seed: Seed = 0,
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,

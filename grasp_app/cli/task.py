@@ -13,6 +13,7 @@ from grasp_app.cli.common import (
     Json,
     RigNumber,
     Robot,
+    SceneFile,
     Seed,
     Weights,
     finish,
@@ -87,9 +88,7 @@ def run_task(
     robot: Robot = None,
     backend: Backend = "mujoco",
     depth: Depth = False,
-    scene: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="What the simulated table holds.")
-    ] = None,
+    scene: SceneFile = None,
     seed: Seed = 0,
     rig: RigNumber = 0,
     calibration: CalibrationFile = None,

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grasp_app.errors import InputError, unknown_name
-from grasp_app.geometry import Array, Pose, X, Y, Z
-from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
+from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_between
+from grasp_app.objects.catalogue import KnownObject, find_object, heading, known_objects
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.plug_in import checked_pose
 from grasp_app.settings.workcell import Workcell
@@ -66,6 +66,18 @@ def stood_up(goal: Goal) -> Goal:
     if isinstance(goal, Pose):
         raise InputError("A pose already says which way up the object ends. Leave out `upright`.")
     return replace(goal, rests_on="bottom")
+
+
+def keeping_yaw(goal: Goal, start: Pose) -> Goal:
+    """Gives a goal that states the yaw which the object is to keep, since a regrasp may turn it."""
+    if isinstance(goal, OnTable) and goal.yaw is None and not goal.rests_on:
+        return replace(goal, yaw=heading(start))
+    return goal
+
+
+def lying_on(down: ArrayLike) -> Pose:
+    """Gives the turn after which this direction of an object's frame points down."""
+    return Pose(rotation_between(np.array(down), -Z))
 
 
 def goal_from(

@@ -13,8 +13,8 @@ from grasp_app.boxes import Box
 from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
 from grasp_app.files.folders import CONFIG
-from grasp_app.geometry import Pose, Z, rotation_between
-from grasp_app.grasping.goals import DOWN, Into, OnSurface, OnTable, Side
+from grasp_app.geometry import Pose, Z
+from grasp_app.grasping.goals import DOWN, Into, OnSurface, OnTable, Side, lying_on
 from grasp_app.grasping.placements import is_within, on_table
 from grasp_app.objects.catalogue import KnownObject, find_object, heading, standing_hull
 from grasp_app.perception.estimates import Estimate
@@ -75,7 +75,7 @@ class Home(Section):
     def pose(self, known: KnownObject, base_from_table: Pose) -> Pose:
         """Gives the pose of a home that has an `xy`."""
         assert self.xy
-        resting = Pose(rotation_between(DOWN[self.rests_on or "bottom"], -Z))
+        resting = lying_on(DOWN[self.rests_on or "bottom"])
         return on_table(
             OnTable(*self.xy, np.radians(self.yaw_deg)), known, resting, base_from_table
         )

@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.boxes import Box, bears
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, rotation_about, rotation_between
-from grasp_app.grasping.goals import DOWN, Goal, Into, OnSurface, OnTable, Onto
+from grasp_app.grasping.goals import DOWN, Goal, Into, OnSurface, OnTable, Onto, lying_on
 from grasp_app.objects.catalogue import KnownObject, heading
 from grasp_app.perception.constraints import resting_face, top_surface
 from grasp_app.perception.estimates import Estimate
@@ -36,7 +36,7 @@ def poses_for(
         return [goal]
     yaw, boxes = heading(thing.pose), [other.box for other in others]
     if goal.rests_on:
-        thing = replace(thing, pose=Pose(rotation_between(DOWN[goal.rests_on], -Z)))
+        thing = replace(thing, pose=lying_on(DOWN[goal.rests_on]))
     match goal:
         case OnTable(x, y):
             table = workcell.table
@@ -91,10 +91,7 @@ def on_table(goal: OnTable, known: KnownObject, start: Pose, base_from_table: Po
 
 def standing_poses(known: KnownObject, spot: Pose, turns: int = 8) -> list[Pose]:
     """Gives an object's poses at a spot: on each face that it can stand on, at several yaws."""
-    things = [
-        Box("", Pose(rotation_between(np.array(down), -Z)), known.size)
-        for down in known.spec.stands_on
-    ]
+    things = [Box("", lying_on(down), known.size) for down in known.spec.stands_on]
     return [
         pose
         for thing in things

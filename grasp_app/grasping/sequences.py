@@ -14,7 +14,8 @@ import numpy as np
 
 from grasp_app.boxes import Box, bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
-from grasp_app.geometry import Pose, Z, rotation_between
+from grasp_app.geometry import Pose
+from grasp_app.grasping.goals import lying_on
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.grasping.support import can_roll
@@ -216,7 +217,7 @@ class MovePlanner:
     ) -> Iterator[list[Pose]]:
         """Yields the poses near the table's middle for each side that the object can rest on:
         first its present one, and then the goal's."""
-        sides = [Pose(rotation_between(np.array(down), -Z)) for down in thing.known.spec.stands_on]
+        sides = [lying_on(down) for down in thing.known.spec.stands_on]
         taken = [other.box.grown(_ELBOW_ROOM) for other in others]
         half_way = heading(thing.pose) + thing.pose.step_to(goal)[5] / 2
         tried: list[Pose] = []

@@ -15,7 +15,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
 from grasp_app.grasping.approaches import ApproachPlan
-from grasp_app.grasping.viewpoints import WristCamera, best_view
+from grasp_app.grasping.viewpoints import WristCamera, best_view, view_from
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.free_space import Silhouettes, is_too_dark
 from grasp_app.record.events import Observation
@@ -209,6 +209,21 @@ def wrist_camera(station: Station, arm: ArmModel) -> WristCamera:
         station.picture(arm.name).intrinsics,
         [box.moved(base_from_camera.inverse()) for box in _hand_screens(station, arm)],
     )
+
+
+def from_side(
+    station: Station, arm: ArmModel, spot: Array, bearing: Array, look: Callable[[], T]
+) -> T | None:
+    """Takes a wrist camera to one side of a spot, and gives what `look` makes of it there. It gives
+    None if the arm cannot get there."""
+    park_others(station, arm)
+    scene, camera = station.overhead(arm), wrist_camera(station, arm)
+    work = partial(view_from, scene, station.controller.joints(arm), camera, spot, bearing)
+    if (joints := station.compute("plan", work)) is not None:
+        with unless_impossible():
+            station.controller.travel(scene, joints)
+            return look()
+    return None
 
 
 def _look_at(station: Station, arm: ArmModel, points: Array, eyes: list[Array]) -> bool:

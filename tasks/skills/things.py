@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from grasp_app.errors import Reason, TaskError, unless_impossible
+from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array
-from grasp_app.grasping.viewpoints import view_from
 from grasp_app.perception import shape
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.free_space import Silhouettes
@@ -78,16 +77,10 @@ class Surveyor:
         return [waist, *(view for view in self._views if _shows(view, spot))]
 
     def _look(self, arm: ArmModel, spot: Array, bearing: Array) -> bool:
-        station = self._station
-        space.park_others(station, arm)
-        scene, camera = station.overhead(arm), space.wrist_camera(station, arm)
-        work = partial(view_from, scene, station.controller.joints(arm), camera, spot, bearing)
-        if (joints := station.compute("plan", work)) is not None:
-            with unless_impossible():
-                station.controller.travel(scene, joints)
-                self._views += space.look_around(station, [arm.name])
-                return True
-        return False
+        look = partial(space.look_around, self._station, [arm.name])
+        views = space.from_side(self._station, arm, spot, bearing, look)
+        self._views += views or []
+        return views is not None
 
 
 def measure_one(station: Station, near: Sequence[float]) -> Estimate:
