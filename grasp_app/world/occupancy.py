@@ -9,25 +9,24 @@ from scipy import ndimage
 
 from grasp_app.boxes import OUT_OF_SIGHT, UNKNOWN, UNSEEN, Box
 from grasp_app.geometry import Array, Pose
-from grasp_app.jit import compiled
 from grasp_app.perception.free_space import FIXED_CAMERA, Silhouettes
-
-VOXEL = 0.01
-"""The side of one cell of the grid, in metres: about a gripper's clearance."""
-_OVERHANG = (
-    5  # Voxels by which a thing may reach sideways from what it stands on, as a handle does.
+from grasp_app.world.voxels import (
+    OVERHANG,
+    VOXEL,
+    cover,
+    in_front,
+    nearer_than,
+    outline,
+    shown_by,
+    supported,
 )
-_MARGIN = 0.007  # m from a thing's outline to the middle of a voxel that counts as free.
+
 _AROUND_KNOWN = 0.015  # m about a known object that its pose's error may leave uncarved.
 _SMALLEST_NEW = 0.02  # m across: a smaller patch that nothing explains is noise.
 _OUTVOTED = 2  # Wrist pictures that it takes to prove the waist camera wrong.
-_DEPTH_MARGIN, _DEPTH_GROWTH = 0.01, 0.005
-"""A free voxel is in front of the measured depth by the first (m), plus the second (1/m) times the
-distance squared: its own size, and the sensor's error."""
 _FEWEST_POINTS = 2  # That a voxel must hold to be a surface. A lone one may be a stray reading.
 _RAISED = 0.05  # m from the table to the underside of a box that has room under it.
 _TOO_FLAT = 0.15  # m below the fixed camera, above which it does not show what stands on a board.
-_ROUGHNESS = 2  # Voxels of height that a box may add, so that few boxes are needed.
 
 
 class Occupancy:
@@ -128,13 +127,13 @@ class Occupancy:
         }
         for (name, voxels), storey in product(kinds.items(), range(self._storeys.max() + 1)):
             chosen = voxels & (self._storeys == storey)
-            for low, high in _cover(chosen) if chosen.any() else ():
+            for low, high in cover(chosen) if chosen.any() else ():
                 pose = self._base_from_grid @ Pose.at((low + high - 1) / 2 * VOXEL)
                 boxes.append(Box(name, pose, (high - low) * VOXEL))
         return boxes
 
     def _find_storeys(self, fixed: Sequence[Box]) -> None:
-        floor, reach = self._base_from_grid.position[2], VOXEL * (_OVERHANG + 2)
+        floor, reach = self._base_from_grid.position[2], VOXEL * (OVERHANG + 2)
         raised = (box for box in fixed if box.bottom > floor + _RAISED)
         boards = [box.grown(np.array([reach, reach, VOXEL / 2])) for box in raised]
         inside = self._inside(boards)
@@ -154,14 +153,14 @@ class Occupancy:
         room = cv2.distanceTransform((~view.maybe_thing).view("u1"), cv2.DIST_L2, 3)
         projection = self._projection(view)
         bare_to = np.where(view.bare, view.furniture_depth, np.float32(0))
-        freed = _in_front(projection, room / view.lens.focal, bare_to, view.known_depth, over_known)
+        freed = in_front(projection, room / view.lens.focal, bare_to, view.known_depth, over_known)
         if view.depth is not None:
             freed |= self._before_surfaces(view)
             self._measured &= ~freed
         freed &= ~self._measured  # Colour alone never overrules a measured surface.
         self._full[freed], self._freed_at[freed] = False, view.time
         self._cameras += [view.camera] * (view.camera not in self._cameras)
-        on_table = _shown_by(projection, view.thing, self._full[..., :1])[..., 0]
+        on_table = shown_by(projection, view.thing, self._full[..., :1])[..., 0]
         self._witnesses |= on_table.view("u1") << self._cameras.index(view.camera)
         self._witnesses[~self._full[..., 0]] = 0
 
@@ -172,7 +171,7 @@ class Occupancy:
         # A speck of a hole in the bare table would otherwise leave a thread up to the camera.
         depth = np.where(view.bare & (view.depth == 0), view.table_depth, view.depth)
         nearest = [cv2.erode(depth, np.ones((side, side), "u1")) for side in range(3, 21, 2)]
-        return _nearer_than(self._projection(view), np.array(nearest), view.lens.focal, self._full)
+        return nearer_than(self._projection(view), np.array(nearest), view.lens.focal, self._full)
 
     def _surface_voxels(self, view: Silhouettes) -> tuple[Array, Array]:
         """The raised pixels of a view that fall inside the grid, and the voxel of each. Both are
@@ -201,24 +200,22 @@ class Occupancy:
         is_new.flat[pixels] = ~ndimage.binary_dilation(self._full).flat[voxels]
         is_new = cv2.morphologyEx(is_new, cv2.MORPH_OPEN, np.ones((3, 3), "u1"))
         # Carving then frees the part in front of the surface again.
-        self._full |= _shown_by(self._projection(view), is_new > 0, ~self._full)
+        self._full |= shown_by(self._projection(view), is_new > 0, ~self._full)
 
     def _count_denials(self, views: Sequence[Silhouettes]) -> None:
         """Counts, for each voxel that the fixed camera suspects, the pictures that see through."""
         for waist in self._from_waist:
-            claimed = _shown_by(
-                self._projection(waist), waist.maybe_thing, np.ones_like(self._full)
-            )
+            claimed = shown_by(self._projection(waist), waist.maybe_thing, np.ones_like(self._full))
             self._denials[~claimed] = 0
             for view in views:
-                denied = _shown_by(self._projection(view), view.surely_bare, claimed)
+                denied = shown_by(self._projection(view), view.surely_bare, claimed)
                 self._denials[denied & (self._denials < _OUTVOTED)] += 1
 
     def _refill_what_is_new(self, view: Silhouettes) -> bool:
         """Fills the lines of sight of each thing that shows where all was free, and says if there
         is one. It has come since, or was missed."""
         projection = self._projection(view)
-        expected = _outline(projection, self._full, view.lens.focal, *view.thing.shape)
+        expected = outline(projection, self._full, view.lens.focal, *view.thing.shape)
         surprise = (view.thing & ~expected).view("u1")
         _, patches, stats, _ = cv2.connectedComponentsWithStats(
             cv2.morphologyEx(surprise, cv2.MORPH_OPEN, np.ones((3, 3), "u1"))
@@ -233,10 +230,10 @@ class Occupancy:
             return False
         blobs = cv2.connectedComponents(view.maybe_thing.view("u1"))[1]
         whole = cv2.dilate(np.isin(blobs, blobs[is_new]).view("u1"), np.ones((7, 7), "u1")) > 0
-        refilled = _shown_by(projection, whole, ~self._full & (self._denials < _OUTVOTED))
+        refilled = shown_by(projection, whole, ~self._full & (self._denials < _OUTVOTED))
         # From above, a shadow looks like a flat thing. The waist camera would show its side.
         for waist in self._from_waist if view.camera != FIXED_CAMERA else ():
-            refilled &= ~_shown_by(self._projection(waist), waist.surely_bare, refilled)
+            refilled &= ~shown_by(self._projection(waist), waist.surely_bare, refilled)
         for each in (view, *self._from_waist):
             refilled &= ~self._before_surfaces(each)
         self._full |= refilled
@@ -245,7 +242,7 @@ class Occupancy:
     def _ends_inside(self, view: Silhouettes) -> Array:
         """Gives the pixels whose lines of sight meet the table within the grid."""
         floor = np.ones_like(self._full[..., :1])
-        return _outline(self._projection(view), floor, view.lens.focal, *view.thing.shape)
+        return outline(self._projection(view), floor, view.lens.focal, *view.thing.shape)
 
     def _settle(self, known: Sequence[Box], near: Array, robot: Sequence[Box]) -> None:
         """Drops what would hang in the air, and tells the known objects from the rest."""
@@ -254,10 +251,10 @@ class Occupancy:
         # Nothing stands on a speck, or on the table's very edge.
         bases[3:-3, 3:-3, 0] = ndimage.binary_opening(self._full[3:-3, 3:-3, 0], np.ones((2, 2)))
         solid = self._full & ~self._inside([*known, *robot])
-        standing = _supported(solid, bases & ~near)
+        standing = supported(solid, bases & ~near)
         if self._measured.any():
             # A measured thing may hang or overhang, and has a body behind its surface.
-            standing |= ndimage.binary_dilation(self._measured, None, _OVERHANG, solid) & solid
+            standing |= ndimage.binary_dilation(self._measured, None, OVERHANG, solid) & solid
         self._unknown = _regrown(standing & ~near, standing)
         self._full &= self._unknown | near
         self._measured &= self._unknown
@@ -279,127 +276,3 @@ class Occupancy:
 def _regrown(core: Array, whole: Array) -> Array:
     """Gives back to a neighbour the part of it that lies close to a known object."""
     return np.asarray(ndimage.binary_dilation(core, iterations=2, mask=whole & ~core))
-
-
-@compiled
-def _pixel(projection: Array, x: int, y: int, z: int) -> tuple[int, int, float]:
-    """Gives the row, the column and the depth of a voxel."""
-    p = projection
-    depth = p[2, 0] * x + p[2, 1] * y + p[2, 2] * z + p[2, 3]
-    if depth < 0.05:
-        return -1000, -1000, 1.0
-    column = (p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]) / depth
-    row = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / depth
-    return int(np.floor(row + 0.5)), int(np.floor(column + 0.5)), depth
-
-
-@compiled
-def _in_front(
-    projection: Array, room: Array, bare_to: Array, known_depth: Array, over_known: Array
-) -> Array:
-    """Gives the voxels in front of bare table, or over and in front of a known object. `room` is
-    each pixel's angle from the nearest thing, and `bare_to` is the depth to which it is clear."""
-    freed = np.zeros(over_known.shape, np.bool_)
-    for x, y, z in np.ndindex(over_known.shape):
-        row, column, depth = _pixel(projection, x, y, z)
-        if 0 <= row < room.shape[0] and 0 <= column < room.shape[1]:
-            is_clear = depth < bare_to[row, column] or (
-                over_known[x, y, z] and depth < known_depth[row, column]
-            )
-            freed[x, y, z] = is_clear and room[row, column] * depth > _MARGIN
-    return freed
-
-
-@compiled
-def _nearer_than(projection: Array, nearest: Array, focal: float, grid: Array) -> Array:
-    """The voxels of the grid that are nearer than every depth that they cover. `nearest[k]` holds
-    the least depth within k + 1 pixels of each pixel."""
-    freed = np.zeros(grid.shape, np.bool_)
-    for x, y, z in np.ndindex(grid.shape):
-        row, column, depth = _pixel(projection, x, y, z)
-        if 0 <= row < nearest.shape[1] and 0 <= column < nearest.shape[2]:
-            reach = min(int(_MARGIN * focal / depth), len(nearest) - 1)
-            margin = _DEPTH_MARGIN + _DEPTH_GROWTH * depth**2
-            freed[x, y, z] = depth + margin < nearest[reach, row, column]
-    return freed
-
-
-@compiled
-def _shown_by(projection: Array, pixels: Array, among: Array) -> Array:
-    """Gives the voxels of `among` whose middles fall on this mask of pixels."""
-    shown = np.zeros(among.shape, np.bool_)
-    for x, y, z in np.ndindex(among.shape):
-        if among[x, y, z]:
-            row, column, _ = _pixel(projection, x, y, z)
-            if 0 <= row < pixels.shape[0] and 0 <= column < pixels.shape[1]:
-                shown[x, y, z] = pixels[row, column]
-    return shown
-
-
-@compiled
-def _outline(projection: Array, voxels: Array, focal: float, rows: int, columns: int) -> Array:
-    """Gives the pixels that these voxels cover, each drawn a little too large."""
-    mask = np.zeros((rows, columns), np.bool_)
-    for x, y, z in np.ndindex(voxels.shape):
-        if voxels[x, y, z]:
-            row, column, depth = _pixel(projection, x, y, z)
-            reach = int(focal * VOXEL / depth) + 1
-            if row + reach >= 0 and column + reach >= 0:
-                top, left = max(row - reach, 0), max(column - reach, 0)
-                mask[top : row + reach + 1, left : column + reach + 1] = True
-    return mask
-
-
-@compiled
-def _supported(voxels: Array, bases: Array) -> Array:
-    """Gives the voxels that a path reaches from a base, going up, and aside by up to _OVERHANG."""
-    width, length, height = voxels.shape
-    slack = np.full((width + 2, length + 2), -1.0)
-    kept = np.zeros(voxels.shape, np.bool_)
-    for z in range(height):
-        below = slack.copy()
-        for x, y in np.ndindex(width, length):
-            if not voxels[x, y, z]:
-                slack[x + 1, y + 1] = -1.0
-            elif bases[x, y, z]:
-                slack[x + 1, y + 1] = _OVERHANG
-        for source in (below, slack, slack):  # A step up may be a step aside too.
-            for x, y in np.ndindex(width, length):
-                if voxels[x, y, z]:
-                    straight = max(source[x, y + 1], source[x + 2, y + 1])
-                    straight = max(straight, source[x + 1, y], source[x + 1, y + 2])
-                    slack[x + 1, y + 1] = max(slack[x + 1, y + 1], straight - 1)
-        kept[:, :, z] = slack[1:-1, 1:-1] >= 0
-    return kept
-
-
-@compiled
-def _cover(voxels: Array) -> Array:
-    """Gives (N, 2, 3): the low corners and the ends of boxes that together hold every voxel.
-    Columns of about the same bottom and top share a box."""
-    width, length, height = voxels.shape
-    bottom, top = np.full((width, length), height), np.zeros((width, length), np.int64)
-    for x, y, z in np.ndindex(voxels.shape):
-        if voxels[x, y, z]:
-            bottom[x, y], top[x, y] = min(bottom[x, y], z), z + 1
-    boxes, count = np.empty((width * length, 2, 3), np.int64), 0
-    is_covered = top == 0
-    for index in np.argsort((bottom - top).ravel(), kind="mergesort"):
-        x, y = divmod(index, length)
-        if is_covered[x, y]:
-            continue
-        low, high = max(bottom[x, y] - _ROUGHNESS, 0), top[x, y] + 1
-        fits = (top >= top[x, y] - _ROUGHNESS) & (top > 0) & (bottom <= bottom[x, y] + _ROUGHNESS)
-        x0, x1, y0, y1, area = x, x + 1, y, y + 1, 0
-        while area < (x1 - x0) * (y1 - y0):
-            area = (x1 - x0) * (y1 - y0)
-            x0 -= x0 > 0 and fits[x0 - 1, y0:y1].all()
-            x1 += x1 < width and fits[x1, y0:y1].all()
-            y0 -= y0 > 0 and fits[x0:x1, y0 - 1].all()
-            y1 += y1 < length and fits[x0:x1, y1].all()
-        window = slice(x0, x1), slice(y0, y1)
-        is_covered[window] |= (top[window] <= high) & (bottom[window] >= low)
-        boxes[count, 0] = x0, y0, max(low, bottom[window].min())
-        boxes[count, 1] = x1, y1, min(high, top[window].max())
-        count += 1
-    return boxes[:count]

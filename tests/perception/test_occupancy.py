@@ -7,7 +7,8 @@ from grasp_app.boxes import UNKNOWN, Box
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Pose
 from grasp_app.perception.free_space import Silhouettes
-from grasp_app.world.occupancy import VOXEL, Occupancy
+from grasp_app.world.occupancy import Occupancy
+from grasp_app.world.voxels import VOXEL
 from tests.perception.tabletop import box_depth
 from tests.support import generators
 

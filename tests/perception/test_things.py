@@ -16,7 +16,8 @@ from grasp_app.perception.free_space import SilhouetteFinder
 from grasp_app.perception.segmenter import TableAppearance, thing_chances
 from grasp_app.perception.things import ThingFinder
 from grasp_app.perception.views import Picture
-from grasp_app.world.occupancy import VOXEL, Occupancy
+from grasp_app.world.occupancy import Occupancy
+from grasp_app.world.voxels import VOXEL
 from tests.perception.real_pictures import Desk, filled, relit
 from tests.perception.tabletop import EYE, LENS, TABLE, WOOD, block, pixel_of, table_with
 
