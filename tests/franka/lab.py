@@ -14,6 +14,7 @@ from grasp_app.cameras.live import Still
 from grasp_app.drivers.worker import Worker
 from grasp_app.files.documents import write_yaml
 from tests.ros.network import need
+from tests.stand_in import report_once
 from tests.support import ROOT
 
 ADDRESS = "127.0.0.1"
@@ -81,11 +82,7 @@ class FrankaLab:
         return self.server.ask(op, 60, **arguments)
 
     def until(self, condition, seconds=60):
-        deadline = time.monotonic() + seconds
-        while not condition(report := self.ask("report")):
-            assert time.monotonic() < deadline, report
-            time.sleep(0.02)
-        return report
+        return report_once(self.ask, condition, seconds)
 
     def close(self):
         self._cameras.stop()

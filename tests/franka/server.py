@@ -7,7 +7,6 @@ this as a `Worker`, in a network namespace of its own.
 
 import base64
 import fcntl
-import json
 import os
 import pickle
 import queue
@@ -31,6 +30,7 @@ from grasp_app.cameras.images import write_image
 from grasp_app.robot.interfaces import TICK
 from sim.judge import Judge
 from sim.mujoco.simulation import Simulation
+from tests.stand_in import serve
 
 CYCLE = 0.001
 _AT_REST = 1e-4  # rad/s
@@ -261,20 +261,7 @@ def main():
     os.dup2(2, 1)
     bring_loopback_up()
     room = Room(*pickle.loads(Path(sys.argv[1]).read_bytes()))
-
-    def read():
-        for line in sys.stdin:
-            requests.put(json.loads(line))
-        os._exit(0)
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        room.tick()
-        while not requests.empty():
-            request = requests.get()
-            answer = {"id": request.pop("id")}
-            answer["result"] = getattr(room, request.pop("op"))(**request)
-            print(json.dumps(answer), file=answers, flush=True)
+    serve(room, room.tick, requests, answers)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import load_settings
 from sim.gazebo import installation
 from sim.judge import Judge
+from tests.stand_in import report_once
 from tests.support import ROOT
 
 PYTHON_38 = ROOT / ".venv/python3.8/bin/python"
@@ -136,11 +137,7 @@ class RosNetwork:
         return self.node.ask(op, 60, **arguments)
 
     def until(self, condition, seconds=30):
-        deadline = time.monotonic() + seconds
-        while not condition(report := self.ask("report")):
-            assert time.monotonic() < deadline, report
-            time.sleep(0.02)
-        return report
+        return report_once(self.ask, condition, seconds)
 
     def close(self):
         if self.moveit:

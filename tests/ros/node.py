@@ -27,6 +27,7 @@ from grasp_app.drivers.baxter.bridge import ARMS, JOINTS
 from grasp_app.robot.interfaces import TICK
 from grasp_app.robot.model import robot_model
 from sim.mujoco.simulation import Simulation
+from tests.stand_in import serve
 
 CAMERAS = {"waist": "/waist_camera/image_raw"} | {
     a: f"/cameras/{a}_hand_camera/image" for a in ARMS
@@ -318,23 +319,7 @@ def main():
     rospy.init_node("baxter", disable_signals=True, disable_rosout=True)
     node = Node(*pickle.loads(Path(first["file"]).read_bytes()))
     requests.put({"op": "tick", "id": first["id"]})
-
-    def read():
-        for line in sys.stdin:
-            requests.put(json.loads(line))
-        os._exit(0)
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        if node.is_paused:
-            time.sleep(TICK)
-        else:
-            node.tick()
-        while not requests.empty():
-            request = requests.get()
-            answer = {"id": request.pop("id")}
-            answer["result"] = getattr(node, request.pop("op"))(**request)
-            print(json.dumps(answer), file=answers, flush=True)
+    serve(node, lambda: time.sleep(TICK) if node.is_paused else node.tick(), requests, answers)
 
 
 if __name__ == "__main__":
