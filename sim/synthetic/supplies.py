@@ -16,6 +16,7 @@ from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import UP, KnownObject, known_objects, ycb_objects, ycb_scan
 from grasp_app.objects.meshes import Mesh
+from sim.synthetic.oddments import hand, oddment
 from sim.synthetic.primitives import primitives
 
 Random = np.random.Generator
@@ -24,10 +25,6 @@ T = TypeVar("T")
 _PACKAGES = (
     "002_master_chef_can", "007_tuna_fish_can", "008_pudding_box", "009_gelatin_box",
     "035_power_drill",
-)  # fmt: skip
-_PLAIN_THINGS = (
-    "alarmclock", "apple", "banana", "bowl", "camera", "duck", "flashlight", "hammer",
-    "lightbulb", "phone", "pyramidlarge", "teapot", "toruslarge", "waterbottle", "wineglass",
 )  # fmt: skip
 
 
@@ -77,9 +74,7 @@ class Supplies:
         self._skies = [_sky(file) for file in files if file.suffix.lower() == ".hdr"]
         scans = [ycb_scan(name) for name in _PACKAGES] + [_textured(file) for file in clutter]
         self._scans = [_centred(mesh) for mesh in scans]
-        self._plain = [_plain(folder / f"plain/{name}/{name}.stl") for name in _PLAIN_THINGS]
         self._primitives = [_centred(Mesh.plain(s.vertices, s.faces)) for s in primitives()]
-        self._hand = _plain(folder / "plain/hand/hand.stl")
 
     def picture(self, rng: Random) -> Array:
         """Draws a texture for a background or a table: a photograph, a material or a pattern."""
@@ -113,7 +108,7 @@ class Supplies:
         mesh = known.mesh
         if known.spec.plain:
             is_other = known.spec.kind and rng.random() < 0.85
-            number = int(rng.integers(1, kinds.TAUGHT)) if is_other else 0
+            number = int(rng.integers(kinds.FIRST, kinds.TAUGHT)) if is_other else 0
             paint = kinds.paint(rng, self._packaging(rng) if rng.random() < 0.2 else None)
             return Item(kinds.instance(known, number).painted(paint), UP, known, instance=number)
         if rng.random() < 0.04:  # The paper's overlaid solids and stripes.
@@ -137,7 +132,7 @@ class Supplies:
         return scan.painted(_recoloured(rng, scan.texture_pyramid[1], rng.choice([0.05, 0.05, 1])))
 
     def clutter(self, rng: Random) -> Item:
-        """Draws a distractor: a scan, a look-alike of a known object, a solid or a plain model."""
+        """Draws a distractor: a scan, a look-alike of a known object, a solid or an oddment."""
         draw = rng.random()
         if draw < 0.33:
             return Item(self.scan(rng), Z, metal_ends=rng.random() < 0.2)
@@ -145,15 +140,15 @@ class Supplies:
             known = one_of(rng, self._printed)
             mesh = known.mesh.scaled(rng.uniform(0.7, 1.3, size=3)).painted(self._packaging(rng))
             return Item(mesh, UP, metal_ends=known.spec.metal_ends)
-        paint = self.picture(rng) if rng.random() < 0.4 else _flat(rng.integers(256, size=3))
         if draw < 0.78:
             solid = one_of(rng, self._primitives).scaled(rng.uniform(0.6, 1.4, 3))
             return Item(solid.painted(_pattern(rng)), Z)
-        return Item(one_of(rng, self._plain).scaled(rng.uniform(0.7, 1.4)).painted(paint), Z)
+        paint = kinds.paint(rng, self.picture(rng) if rng.random() < 0.3 else None)
+        return Item(oddment(rng).painted(paint), Z)
 
     def hand(self, rng: Random) -> Item:
         skin = np.array([235, 180, 150]) * rng.uniform(0.3, 1.05) + rng.normal(0, 6, 3)
-        return Item(self._hand.painted(_flat(np.clip(skin, 0, 255))), Z)
+        return Item(hand(rng).painted(_flat(np.clip(skin, 0, 255))), Z)
 
     def _packaging(self, rng: Random) -> Array:
         """Draws a texture that could be packaging, often in the colours of a known object."""
@@ -214,10 +209,6 @@ def _sky(file: Path) -> Array:
 
 def _centred(mesh: Mesh) -> Mesh:
     return mesh.moved(Pose.at(-mesh.centre))
-
-
-def _plain(file: Path) -> Mesh:
-    return _centred(Mesh.plain((shape := trimesh.load_mesh(file)).vertices, shape.faces))
 
 
 def _textured(file: Path) -> Mesh:
