@@ -25,7 +25,8 @@ from grasp_app.files.documents import (
 )
 from grasp_app.files.folders import CONFIG, MODELS, data_folder
 from grasp_app.geometry import Array, Pose, unit
-from grasp_app.objects.meshes import Mesh, read_mesh, read_plain, read_scan
+from grasp_app.objects.kind_shapes import usual_shape
+from grasp_app.objects.meshes import Mesh, read_mesh, read_scan
 
 FORMAT_VERSION = 1
 SPEC_FILE, MESH_FILE = "object.yaml", "mesh.npz"
@@ -181,14 +182,14 @@ class KnownObject:
         """The mesh as it was modelled or scanned: in its own frame, and perhaps a little large."""
         if self.folder:
             return read_mesh(self.folder / MESH_FILE)
-        return ycb_scan(self.spec.ycb_name) if self.spec.ycb_name else _plain_model(self.name)
+        return ycb_scan(self.spec.ycb_name) if self.spec.ycb_name else usual_shape(self.name)
 
     @cached_property
     def mesh(self) -> Mesh:
         """The mesh in the object's frame, scaled to the object's true size."""
         mesh = self.scan.moved(self.object_from_scan)
         mesh = mesh.scaled(self.size / mesh.size)
-        if self.spec.kind:
+        if self.spec.kind and not mesh.pieces:
             return replace(mesh, pieces=(flat_footed(mesh.hull, self.size[1] / 2),))
         return mesh
 
@@ -243,11 +244,6 @@ Catalogue = Mapping[str, KnownObject]
 def ycb_scan(ycb_name: str) -> Mesh:
     folder = assets.OBJECTS.folder() / "ycb"
     return read_scan(folder / f"meshes/{ycb_name}.msh", folder / f"textures/{ycb_name}.png")
-
-
-@cache
-def _plain_model(name: str) -> Mesh:
-    return read_plain(assets.OBJECTS.folder() / f"plain/{name}/{name}.stl")
 
 
 def _scaled_grasp(grasp: GraspTemplate, size: Array, factors: Array) -> list[float]:
