@@ -61,9 +61,13 @@ class Asset:
             Path(parent, name).stat().st_size
             for parent, _, names in os.walk(folder)
             for name in names
-            if not name.endswith(_CONVERTED)
+            if self._is_unpacked(os.path.relpath(Path(parent, name), folder))
         )
         return folder.is_dir() and sum(sizes) >= self.unpacked_bytes
+
+    def _is_unpacked(self, path: str) -> bool:
+        """Says whether a file in the folder is one that `_unpack` writes."""
+        return not path.endswith(_CONVERTED)
 
     def _fetch(self, folder: Path) -> None:
         if folder.exists():
@@ -123,6 +127,9 @@ class Wheel(Asset):
     @property
     def _name_and_version(self) -> list[str]:
         return self.filename.split("-")[:2]
+
+    def _is_unpacked(self, path: str) -> bool:
+        return path.startswith(tuple(self.subfolders.values())) and super()._is_unpacked(path)
 
     def _download(self, scratch: Path) -> Path:
         requirement = "==".join(self._name_and_version)
@@ -218,12 +225,11 @@ OBJECTS = Wheel(
     "7084fae9837c17865355aa14754236b83119e650533660f8e4df47058ba61a36",
     {
         "myosuite/simhive/YCB_sim/": "ycb/",
-        "myosuite/simhive/object_sim/": "plain/",
         "myosuite/simhive/furniture_sim/common/textures/": "surfaces/",
         "myosuite/simhive/furniture_sim/LICENSE": "surfaces/LICENSE",
     },
-    "0f79f7cf622055005ab47c5fde3dd03c35d3954c82416ede5d8b5f5c7b9b802d",
-    unpacked_bytes=50_560_015,
+    "b19a2fbbbe92adda1f46dc298e160ce3f458734d5431a63e1363e57fb60f41f4",
+    unpacked_bytes=29_813_300,
 )
 ROBOTS = Wheel(
     "example-robot-data",

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 
 from grasp_app.cameras.images import write_image
+from grasp_app.errors import InputError
 from grasp_app.experiments import baseline
 from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import find_object
 from grasp_app.training.tabletop import Baseline, read_folder
+from sim.desk_things import unseen_instance
 from sim.synthetic.turntable import LENS
 
 KINDS = ("mug", "mouse", "stapler")
@@ -28,14 +31,39 @@ def test_unseen_instances_get_their_class_direction_place_and_size(name, tmp_pat
     assert scores["position_error_mm"] < 10 and scores["size_error_mm"] < 6
 
 
+def some_of(name):
+    known = find_object(name)
+    taught = [kinds.instance(known, kinds.FIRST + number) for number in range(15)]
+    return [known.mesh, *taught, *(unseen_instance(known, number) for number in range(1, 9))]
+
+
 @pytest.mark.parametrize("name", KINDS)
 def test_every_instance_is_a_solid_of_a_likely_size(name):
-    known = find_object(name)
-    for number in range(1, 30):
-        mesh = kinds.instance(known, number)
-        assert np.abs(np.log(mesh.size / known.size)).max() < 0.45
+    for mesh in some_of(name):
+        assert np.abs(np.log(mesh.size / find_object(name).size)).max() < 0.7
+        assert np.abs(mesh.centre).max() < 1e-3
         # By the divergence theorem, faces that point outward enclose a positive volume.
         assert np.vdot(mesh.vertices[mesh.faces[:, 0]], mesh.face_vectors) > 0
+
+
+def test_a_finger_fits_into_a_simulated_mug_and_through_its_handle():
+    mug = find_object("mug")
+    for mesh in [mug.mesh, *(unseen_instance(mug, number) for number in range(1, 9))]:
+        hulls = [ConvexHull(piece).equations for piece in mesh.pieces]
+
+        def gaps(points, hulls=hulls):
+            return np.min([(points @ h[:, :3].T + h[:, 3]).max(axis=1) for h in hulls], axis=0)
+
+        length, height, width = mesh.size
+        axis, rim = (width - length) / 2, width - length / 2
+        inside = [(axis, 0, 0), (rim - 0.016, 0.02 - height / 2, 0), (rim + 0.01, -0.005, 0)]
+        assert gaps(np.array(inside)).min() > 0.005
+        assert gaps(mesh.vertices).max() < 0.003  # All that shows can be touched.
+
+
+def test_pictures_of_an_earlier_versions_instances_are_refused():
+    with pytest.raises(InputError, match="`generate` again"):
+        kinds.instance(find_object("mug"), 1234)
 
 
 @pytest.mark.long
