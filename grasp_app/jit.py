@@ -1,8 +1,12 @@
 """Compiles inner loops with Numba. The machine code is cached, and runs without the GIL."""
 
+import inspect
 import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,8 +22,25 @@ _OPTIONS = {
 }
 
 
+def _is_compiled(value: object) -> bool:
+    return type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__")
+
+
+@cache
+def _checksum(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes())
+
+
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """A cache that recompiles where Numba's own would raise, on a cut-off file or a full disk."""
+
+    def _index_key(self, signature: object, codegen: object) -> object:
+        """Numba notices changes to a function's own file, but not to the files that it calls."""
+        called = {
+            each.__wrapped__ for each in self._py_func.__globals__.values() if _is_compiled(each)
+        }
+        files = sorted({inspect.getfile(each) for each in called})
+        return super()._index_key(signature, codegen), tuple(map(_checksum, files))
 
     def load_overload(self, signature: object, context: object) -> object:
         try:

@@ -16,7 +16,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.people import find_people
 from grasp_app.perception.runtime import has_cuda, thread_count
 from grasp_app.perception.things import ThingFinder
-from grasp_app.perception.tracker import Track
+from grasp_app.perception.track import Track
 from grasp_app.perception.views import Picture
 from grasp_app.settings.layers import load_settings
 from grasp_app.training.paper_network import PaperNetwork

@@ -164,7 +164,7 @@ class KnownObject:
     def size(self) -> Array:
         return np.array(self.spec.size)
 
-    @property
+    @cached_property
     def radius(self) -> float:
         """The radius, in metres, of a sphere about the object's origin that holds it."""
         return float(np.linalg.norm(self.size) / 2)

@@ -97,6 +97,22 @@ class Mesh:
         return np.asarray(self.vertices[np.unique((directions @ self.vertices.T).argmax(axis=1))])
 
     @cached_property
+    def inner_points(self) -> Array:
+        """Points that lie well inside the solid."""
+        return np.vstack(
+            [(piece + piece.mean(axis=0)) / 2 for piece in self.pieces or (self.hull,)]
+        )
+
+    def holds(self, points: Array) -> Array:
+        """Says which points lie in the solid, to within a few percent of its size."""
+        directions = unit(np.random.default_rng(0).normal(size=(100, 3)))
+        directions = np.vstack([directions / (self.size + 1e-6), np.eye(3), -np.eye(3)]).T
+        limits = ((piece @ directions).max(axis=0) for piece in self.pieces or (self.hull,))
+        return np.asarray(
+            np.any([(points @ directions < each).all(axis=1) for each in limits], axis=0)
+        )
+
+    @cached_property
     def diameter(self) -> float:
         """The greatest distance between two of its points."""
         return float(np.linalg.norm(self.hull[:, None] - self.hull, axis=2).max())

@@ -1,15 +1,20 @@
 """The frozen DINOv2 backbone that every object's head shares."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import onnxruntime
+from safetensors import safe_open
 
 from grasp_app.files import assets
 from grasp_app.geometry import Array
+from grasp_app.perception.backbone_kernels import IntegerLayers, write_weights
+from grasp_app.perception.head_kernels import in_tiles
 from grasp_app.perception.runtime import has_cuda, open_network, thread_count
+from grasp_app.simd import has_dot_products
 
 PATCH = 14
 """Pixels along the side of one feature cell."""
@@ -24,9 +29,10 @@ _STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
 _USUAL_MEDIAN, _WHITE = 110, 250  # Grey levels of a well-exposed picture: its median and its top.
 _MIN_GAIN = 1.5  # A smaller factor of brightness hardly changes the features.
 _MAX_GAIN = 8  # A larger one shows only noise.
+_SHARED_FROM = 450  # Patches from which one pass is split among threads. Fewer run side by side.
 
 
-def _open_backbone(int8: bool, threads: int) -> onnxruntime.InferenceSession:
+def _open_graph(int8: bool, threads: int) -> onnxruntime.InferenceSession:
     """Opens the backbone's ONNX file, which is built from the hub's weights the first time."""
     folder = assets.BACKBONE.folder()
 
@@ -35,45 +41,57 @@ def _open_backbone(int8: bool, threads: int) -> onnxruntime.InferenceSession:
 
         write_graph(folder / "model.safetensors", LAYERS, file, int8)
 
-    file = folder / f"features-v1-{'int8' if int8 else 'float32'}.onnx"
+    file = folder / f"features-v2-{'int8' if int8 else 'float32'}.onnx"
     return assets.converted(file, write, partial(open_network, threads=threads))
+
+
+def _open_kernels() -> IntegerLayers:
+    folder = assets.BACKBONE.folder()
+    write = partial(write_weights, folder / "model.safetensors", max(LAYERS), _MEAN, _STD)
+    return assets.converted(folder / "integers-v1.npz", write, partial(IntegerLayers, taps=LAYERS))
 
 
 @cache
 def _positions(rows: int, columns: int) -> Array:
-    """Resamples the backbone's learned position code to a grid of patches of this size."""
-    from safetensors import safe_open
-
+    """Gives what is added to each token: the learned position code, resampled to a grid of this
+    size, and the class token or the patches' bias."""
     with safe_open(assets.BACKBONE.folder() / "model.safetensors", "np") as weights:
         learned = weights.get_tensor("embeddings.position_embeddings")[0]
         first = weights.get_tensor("embeddings.cls_token")[0] + learned[:1]
-        # The graph adds the patches' bias to every token, but the class token has none.
-        first -= weights.get_tensor("embeddings.patch_embeddings.projection.bias")
+        bias = weights.get_tensor("embeddings.patch_embeddings.projection.bias")
     planes = learned[1:].T.reshape(-1, 37, 37)
     grid = [cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_CUBIC) for plane in planes]
-    return np.vstack([first, np.stack(grid, axis=-1).reshape(rows * columns, -1)])
+    return np.vstack([first, np.stack(grid, axis=-1).reshape(rows * columns, -1) + bias])
 
 
 class Backbone:
-    """Turns an image into features. It runs in 8-bit integers unless there is a GPU."""
+    """Turns an image into features. It runs in 8-bit integers unless there is a GPU: in our own
+    kernels where the processor allows, and otherwise in ONNX Runtime."""
 
     def __init__(self, int8: bool | None = None, threads: int | None = None) -> None:
         int8 = not has_cuda() if int8 is None else int8
-        self._network = _open_backbone(int8, threads or thread_count())
+        self._threads = threads or thread_count()
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._network = (
+            _open_kernels() if int8 and has_dot_products() else _open_graph(int8, self._threads)
+        )
 
     def __call__(self, image: Array) -> Array:
-        """Gives the (rows, columns, CHANNELS) features of an RGB image whose sides are multiples
-        of PATCH."""
+        """Gives the (rows, columns, CHANNELS) features of an 8-bit RGB image whose sides are
+        multiples of PATCH."""
         rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
-        pixels = ((image - _MEAN) / _STD).reshape(rows, PATCH, columns, PATCH * 3)
-        patches = pixels.swapaxes(1, 2).reshape(rows * columns, -1)
+        squares = image.reshape(rows, PATCH, columns, PATCH * 3).swapaxes(1, 2)
+        patches = np.ascontiguousarray(squares).reshape(rows * columns, -1)
+        return self._tokens(patches, _positions(rows, columns))[1:].reshape(rows, columns, CHANNELS)
+
+    def _tokens(self, patches: Array, positions: Array) -> Array:
+        if isinstance(self._network, IntegerLayers):
+            parts = self._threads if len(patches) >= _SHARED_FROM else 1
+            return self._network(patches, positions, self._pool.map if parts > 1 else map, parts)
+        pixels = (patches - np.tile(_MEAN, PATCH**2)) / np.tile(_STD, PATCH**2)
         # A row of zeros stands where the class token goes.
-        inputs = {
-            "patches": np.pad(patches, ((1, 0), (0, 0)))[None],
-            "positions": _positions(rows, columns),
-        }
-        features: Array = self._network.run(None, inputs)[0]
-        return features[0, 1:].reshape(rows, columns, CHANNELS)
+        inputs = {"patches": np.pad(pixels, ((1, 0), (0, 0)))[None], "positions": positions}
+        return np.asarray(self._network.run(None, inputs)[0][0])
 
 
 @cache
@@ -92,6 +110,11 @@ class EncodedImage:
     @cached_property
     def features(self) -> Array:
         return shared_backbone()(self.image)
+
+    @cached_property
+    def tiles(self) -> Array:
+        """The features as the integer heads take them."""
+        return in_tiles(np.ascontiguousarray(self.features).reshape(-1, CHANNELS))
 
     @property
     def well_exposed(self) -> "EncodedImage":

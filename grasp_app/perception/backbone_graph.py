@@ -63,9 +63,8 @@ class _Graph:
 
     def embedding(self) -> str:
         kernel = self.weights["embeddings.patch_embeddings.projection.weight"]
-        bias = self.weights["embeddings.patch_embeddings.projection.bias"]
         projected = self.add("MatMul", "patches", kernel.transpose(2, 3, 1, 0).reshape(-1, _WIDTH))
-        return self.add("Add", self.add("Add", projected, bias), "positions")
+        return self.add("Add", projected, "positions")
 
 
 def write_graph(weights: Path, layers: Sequence[int], file: Path, int8: bool) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.jit import compiled
@@ -22,6 +21,7 @@ from grasp_app.perception.descriptors import (
     describe,
     evenly_lit,
 )
+from grasp_app.perception.distances import squared_distances
 from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.spotting import identity_chances
 from grasp_app.perception.stored_views import StoredViews, stored_views
@@ -72,7 +72,7 @@ class CloseLook:
         patches = stored.patches(stored.nearest(pose.rotation, _NEIGHBOURS))
         odds, points = self._odds(stored, patches), stored.points[patches]
         for reach in (2.0, 1.0):
-            gaps = cdist(_CELLS, self._grid.project(pose.apply(points)), "sqeuclidean") / reach**2
+            gaps = squared_distances(_CELLS, self._grid.project(pose.apply(points))) / reach**2
             spacing = pose.position[2] / self._grid.focal
             matches = self._matches(odds, points, spacing, 1 / np.square(np.square(1 + gaps)))
             pose = self._fitted(known, pose, matches)
@@ -115,9 +115,9 @@ class CloseLook:
         drawing = draw(known.mesh, pose, self._grid)
         shown = drawing.spread(known.mesh.vertices).reshape(-1, 3)
         covered = drawing.mask.ravel() & self._seen
-        near = (cdist(shown, stored.points[patches]) < _NEAR * drawing.pixel_size) & covered[
-            :, None
-        ]
+        near = (
+            squared_distances(shown, stored.points[patches]) < (_NEAR * drawing.pixel_size) ** 2
+        ) & covered[:, None]
         odds = self._odds(stored, patches) / _NEIGHBOURS
         return covered, (odds * near).sum(axis=1), (odds * ~near).sum(axis=1)
 

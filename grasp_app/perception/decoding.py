@@ -1,5 +1,6 @@
 """Decodes as DOPE does: it finds the belief maps' peaks, and groups them into cuboids."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import GraspAppError
-from grasp_app.geometry import Array, Pose, unit
+from grasp_app.geometry import Array, Pose
 
 MIN_POINTS = 4  # Of the nine. Three points fit up to four poses.
 _MIN_BELIEF = 0.1  # At a peak, from 0 to 1. It is DOPE's own threshold.
@@ -23,22 +24,25 @@ def find_peaks(belief: Array) -> Array:
     belief = np.ascontiguousarray(belief, np.float32)
     is_peak = (belief >= cv2.dilate(belief, np.ones((5, 5), np.uint8))) & (belief > _MIN_BELIEF)
     peaks: list[list[float]] = []
-    for y, x in sorted(np.argwhere(is_peak), key=lambda cell: -belief[tuple(cell)]):
+    for y, x in sorted(zip(*np.nonzero(is_peak), strict=True), key=lambda cell: -belief[cell]):
         if all(abs(x - other[0]) + abs(y - other[1]) > 2 for other in peaks):  # Not a tie's twin.
             peaks.append([*summit(belief, x, y), belief[y, x]])
-    return np.reshape(peaks, (-1, 3))
+    return np.array(peaks, float).reshape(-1, 3)
 
 
 def summit(belief: Array, x: int, y: int) -> tuple[float, float]:
     """Places the peak at this cell to a fraction of a cell. It is exact for a Gaussian."""
-    logs = np.log(np.pad(belief, 1, mode="reflect")[y : y + 3, x : x + 3] + 1e-9)
-    return x + _vertex(logs[1]), y + _vertex(logs[:, 1])
+    return x + _vertex(belief[y], x), y + _vertex(belief[:, x], y)
 
 
-def _vertex(values: Array) -> float:
-    """Gives the offset from the middle of three values to the top of the parabola through them."""
-    before, middle, after = values
-    return float(np.clip((after - before) / 2 / max(2 * middle - before - after, 1e-6), -1, 1))
+def _vertex(line: Array, at: int) -> float:
+    """Gives the offset from a cell to the top of the parabola through three logarithms."""
+    if not 0 < at < len(line) - 1:
+        return 0.0
+    before, middle, after = (
+        math.log(max(value, 0) + 1e-9) for value in line[at - 1 : at + 2].tolist()
+    )
+    return min(max((after - before) / 2 / max(2 * middle - before - after, 1e-6), -1), 1)
 
 
 def group_cuboids(beliefs: Array, fields: Array) -> Array:
@@ -49,20 +53,27 @@ def group_cuboids(beliefs: Array, fields: Array) -> Array:
 
 def group_peaks(peaks: Sequence[Array], fields: Array, max_field_miss: float) -> Array:
     """Makes a cuboid of each centre. A corner joins the nearest one that its field points to."""
-    centres = peaks[8][:, :2]
+    centres = [complex(x, y) for x, y, _ in peaks[8].tolist()]
     cuboids = np.full((len(centres), 9, 2), np.nan)
-    cuboids[:, 8] = centres
+    cuboids[:, 8] = peaks[8][:, :2]
     for corner in range(8):
-        for x, y, _ in peaks[corner]:
-            offsets = centres - (x, y)
-            misses = np.linalg.norm(
-                unit(offsets) - unit(fields[round(y), round(x), corner]), axis=1
-            )
-            free = (misses < max_field_miss) & np.isnan(cuboids[:, corner, 0])
-            if free.any():
-                nearest = np.where(free, np.linalg.norm(offsets, axis=1), np.inf).argmin()
+        free = set(range(len(centres)))
+        for x, y, _ in peaks[corner].tolist():
+            field = _direction(complex(*fields[round(y), round(x), corner]))
+            offsets = {k: centres[k] - complex(x, y) for k in free}
+            fitting = [
+                (abs(to), k)
+                for k, to in offsets.items()
+                if abs(_direction(to) - field) < max_field_miss
+            ]
+            if fitting:
+                free.remove(nearest := min(fitting)[1])
                 cuboids[nearest, corner] = x, y
     return cuboids
+
+
+def _direction(offset: complex) -> complex:
+    return offset / max(abs(offset), 1e-12)
 
 
 def cuboid_pose(pixels: Array, cuboid: Array, intrinsics: Intrinsics) -> Pose:

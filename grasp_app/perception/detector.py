@@ -17,7 +17,7 @@ from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.backbone import PATCH, shared_backbone
 from grasp_app.perception.constraints import fit_depth, is_seen_through
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
-from grasp_app.perception.heads import STRIDE, Head, Maps, cells_to_pixels, open_head
+from grasp_app.perception.heads import STRIDE, Head, cells_to_pixels, open_head
 from grasp_app.perception.instances import fit_instance
 from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.proposals import Sighting, best_supported, group_cells, outline
@@ -38,6 +38,7 @@ look, and four more if two poses are then still in the running."""
 _STRONG = 0.75  # The mean of a find's mask above which it is judged before fainter ones.
 _COVERED = 0.8  # The share of a find on certain objects above which it is not worth a look.
 _SAME_PIXELS = 0.55  # The share of two silhouettes that both cover, above which one is wrong.
+_SAME_SPACE = 0.25  # The share of one solid that lies in another, above which one is wrong.
 _USUAL = 0.83  # A good pose's agreement and share in view. The paper's network gives neither.
 _CUBOID_ERROR = np.diag([0.01] * 3 + [np.radians(5)] * 3) ** 2
 """The covariance of an unrefined cuboid: 1 cm and 5 degrees."""
@@ -167,13 +168,14 @@ class Detector:
         """Looks for all objects in one pass over the whole picture."""
         if not self._heads:
             return []
-        view, seen, features = picture.wide.view, picture.wide.seen, picture.wide.encoded.features
+        view, seen, image = picture.wide.view, _at_cells(picture.wide.seen), picture.wide.encoded
+        _ = image.tiles  # Worked out here, and not by each thread.
 
         def of_one(head: Head) -> list[Find]:
-            maps, finds = _masked(head(features), seen), []
-            for cells in group_cells(maps):
+            (mask, to_centre), finds = head.survey(image), []
+            for cells in group_cells(mask * seen, to_centre):
                 rays = view.intrinsics.rays(cells_to_pixels(np.vstack([cells - 0.5, cells + 0.5])))
-                finds.append(Find(head, rays, float(maps.mask[cells[:, 1], cells[:, 0]].mean())))
+                finds.append(Find(head, rays, float(mask[cells[:, 1], cells[:, 0]].mean())))
             return finds
 
         return [find for some in self._pool.map(of_one, self._heads) for find in some]
@@ -195,12 +197,13 @@ class Detector:
         if beside:
             usable &= ~outline(beside.known, beside.pose, view, view.intrinsics.size)
         maps = head(self._backbone(image[:, :: -1 if mirrored else 1]))
-        maps = _masked(maps.mirrored() if mirrored else maps, usable)
+        maps = maps.mirrored() if mirrored else maps
+        maps = replace(maps, mask=maps.mask * _at_cells(usable))
 
         def centrality(cells: Array) -> float:
             return float(np.exp(-((cells / ZOOM_PATCHES - 1) ** 2).sum(axis=1) * 4).sum())
 
-        groups = group_cells(maps)
+        groups = group_cells(maps.mask, maps.to_centre)
         return Sighting(head, view, maps, max(groups, key=centrality), mirrored) if groups else None
 
     def _judge(
@@ -279,10 +282,8 @@ def _explained(find: Find, sure: list[Estimate]) -> bool:
     return bool(np.mean(np.greater(covered, 0)) > _COVERED)
 
 
-def _masked(maps: Maps, usable_pixels: Array) -> Maps:
-    return replace(
-        maps, mask=maps.mask * usable_pixels[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
-    )
+def _at_cells(pixels: Array) -> Array:
+    return pixels[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
 
 
 def overlap(a: Estimate, b: Estimate) -> bool:
@@ -292,7 +293,14 @@ def overlap(a: Estimate, b: Estimate) -> bool:
         core = (outer.pose.inverse() @ inner.pose).apply(inner.known.cuboid * 0.2)
         return bool((np.abs(core) < outer.known.size / 2).all(axis=1).any())
 
-    return core_inside(a, b) or core_inside(b, a)
+    def solid_inside(inner: Estimate, outer: Estimate) -> bool:
+        points = (outer.pose.inverse() @ inner.pose).apply(inner.known.mesh.inner_points)
+        return bool(outer.known.mesh.holds(points).mean() > _SAME_SPACE)
+
+    # One object may stand well within the box of another that has a handle or a spout.
+    return (core_inside(a, b) or core_inside(b, a)) and (
+        a.name == b.name or solid_inside(a, b) or solid_inside(b, a)
+    )
 
 
 def _share_space_or_pixels(a: Estimate, b: Estimate) -> bool:

@@ -20,7 +20,8 @@ millimetre by which a scan is off."""
 
 def turned(covariance: Array, pose: Pose) -> Array:
     """Turns a covariance of pose steps into the frame that `pose` maps to."""
-    turn = np.kron(np.eye(2), pose.rotation)
+    turn = np.zeros((6, 6))
+    turn[:3, :3] = turn[3:, 3:] = pose.rotation
     return np.asarray(turn @ covariance @ turn.T)
 
 

@@ -4,14 +4,15 @@ from contextlib import suppress
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.objects.raster import draw
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose, group_cuboids
+from grasp_app.perception.distances import squared_distances
 from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.heads import Head, Maps, cells_to_pixels
+from grasp_app.perception.three_points import supports, three_point_poses
 from grasp_app.perception.views import View
 
 _ON_OBJECT = 0.35  # The mask's chance above which a cell counts. It is low, as refining weeds out.
@@ -26,15 +27,15 @@ _PLAUSIBLE_CELLS = 3.0  # How far a rough pose may put a surface point from its 
 _DISTINCT_ANGLE = np.radians(20)  # Poses that differ by less would refine to the same one.
 
 
-def group_cells(maps: Maps) -> list[Array]:
+def group_cells(mask: Array, to_centre: Array) -> list[Array]:
     """Groups an object's cells by the centre that they point to. Each group is (N, 2) x and y."""
-    on_object = maps.mask > _ON_OBJECT
-    cells, offsets = np.argwhere(on_object)[:, ::-1], maps.to_centre[on_object]
+    on_object = mask > _ON_OBJECT
+    cells, offsets = np.argwhere(on_object)[:, ::-1], to_centre[on_object]
     votes, slack = cells + offsets, 2 + 0.45 * np.linalg.norm(offsets, axis=1)
     groups: list[Array] = []
     while len(cells) >= _MIN_CELLS and len(groups) < _MAX_INSTANCES:
         seeds = votes[:: len(votes) // 100 + 1]
-        backers = cdist(seeds, votes) < slack
+        backers = squared_distances(seeds, votes) < slack**2
         members = backers[backers.sum(axis=1).argmax()]
         if members.sum() < _MIN_CELLS:
             break
@@ -63,9 +64,7 @@ class Sighting:
         self._grid = view.intrinsics.resized(*maps.mask.shape[::-1])  # One pixel for each cell.
         x, y = cells.T
         self._chances = head.landmark_chances(maps.embedding[y, x])
-        gaps = cdist(head.landmarks, head.landmarks)
-        self._spacing = float(np.partition(gaps, 1)[:, 1].mean())
-        self._neighbours = gaps < 1.9 * self._spacing
+        self._spacing, self._neighbours = head.spacing, head.neighbours
 
     def visibility(self, points: Array) -> Array:
         """Gives the chance that the object shows at each of these points of the camera's frame."""
@@ -84,8 +83,8 @@ class Sighting:
         )
         inside, (x, y) = drawing.mask, self._cells.T
         near = (
-            cdist(drawing.spread(self.known.mesh.vertices)[y, x], self._landmarks)
-            < 1.5 * self._spacing
+            squared_distances(drawing.spread(self.known.mesh.vertices)[y, x], self._landmarks)
+            < (1.5 * self._spacing) ** 2
         )
         agreement = ((self._chances * near).sum(axis=1) * inside[y, x]).mean()
         return float(agreement), float(self._maps.mask[inside].sum() / max(inside.sum(), 1))
@@ -94,7 +93,7 @@ class Sighting:
         """Matches each cell to its place on the surface, near where this pose would have it."""
         view = View(self._grid, self._view.view_from_camera)
         pixels = self._grid.project((view.view_from_camera @ pose).apply(self._landmarks))
-        near = np.exp(-cdist(self._cells, pixels, "sqeuclidean") / 2 / _PLAUSIBLE_CELLS**2)
+        near = np.exp(-squared_distances(self._cells, pixels) / 2 / _PLAUSIBLE_CELLS**2)
         points, chance = self._points_near((self._chances * near).argmax(axis=1))
         whitening = np.broadcast_to(np.eye(2) / _CELL_ERROR, (len(points), 2, 2))
         return Matches(points, self._cells.astype(float), whitening, chance), view
@@ -153,36 +152,25 @@ class Sighting:
         if len(points) < 6:
             return []
         draws = np.random.default_rng(0).choice(len(points), (_DRAWS, 3), p=chance / chance.sum())
-        guesses = []
-        for draw_ in draws[np.ptp(cells[draws], axis=1).min(axis=1) > 0]:
-            _, turns, shifts = cv2.solveP3P(
-                points[draw_], cells[draw_], self._grid.matrix, np.zeros(5), cv2.SOLVEPNP_AP3P
-            )
-            guesses += [Pose.at(s.ravel(), t.ravel()) for t, s in zip(turns, shifts, strict=True)]
-        guesses = [
-            g
-            for g in guesses
-            if g.position[2] > self.known.radius and np.isfinite(g.rotation).all()
-        ]
-        if not guesses:
-            return []
-        rotations = np.array([guess.rotation for guess in guesses])
         some = slice(None, None, len(points) // _VOTERS + 1)
-        placed = (
-            rotations @ points[some].T + np.array([guess.position for guess in guesses])[..., None]
+        rays = (cells - self._grid.matrix[:2, 2]) / self._grid.focal
+        guesses = three_point_poses(
+            points, rays, draws[np.ptp(cells[draws], axis=1).min(axis=1) > 0]
         )
-        u, v, w = (self._grid.matrix @ placed).swapaxes(0, 1)
-        misses = (u / w - cells[some, 0]) ** 2 + (v / w - cells[some, 1]) ** 2
-        support = np.maximum(1 - misses / (2 * _NEAR_CELLS**2), 0) @ chance[some]
+        guesses = guesses[guesses[:, 2, 3] > self.known.radius]
+        voters = points[some].copy(), rays[some].copy(), chance[some].copy()
+        support = supports(guesses, *voters, np.sqrt(2) * _NEAR_CELLS / self._grid.focal)
         whitening = np.broadcast_to(np.eye(2) / _CELL_ERROR, (len(points), 2, 2))
         matches = Matches(points, cells, whitening, chance)
-        best = _distinct([guesses[i] for i in np.argsort(-support)[:40]], count + 1)
+        best = _distinct(
+            [Pose(g[:, :3], g[:, 3]) for g in guesses[np.argsort(-support)[:40]]], count + 1
+        )
         return [fit_pose(guess, matches, self._grid)[0] for guess in best]
 
 
 def best_supported(poses: list[Pose], sightings: list[Sighting], count: int) -> list[Pose]:
-    supports = {pose: np.mean([each.support(pose) for each in sightings], axis=0) for pose in poses}
-    merit = {pose: float(np.prod(support ** (1, 0.3))) for pose, support in supports.items()}
+    shares = {pose: np.mean([each.support(pose) for each in sightings], axis=0) for pose in poses}
+    merit = {pose: float(np.prod(support ** (1, 0.3))) for pose, support in shares.items()}
     floor = max([_MIN_AGREEMENT, *(0.3 * value for value in merit.values())])
     return _distinct(sorted((p for p in poses if merit[p] > floor), key=lambda p: -merit[p]), count)
 

@@ -10,12 +10,14 @@ import cv2
 import numpy as np
 
 from grasp_app.boxes import Box, unhidden
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects.catalogue import KnownObject
-from grasp_app.objects.raster import Drawing, draw
+from grasp_app.objects.raster import draw
 from grasp_app.perception import matching
 from grasp_app.perception.estimates import turned
 from grasp_app.perception.fitting import Matches, fit_pose
+from grasp_app.perception.lighting import lit
 from grasp_app.perception.matching import AGREEMENT, PATCH, PLACE, SHIFT, STAKE, WEIGHT, WHITENING
 from grasp_app.perception.views import Picture, View
 
@@ -42,6 +44,8 @@ _MARGIN = 14  # Pixels around the object, so that the longest search stays in th
 _SETTLED = 0.3  # A round that moves it less than this share of the reach is the level's last.
 _PATCHES, _OUTLINE_POINTS = 220, 120  # Samples in each round, which bound its time.
 _CORRELATED = 6.0  # Neighbouring matches share their errors: this many count as one.
+_SQUARE, _UNKNOWN = np.ones((PATCH, PATCH), np.uint8), np.eye(6)
+_TRUST = slice(WEIGHT, STAKE + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +92,20 @@ def refine(
     return fit
 
 
+def confirm(
+    picture: Picture,
+    known: KnownObject,
+    camera_from_object: Pose,
+    level: Level,
+    visibility: Visibility | None,
+) -> Fit | None:
+    """Refines a pose by one round, or gives None if it needs more."""
+    comparison = Comparison(picture, known, camera_from_object, level, visibility)
+    fit = comparison.improve(camera_from_object, None)
+    moved = comparison.pixels_between(camera_from_object, fit.camera_from_object)
+    return fit if moved < _SETTLED * level.reach else None
+
+
 def behind(screens: Sequence[Box], known: KnownObject, camera_from_object: Pose) -> Visibility:
     """Gives the visibility of an object that these boxes, in the camera's frame, may hide."""
     hull = camera_from_object.apply(known.mesh.rough_hull * 1.2)
@@ -113,28 +131,28 @@ class Comparison:
         visibility: Visibility | None,
     ) -> None:
         self._mesh, self._reach, self._visibility = known.mesh, level.reach, visibility
-        hull = pose.apply(known.mesh.hull)
-        native = picture.frame.intrinsics.focal / View.around(hull, 1, 1).intrinsics.focal
-        size = int(np.clip(1.4 * native, COARSE.size, level.size))  # Enlarging adds no detail.
-        self.view = View.around(hull, size + 2 * _MARGIN, size / (size + 2 * _MARGIN))
+        tight = View.around(pose.apply(known.mesh.hull), 1, 1)
+        native = picture.frame.intrinsics.focal / tight.intrinsics.focal
+        size = int(min(max(1.4 * native, COARSE.size), level.size))  # Enlarging adds no detail.
+        side = size + 2 * _MARGIN
+        self.view = View(
+            Intrinsics.ideal(side, side, size * tight.intrinsics.focal), tight.view_from_camera
+        )
         image, seen = picture.cut(self.view)
         self._blur = max(0.8, 0.8 * size / max(native, 20))
-        self._image = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.6)
+        self._image = cv2.GaussianBlur(image.astype(np.float32), (5, 5), 0.6)
         self._seen: Array = cv2.erode(seen.view(np.uint8), np.ones((5, 5), np.uint8))
-        mean = cv2.blur(self._image, (PATCH, PATCH), anchor=(0, 0))
-        variance = cv2.blur(self._image**2, (PATCH, PATCH), anchor=(0, 0)) - mean**2
-        self._spread = PATCH * np.sqrt(cv2.transform(variance, np.ones((1, 3))) + 3)
+        self._planes = matching.planes_and_spread(self._image)
 
     def pixels_between(self, a: Pose, b: Pose) -> float:
-        camera, corners = self.view.intrinsics, self._mesh.rough_hull
-        before, after = (
-            camera.project((self.view.view_from_camera @ pose).apply(corners)) for pose in (a, b)
-        )
-        return float(np.abs(before - after).max())
+        turn = self.view.view_from_camera
+        before, after = ((turn @ pose).apply(self._mesh.rough_hull) for pose in (a, b))
+        shifts = before / before[:, 2:] - after / after[:, 2:]
+        return float(np.abs(shifts).max() * self.view.intrinsics.focal)
 
     def improve(self, camera_from_object: Pose, prior: tuple[Pose, Array] | None) -> Fit:
         if (found := self.compare(camera_from_object)) is None:
-            return Fit(camera_from_object, np.eye(6), 0, 0, 0, 0)
+            return Fit(camera_from_object, _UNKNOWN, 0, 0, 0, 0)
         view_from_camera = self.view.view_from_camera
         if prior:
             prior = view_from_camera @ prior[0], turned(prior[1], view_from_camera)
@@ -153,84 +171,50 @@ class Comparison:
         pose = view_from_camera @ camera_from_object
         drawing = draw(self._mesh, pose, camera)
         mask = drawing.mask.view(np.uint8)
-        if np.count_nonzero(mask & self._seen) < 4 * PATCH**2:
+        usable = mask & self._seen
+        if np.count_nonzero(usable) < 4 * PATCH**2:
             return None
-        drawn = self._lit(drawing, pose)
+        drawn = lit(drawing, self._image, usable, self._blur)
 
-        corners = self._patch_corners(mask)
-        patches = matching.match_patches(drawn, self._image, self._spread, corners, self._reach)
+        fits = cv2.erode(usable, _SQUARE, anchor=(0, 0))
+        corners = matching.patch_corners(fits, self._reach + 1, _PATCHES)
+        patches = matching.match_patches(drawn, self._image, *self._planes, corners, self._reach)
         x, y = (corners + PATCH // 2).T
-        depth = (drawing.depth[y, x] + drawing.depth[y - 1, x - 1]) / 2
-        print_matches = self._matches(patches, depth, pose, patches[:, PLACE])
+        print_depth = (drawing.depth[y, x] + drawing.depth[y - 1, x - 1]) / 2
 
-        pixels, normals = _outline(mask)
-        x, y = pixels.T
-        # The true outline lies beyond the last pixel centre that the mesh covers.
-        places = pixels + normals * np.abs(normals).max(axis=1, keepdims=True) / 2
+        contour = max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
+        pixels, places, normals = matching.outline_samples(contour.reshape(-1, 2), _OUTLINE_POINTS)
         edges = matching.match_outline(drawn, self._image, places, normals, self._reach)
-        edges[:, [WEIGHT, STAKE]] *= self._seen[y, x, None]
-        edge_matches = self._matches(edges, drawing.depth[y, x], pose, places - 5 * normals)
+        x, y = pixels.T
+        in_picture = self._seen[y, x]
+        edges[:, _TRUST] *= in_picture[:, None]
 
-        return print_matches + edge_matches, Fit(
-            camera_from_object,
-            np.eye(6),
-            _agreement(patches),
-            float(patches[:, STAKE].sum()),
-            _agreement(edges),
-            float(self._seen[y, x].mean()),
-        )
-
-    def _matches(self, rows: Array, depth: Array, pose: Pose, probes: Array) -> Matches:
-        """Makes matches of a search's rows, and discounts those whose probe pixel is hidden."""
-        lens = np.linalg.inv(self.view.intrinsics.matrix)
-
-        def points(pixels: Array) -> Array:
-            return np.asarray((pixels @ lens[:, :2].T + lens[:, 2]) * depth[:, None])
-
-        if self._visibility and len(rows):
-            chance = self._visibility(self.view.view_from_camera.inverse().apply(points(probes)))
-            rows[:, [WEIGHT, STAKE]] *= np.clip(chance * 2, 0.03, 1)[:, None]
-        return Matches(
-            pose.inverse().apply(points(rows[:, PLACE])),
+        rows, depth = np.concatenate([patches, edges]), np.append(print_depth, drawing.depth[y, x])
+        if self._visibility:
+            probes = self._points(np.concatenate([patches[:, PLACE], places - 5 * normals]), depth)
+            chance = self._visibility(view_from_camera.inverse().apply(probes))
+            rows[:, _TRUST] *= np.clip(chance * 2, 0.03, 1)[:, None]
+        matches = Matches(
+            pose.inverse().apply(self._points(rows[:, PLACE], depth)),
             rows[:, PLACE] + rows[:, SHIFT],
             rows[:, WHITENING].reshape(-1, 2, 2),
             rows[:, WEIGHT],
         )
+        patches, edges = rows[: len(patches)], rows[len(patches) :]
+        return matches, Fit(
+            camera_from_object,
+            _UNKNOWN,
+            _agreement(patches),
+            float(patches[:, STAKE].sum()),
+            _agreement(edges),
+            np.count_nonzero(in_picture) / len(edges),
+        )
 
-    def _lit(self, drawing: Drawing, pose: Pose) -> Array:
-        """Shades the drawing with the one lamp and the tint that best explain the picture."""
-        mask = drawing.mask.view(np.uint8)
-        colours, normals = drawing.colours().astype(np.float32), drawing.spread(self._mesh.normals)
-        chosen = np.flatnonzero(mask & self._seen)
-        chosen = chosen[:: len(chosen) // 400 + 1]
-        model, seen = colours.reshape(-1, 3)[chosen], self._image.reshape(-1, 3)[chosen]
-        basis = np.column_stack([normals.reshape(-1, 3)[chosen], np.ones(len(chosen))])
-        basis *= model.mean(axis=1, keepdims=True) + 5
-        ridge = np.diag([1, 1, 1, 0]) * 0.02 * (basis[:, 3] ** 2).sum()
-        lamp = np.linalg.solve(basis.T @ basis + ridge, basis.T @ (seen.mean(axis=1) + 5))
-        shading = np.maximum(cv2.transform(normals, lamp[None]), 0.3 * abs(float(lamp[3])))
-        tint = (seen.mean(axis=0) + 5) / (shading.ravel()[chosen] @ model / len(chosen) + 5)
-        # Blurred with weights, so that nothing outside the outline bleeds in.
-        weighted = cv2.merge([*cv2.split(colours * (shading * mask)[..., None]), mask.astype("f4")])
-        *channels, weight = cv2.split(cv2.GaussianBlur(weighted, (0, 0), self._blur))
-        weight += 1e-6
-        return cv2.merge([c * np.float32(t) / weight for c, t in zip(channels, tint, strict=True)])
-
-    def _patch_corners(self, mask: Array) -> Array:
-        fits = cv2.erode(mask * self._seen, np.ones((PATCH, PATCH), np.uint8), anchor=(0, 0))
-        border = self._reach + 1
-        fits = fits[border : -border - PATCH, border : -border - PATCH]
-        step = max(round(np.sqrt(np.count_nonzero(fits) / _PATCHES)), 3)
-        return np.ascontiguousarray(np.argwhere(fits[::step, ::step])[:, ::-1] * step + border)
-
-
-def _outline(mask: Array) -> tuple[Array, Array]:
-    """Gives pixels along the mask's edge, and the outward normal at each."""
-    contour = max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
-    pixels = contour.reshape(-1, 2)
-    along = np.roll(pixels, -3, axis=0) - np.roll(pixels, 3, axis=0)
-    step = max(len(pixels) // _OUTLINE_POINTS, 2)
-    return pixels[::step], unit(along[::step, ::-1] * [-1.0, 1.0])
+    def _points(self, pixels: Array, depth: Array) -> Array:
+        """Gives the points of the view's frame that are at these pixels and depths."""
+        lens, rays = self.view.intrinsics.matrix, np.ones((len(pixels), 3))
+        rays[:, :2] = (pixels - lens[0, 2]) / lens[0, 0]
+        return np.asarray(rays * depth[:, None])
 
 
 def _agreement(rows: Array) -> float:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.backbone import PATCH, EncodedImage, shared_backbone
 from grasp_app.perception.descriptors import EVEN, SHARPNESS, Descriptors, describe, evenly_lit
+from grasp_app.perception.distances import squared_distances
 from grasp_app.perception.views import WIDE_PATCHES, Picture, View
 
 _MOST_PATCHES = 3000  # In the finest view. A picture of 1920x1080 is then 1022 pixels across.
@@ -117,7 +117,7 @@ def spots_in(view: View, found: Descriptors, prototypes: Array) -> Iterator[Spot
     centres, extents = cells + found.to_centre.reshape(-1, 2), found.extent.ravel()
     voters = np.flatnonzero(chances.max(axis=1) > _LIKELY)
     seeds = voters[(extents[voters] > _EXTENTS[0]) & (extents[voters] < _EXTENTS[1])]
-    gaps = cdist(centres[seeds], centres, "sqeuclidean").astype("f4") / extents[seeds, None] ** 2
+    gaps = squared_distances(centres[seeds], centres) / extents[seeds, None] ** 2
     gaps += np.log(extents[seeds, None] / extents) ** 2 / 2
     members = np.exp(-np.minimum(gaps / _SAME_BOX**2, 30))
     strengths = members @ chances / (members.sum(axis=1, keepdims=True) + _DOUBT)

@@ -1,124 +1,132 @@
-"""Follows objects from frame to frame by render and compare alone, and detects only when lost."""
+"""Follows all objects through a video, while the detector looks for more beside it."""
 
-from dataclasses import dataclass, replace
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 
 import numpy as np
 
 from grasp_app.cameras.frames import Frame
-from grasp_app.geometry import Array, Pose
-from grasp_app.perception.constraints import fit_depth
 from grasp_app.perception.detector import Detection, Detector, overlap
-from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
-from grasp_app.perception.refiner import Level, Visibility, refine
+from grasp_app.perception.estimates import Estimate, Rejection
+from grasp_app.perception.track import MAX_GAP, Track
 from grasp_app.perception.views import Picture
 
-_LEVELS = (Level(56, 7, 2), Level(128, 3, 2))  # The first reaches an eighth of the object's width.
-_MIN_LIKENESS = 0.35  # A drawing matches about this well by chance.
-_MAX_DROP = 0.6  # Of the likeness that the track has had so far. Less means that it has slid off.
-_MAX_GAP = 0.5  # s between frames, after which a prediction is beyond the refiner's reach.
 _SEARCH_INTERVAL, _LOST_SEARCH_INTERVAL = 2.0, 0.3
 """Seconds between runs of the slow detector: as a rule, and while an object is missing."""
-_CALM, _LIVELY = np.repeat([0.01, 0.1], 3), np.repeat([0.5, 3.0], 3)
-"""The random change of velocity in one second (m/s, rad/s), at rest and in a quick hand."""
-_SURPRISE = 9.0  # Squared standard deviations over six dimensions, of which 6 is the mean.
-_FIRST_SPEED = np.repeat([0.3, 1.0], 3)  # m/s and rad/s: a new object may be in a moving hand.
+_LAG = 0.29
+"""Seconds of video after which a search's finds are taken up. A search that ends sooner is left
+until then, so that a file gives the same poses each time."""
+_PATIENCE = 0.03  # s that one frame may take, if it waits for a search.
+_BACKLOG = (
+    30  # Frames through which a search's finds are followed at most, which bounds the memory.
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Track:
-    """A constant-velocity Kalman filter in the camera's frame."""
+class _Search:
+    """Detects in one frame on another thread, and follows what is new through the later frames."""
 
-    estimate: Estimate
-    velocity: Array
-    """The velocity, as a step of `Pose.nudged` each second."""
-    covariance: Array
-    """The 12x12 covariance of the pose, then the velocity."""
-    usual_likeness: float = 0.0
+    def __init__(self, detector: Detector, frame: Frame, tracks: list[Track]) -> None:
+        self.time, self._began, self._frames = frame.time, time.monotonic(), 0
+        self.rejections: list[Rejection] = []
+        self._worker = ThreadPoolExecutor(1)
+        self._tracks = self._worker.submit(self._detect, detector, _kept(frame), tracks)
 
-    @classmethod
-    def start(cls, estimate: Estimate) -> "Track":
-        covariance = np.diag(np.tile(_FIRST_SPEED, 2) ** 2)
-        covariance[:6, :6] = estimate.covariance
-        return cls(estimate, np.zeros(6), covariance)
+    def _detect(self, detector: Detector, frame: Frame, tracks: list[Track]) -> list[Track]:
+        detection = detector.examine(frame)
+        self.rejections = detection.rejections
+        return [Track.start(found) for found in detection.estimates if not _is_among(found, tracks)]
 
-    def pose_at(self, time: float) -> Pose:
-        return self.estimate.pose.nudged(self.velocity * (time - self.estimate.time))
+    def follow(self, frame: Frame) -> None:
+        self._frames += 1
+        if self._frames <= _BACKLOG:
+            self._tracks = self._worker.submit(_followed, self._tracks, _kept(frame))
 
-    def follow(self, picture: Picture, visibility: Visibility | None = None) -> "Track | None":
-        """Follows the object into the next picture, or gives None if it is lost."""
-        time, known = picture.frame.time, self.estimate.known
-        elapsed, expected = time - self.estimate.time, self.pose_at(time)
-        if not 0 <= elapsed <= _MAX_GAP or expected.position[2] < known.radius:
-            return None
-        fit = refine(picture, known, expected, _LEVELS, visibility)
-        if (
-            fit.likeness < max(_MIN_LIKENESS, _MAX_DROP * self.usual_likeness)
-            or fit.in_picture < 0.3
-        ):
-            return None
-        miss = expected.step_to(fit.camera_from_object)
-        # Smooths hard while the object does what was predicted, and lets go as soon as it does not.
-        for unrest in np.geomspace(_CALM, _LIVELY, 5):
-            covariance = self._predicted(elapsed, unrest)
-            spread = covariance[:6, :6] + fit.covariance
-            if miss @ np.linalg.solve(spread, miss) < _SURPRISE:
-                break
-        gain = np.linalg.solve(spread, covariance[:6]).T
-        step, covariance = gain @ miss, covariance - gain @ spread @ gain.T
-        pose = expected.nudged(step[:6])
-        estimate = Estimate(known, pose, with_size_error(fit.covariance, pose), fit.likeness, time)
-        usual = self.usual_likeness + 0.2 * (fit.likeness - self.usual_likeness)
-        return Track(estimate, self.velocity + step[6:], covariance, usual)
+    def finds(self, now: float, deadline: float) -> list[Track] | None:
+        """Gives the new tracks once they are due and ready. Frames that come faster than they were
+        filmed are held back meanwhile, but never past the deadline."""
+        on_time = self._began + now - self.time
+        wait([self._tracks], max(min(on_time, deadline) - time.monotonic(), 0))
+        return self._tracks.result() if now - self.time >= _LAG and self._tracks.done() else None
 
-    def _predicted(self, elapsed: float, unrest: Array) -> Array:
-        motion = np.kron([[1, elapsed], [0, 1]], np.eye(6))
-        noise = np.kron(
-            [[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]], np.diag(unrest**2)
-        )
-        return np.asarray(motion @ self.covariance @ motion.T + noise)
+
+def _kept(frame: Frame) -> Frame:
+    """Copies a frame, since its caller may fill the same array again."""
+    return Frame(frame.image.copy(), frame.intrinsics, frame.time)
+
+
+def _followed(tracks: Future[list[Track]], frame: Frame) -> list[Track]:
+    return [new for track in tracks.result() if (new := track.follow(Picture(frame)))]
 
 
 class Tracker:
     """Follows all known objects through frames that are given in order.
 
-    It looks for new objects now and then, and sooner after losing one.
+    It looks for new objects now and then, and sooner after losing one. A frame waits for that
+    search only if there is nothing to follow.
     """
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self.tracks: list[Track] = []
         self._rejections: list[Rejection] = []
+        self._search: _Search | None = None
         self._searched_at, self._missing = -np.inf, 0
 
     def update(self, frame: Frame) -> Detection:
-        picture = Picture(frame)
+        picture, deadline = Picture(frame), time.monotonic() + _PATIENCE
         followed = [track.follow(picture) for track in self.tracks]
-        lost = [
-            old.estimate.name for old, new in zip(self.tracks, followed, strict=True) if not new
-        ]
+        lost = followed.count(None)
         self.tracks = [track for track in followed if track]
-        self._missing += len(lost)
+        self._missing += lost
+        if not self.tracks:
+            self._search = None
+        if self._search:
+            self._attend(self._search, picture, deadline)
         interval = _LOST_SEARCH_INTERVAL if self._missing or not self.tracks else _SEARCH_INTERVAL
-        if lost or not 0 <= frame.time - self._searched_at < interval:
-            self._search(frame)
-        estimates = [fit_depth(track.estimate, picture) for track in self.tracks]
+        if not self._search and (lost or not 0 <= frame.time - self._searched_at < interval):
+            self._searched_at = frame.time
+            if self.tracks:
+                self._search = _Search(self._detector, frame, self.tracks)
+            else:
+                detection = self._detector.examine(replace(frame, depth=None))
+                finds = [Track.settled(each, picture) for each in detection.estimates]
+                self._take_up(finds, detection.rejections)
+        pairs = [track.with_depth(picture) for track in self.tracks]
+        self.tracks, estimates = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         names = {estimate.name for estimate in estimates}
         return Detection(estimates, [r for r in self._rejections if r.name not in names])
 
-    def _search(self, frame: Frame) -> None:
-        self._searched_at = frame.time
-        detection = self._detector.examine(replace(frame, depth=None))
-        self._rejections = detection.rejections
-        for found in detection.estimates:
-            rivals = [track for track in self.tracks if overlap(track.estimate, found)]
-            if not rivals:
-                self._missing = max(self._missing - 1, 0)
-            elif any(_same(track.estimate, found) for track in rivals):
-                continue
-            self.tracks = [track for track in self.tracks if track not in rivals] + [
-                Track.start(found)
-            ]
+    def _attend(self, search: _Search, picture: Picture, deadline: float) -> None:
+        now = picture.frame.time
+        if (finds := search.finds(now, deadline)) is None:
+            search.follow(picture.frame)
+            return
+        # After a very slow search, an object is sought where it was last seen.
+        resumed = (
+            Track.start(replace(each.estimate, time=now))
+            if now - each.estimate.time > MAX_GAP
+            else each
+            for each in finds
+        )
+        self._search = None
+        self._take_up([new for each in resumed if (new := each.follow(picture))], search.rejections)
+
+    def _take_up(self, finds: list[Track], rejections: list[Rejection]) -> None:
+        self._rejections = rejections
+        for found in finds:
+            if not _is_among(found.estimate, self.tracks):
+                others = [
+                    each for each in self.tracks if not overlap(each.estimate, found.estimate)
+                ]
+                self._missing = max(self._missing - (len(others) == len(self.tracks)), 0)
+                self.tracks = [*others, found]
 
 
-def _same(a: Estimate, b: Estimate) -> bool:
-    return a.name == b.name and a.pose.angle_to(b.pose) < np.radians(15)
+def _is_among(found: Estimate, tracks: list[Track]) -> bool:
+    return any(
+        each.name == found.name
+        and overlap(each, found)
+        and each.pose.angle_to(found.pose) < np.radians(15)
+        for each in (track.estimate for track in tracks)
+    )

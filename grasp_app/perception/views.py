@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from grasp_app.cameras.frames import Frame, Intrinsics
-from grasp_app.geometry import Array, Pose, Z, rotation_between
+from grasp_app.geometry import Array, Pose
+from grasp_app.jit import compiled
 from grasp_app.perception.backbone import PATCH, EncodedImage
 
 WIDE_PATCHES = 32 * 24
@@ -38,17 +39,44 @@ class View:
 
     @classmethod
     def towards(cls, direction: Array, side: int, focal: float) -> View:
-        return cls(Intrinsics.ideal(side, side, focal), Pose(rotation_between(direction, Z)))
+        return cls(Intrinsics.ideal(side, side, focal), Pose(_facing(*map(float, direction))))
 
     @classmethod
     def around(cls, points: Array, side: int, fill: float) -> View:
         """Gives a square view, `fill` of whose width these points of the camera's frame take."""
-        turn = rotation_between(points.mean(axis=0), Z)
-        turned = points @ turn.T
-        flat = turned[:, :2] / np.maximum(turned[:, 2:], 1e-3)
-        low, high = flat.min(axis=0), flat.max(axis=0)
-        focal = fill * side / max((high - low).max(), 1e-3)
-        return cls.towards(np.append((low + high) / 2, 1) @ turn, side, focal)
+        turn, extent = _framing(np.ascontiguousarray(points, float))
+        return cls(Intrinsics.ideal(side, side, fill * side / extent), Pose(turn))
+
+
+@compiled
+def _facing(x: float, y: float, z: float) -> Array:
+    """Gives the smallest rotation that turns a direction into the z axis."""
+    length = max(np.sqrt(x * x + y * y + z * z), 1e-12)
+    x, y, z = x / length, y / length, z / length
+    if z < 1e-9 - 1:
+        return np.array(((1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, -1.0)))
+    k = 1 / (1 + z)
+    return np.array(((1 - k * x * x, -k * x * y, -x), (-k * x * y, 1 - k * y * y, -y), (x, y, z)))
+
+
+@compiled
+def _framing(points: Array) -> tuple[Array, float]:
+    """Gives the rotation to a view that is centred on the points, and their extent at z = 1."""
+    x = y = z = 0.0
+    for i in range(len(points)):
+        x, y, z = x + points[i, 0], y + points[i, 1], z + points[i, 2]
+    turn = _facing(x, y, z)
+    left = top = np.inf
+    right = bottom = -np.inf
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        depth = max(turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z, 1e-3)
+        u = (turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * z) / depth
+        v = (turn[1, 0] * x + turn[1, 1] * y + turn[1, 2] * z) / depth
+        left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
+    u, v = (left + right) / 2, (top + bottom) / 2
+    x, y, z = [u * turn[0, k] + v * turn[1, k] + turn[2, k] for k in range(3)]
+    return _facing(x, y, z), max(right - left, bottom - top, 1e-3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +94,6 @@ class Picture:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self._halvings = {0: frame.image}
 
     @classmethod
     def of(cls, source: Frame | Picture) -> Picture:
@@ -83,22 +110,26 @@ class Picture:
         lens = self.frame.intrinsics
         x, y = lens.pixels_of(view.intrinsics, view.view_from_camera.rotation)
         seen = (x >= 0) & (y >= 0) & (x <= lens.width - 1) & (y <= lens.height - 1)
-        level = int(np.clip(np.log2(lens.focal / view.intrinsics.focal) + 0.2, 0, 5))
-        scale = 0.5**level
-        source = self._halved(level)
-        image = cv2.remap(
-            source, x * scale, y * scale, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-        )
-        return image, seen
+        level = int(min(max(np.log2(lens.focal / view.intrinsics.focal) + 0.2, 0), 5))
+        source = self.frame.image
+        if level:  # Only the part that is needed is halved, with room for the filter.
+            step = 2**level
+            left, right = _span(x, step, lens.width)
+            top, bottom = _span(y, step, lens.height)
+            source, x, y = source[top:bottom, left:right], (x - left) / step, (y - top) / step
+            for _ in range(level):
+                source = cv2.pyrDown(source)
+        return cv2.remap(source, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), seen
 
     def cut_channel(self, view: View, channel: Array) -> Array:
         """Cuts a view from a depth map or a mask, with no blending, and with zero outside."""
         x, y = self.frame.intrinsics.pixels_of(view.intrinsics, view.view_from_camera.rotation)
         return cv2.remap(channel, x, y, cv2.INTER_NEAREST)
 
-    def _halved(self, level: int) -> Array:
-        """Gives the image halved `level` times. Its pixel (x, y) is centred on the frame's pixel
-        (x, y) times 2**level."""
-        if level not in self._halvings:
-            self._halvings[level] = cv2.pyrDown(self._halved(level - 1))
-        return self._halvings[level]
+
+def _span(places: Array, step: int, length: int) -> tuple[int, int]:
+    """Gives the pixels that a few steps about these places take, from a multiple of the step."""
+    low, high = (
+        int(min(end, length - 1)) if end > 0 else 0 for end in (places.min(), places.max())
+    )
+    return max(low // step - 3, 0) * step, high + 4 * step

@@ -16,7 +16,7 @@ from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.person import Person, PersonFinder
 from grasp_app.perception.refiner import behind
-from grasp_app.perception.tracker import Track
+from grasp_app.perception.track import Track
 from grasp_app.perception.views import Picture
 from grasp_app.record.events import Observation
 from tasks.station import Station
