@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -43,8 +44,12 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
         return super()._index_key(signature, codegen), tuple(map(_checksum, files))
 
     def load_overload(self, signature: object, context: object) -> object:
+        # Numba's own first imports all that compiling needs, SciPy too. Loading needs only this.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
+        except OSError:
+            return None
         except (EOFError, pickle.UnpicklingError):
             with suppress(OSError):
                 self.flush()

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,13 +19,13 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array
 from grasp_app.perception.detector import Detection, Detector
 from grasp_app.perception.overlay import with_cuboids, with_regions
-from grasp_app.perception.people import find_people
 from grasp_app.perception.regions import Region
-from grasp_app.perception.things import ThingFinder
 from grasp_app.perception.tracker import Tracker
 from grasp_app.perception.views import Picture
 from grasp_app.record.run_folder import new_run_folder
-from grasp_app.record.video import video_file
+
+if TYPE_CHECKING:
+    from grasp_app.perception.things import ThingFinder
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def find_in(
     detector: Detector,
     track: bool,
     depths: DepthMaps | None,
-    thing_finder: ThingFinder | None = None,
+    thing_finder: "ThingFinder | None" = None,
 ) -> Iterator[Finding | InputError]:
     """Gives what each picture shows, with things and people if there is a finder for them. A
     picture that cannot be used comes as its error."""
@@ -132,6 +133,8 @@ def find_in(
         began, picture, things, people = time.perf_counter(), Picture(frame), None, None
         detection = tracker.update(frame) if track else detector.examine(picture)
         if thing_finder:
+            from grasp_app.perception.people import find_people  # Slow to import.
+
             people = find_people(picture)
             things = thing_finder.find(picture, detection.estimates, people)
         yield Finding(still, frame, detection, time.perf_counter() - began, things, people)
@@ -150,6 +153,8 @@ def saving(
     findings: Iterable[Finding | InputError], out: Path, explain: bool, dope: DopeResults | None
 ) -> Iterator[Finding | InputError]:
     """Passes them on, writing an overlay for each picture or video, and their JSON lines."""
+    from grasp_app.record.video import video_file  # Slow to import.
+
     folder = new_run_folder("detect", out, ["detections.jsonl", *(dope.files if dope else ())])
     videos: dict[str, Callable[[Array], None]] = {}
     with ExitStack() as files:

@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import get_args
 
-import av
 import numpy as np
 
 from grasp_app.cameras.frames import Intrinsics
@@ -107,6 +106,8 @@ def _is_video(file: Path) -> bool:
 
 def _video(file: Path) -> Iterator[tuple[float, Picture]]:
     """Gives each frame with its time in seconds."""
+    import av  # Slow to import.
+
     picture = None
     try:
         with (

@@ -61,7 +61,6 @@ def detect(
     from grasp_app.files.units import parse_length
     from grasp_app.objects.catalogue import find_object
     from grasp_app.perception.detector import Detector
-    from grasp_app.perception.things import ThingFinder
 
     if dope_json and not out:
         raise InputError("--dope-json needs --out.")
@@ -76,9 +75,12 @@ def detect(
     detector = Detector(objects, weights)
     if dope:
         dope.classes |= detector.dope_classes
-    findings = find_in(
-        sources, lens, detector, track, depths, ThingFinder(empty) if things else None
-    )
+    thing_finder = None
+    if things:
+        from grasp_app.perception.things import ThingFinder
+
+        thing_finder = ThingFinder(empty)
+    findings = find_in(sources, lens, detector, track, depths, thing_finder)
     failed = False
     for finding in saving(findings, out, explain, dope) if out else findings:
         if not isinstance(finding, Finding):

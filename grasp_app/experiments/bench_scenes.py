@@ -27,6 +27,7 @@ class BenchScene:
     target: str
     frame: Frame
     next_frame: Frame
+    empty_table: Frame
     found: list[Estimate]
     controller: MotionController
 
@@ -38,10 +39,11 @@ def bench_scenes(setup: SimulatedSetup, detector: Detector) -> Iterator[BenchSce
             frame = simulation.capture("waist")
             simulation.sleep(0.1)
             later = replace(simulation.capture("waist"), time=frame.time + 1 / 30)
+            empty = simulation.empty_table()
             controller = MotionController(
                 simulation, simulation, setup.settings, setup.rig.base_from_table
             )
-        yield BenchScene(name, frame, later, detector.examine(frame).estimates, controller)
+        yield BenchScene(name, frame, later, empty, detector.examine(frame).estimates, controller)
 
 
 def median_ms(work: Iterable[Callable[[], object]]) -> float:

@@ -1,7 +1,6 @@
 """Makes an object, with a mesh and grasps, of a thing whose shape the robot has just measured."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import GraspTemplate, KnownObject, ObjectFile
@@ -37,6 +36,8 @@ def measured_object(hull: Array) -> KnownObject:
 
 
 def _convex(points: Array) -> Mesh:
+    from scipy.spatial import ConvexHull  # Slow to import.
+
     hull = ConvexHull(points)
     used, faces = np.unique(hull.simplices, return_inverse=True)
     vertices, faces = points[used], faces.reshape(-1, 3)

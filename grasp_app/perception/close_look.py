@@ -21,8 +21,8 @@ from grasp_app.perception.descriptors import (
     describe,
     evenly_lit,
 )
-from grasp_app.perception.distances import squared_distances
 from grasp_app.perception.fitting import Matches, fit_pose
+from grasp_app.perception.numerics import squared_distances
 from grasp_app.perception.spotting import identity_chances
 from grasp_app.perception.stored_views import StoredViews, stored_views
 from grasp_app.perception.views import Picture, View

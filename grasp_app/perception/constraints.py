@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Array, Pose, Z, rotation_between, unit
@@ -24,6 +23,8 @@ _MOST = 0.7  # The share of an object's pixels that must disagree with it, for i
 def _facets(known: KnownObject) -> tuple[Array, Array]:
     """Gives the outward normal of each facet of an object's hull, and its distance from the
     origin."""
+    from scipy.spatial import ConvexHull  # Slow to import, and `detect` never needs it.
+
     equations = ConvexHull(standing_hull(known.mesh)).equations
     return equations[:, :3], -equations[:, 3]
 

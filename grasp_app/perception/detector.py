@@ -15,17 +15,17 @@ from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
 from grasp_app.perception.backbone import PATCH, shared_backbone
+from grasp_app.perception.checking import checked, verdict
 from grasp_app.perception.constraints import fit_depth, is_seen_through
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.heads import STRIDE, Head, cells_to_pixels, open_head
 from grasp_app.perception.instances import fit_instance
 from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.proposals import Sighting, best_supported, group_cells, outline
-from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, refine
+from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, refine
 from grasp_app.perception.runtime import thread_count
 from grasp_app.perception.scoring import CONVINCING, MIN_SCORE, Evidence, Verdict
 from grasp_app.perception.stored_views import fingerprint
-from grasp_app.perception.verification import verify
 from grasp_app.perception.view_search import ViewSearch
 from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
 
@@ -159,9 +159,9 @@ class Detector:
         estimates.sort(key=lambda estimate: -estimate.score)
         return Detection([fit_depth(estimate, picture) for estimate in estimates], rejections)
 
-    def _precedence(self, verdict: Verdict) -> tuple[bool, float]:
+    def _precedence(self, each: Verdict) -> tuple[bool, float]:
         """A particular object that fits beats any mug, mouse or stapler in its place."""
-        estimate = verdict[0]
+        estimate = each[0]
         return bool(estimate.known.spec.kind) or estimate.score < self._min_score, -estimate.score
 
     def finds(self, picture: Picture) -> list[Find]:
@@ -210,7 +210,7 @@ class Detector:
         self, picture: Picture, table: Pose | None, find: Find, beside: Estimate | None = None
     ) -> list[Verdict]:
         """Gives the best pose of a find, and of a second instance that was merged with it."""
-        sighting, tried = self.look_closer(picture, find.head, find.rays, beside), list[Verdict]()
+        sighting = self.look_closer(picture, find.head, find.rays, beside)
         if sighting is None:
             return []
         sightings, proposals = [sighting], sighting.proposals(_PROPOSALS)
@@ -223,21 +223,11 @@ class Detector:
                     sightings.append(more)
                     proposals += more.proposals(2)
             proposals = best_supported(proposals, sightings, _PROPOSALS)
-        for proposal in proposals:
-            known = sighting.known
-            if known.spec.kind:
-                known, fit = fit_instance(picture, sightings, proposal, table)
-            else:
-                fit = refine(picture, known, proposal, visibility=sighting.visibility)
-            support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
-            evidence = Evidence.of(fit, known, *support)
-            is_convincing = evidence.score > CONVINCING
-            if evidence.is_in_doubt and not known.spec.plain:
-                evidence = replace(evidence, resemblance=verify(picture, known, fit))
-            tried.append(_verdict(picture, known, fit, evidence))
-            if is_convincing:
-                break
-        best = max(tried, key=lambda verdict: verdict[0].score, default=None)
+        if sighting.known.spec.kind:
+            tried = _fitted_instances(picture, sightings, proposals, table)
+        else:
+            tried = checked(picture, sighting, proposals)
+        best = max(tried, key=lambda each: each[0].score, default=None)
         if best is None or beside or best[0].score <= self._min_score:
             return [best] if best else []
         rest = sighting.unexplained(best[0].known, best[0].pose)
@@ -251,10 +241,18 @@ def _certain(verdicts: Iterable[Verdict]) -> list[Estimate]:
     return [e for e, _ in verdicts if e.score > CONVINCING and not e.known.spec.kind]
 
 
-def _verdict(picture: Picture, known: KnownObject, fit: Fit, evidence: Evidence) -> Verdict:
-    pose = fit.camera_from_object
-    covariance = fit.covariance if known.spec.kind else with_size_error(fit.covariance, pose)
-    return Estimate(known, pose, covariance, evidence.score, picture.frame.time), evidence
+def _fitted_instances(
+    picture: Picture, sightings: list[Sighting], proposals: list[Pose], table: Pose | None
+) -> list[Verdict]:
+    """Fits a mug, mouse or stapler from each proposal, until one convinces."""
+    tried = []
+    for proposal in proposals:
+        known, fit = fit_instance(picture, sightings, proposal, table)
+        support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
+        tried.append(verdict(picture, known, fit, Evidence.of(fit, known, *support)))
+        if tried[-1][0].score > CONVINCING:
+            break
+    return tried
 
 
 def _judge_cuboids(picture: Picture, head: PaperHead) -> Iterator[Verdict]:
@@ -270,7 +268,7 @@ def _judge_cuboids(picture: Picture, head: PaperHead) -> Iterator[Verdict]:
             continue
         fit = refine(picture, known, pose, (SEARCH, COARSE, MIDDLE, FINE))
         agreement = cuboid.agreement(fit.camera_from_object.apply(known.cuboid))
-        yield _verdict(picture, known, fit, Evidence.of(fit, known, _USUAL * agreement, _USUAL))
+        yield verdict(picture, known, fit, Evidence.of(fit, known, _USUAL * agreement, _USUAL))
 
 
 def _explained(find: Find, sure: list[Estimate]) -> bool:

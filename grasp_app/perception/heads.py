@@ -16,8 +16,8 @@ from grasp_app.geometry import Array
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception import backbone, paper_head
 from grasp_app.perception.backbone import EncodedImage
-from grasp_app.perception.distances import squared_distances
 from grasp_app.perception.head_kernels import IntegerHead, write_head
+from grasp_app.perception.numerics import sigmoid, squared_distances
 from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.runtime import has_cuda, open_network, thread_count
 from grasp_app.simd import has_dot_products
@@ -102,7 +102,7 @@ class Head:
         values, embedding = self._network.run(["maps", "embedding"], {"features": features[None]})
         mask, beliefs, fields, to_centre = np.split(values[0], [1, 10, 26], axis=-1)
         fields = fields.reshape(*fields.shape[:2], 8, 2)
-        return Maps(_sigmoid(mask[..., 0]), _sigmoid(beliefs), fields, to_centre, embedding[0])
+        return Maps(sigmoid(mask[..., 0]), sigmoid(beliefs), fields, to_centre, embedding[0])
 
     def survey(self, image: EncodedImage) -> tuple[Array, Array]:
         """Gives only the `mask` and `to_centre` of its maps, which is quicker."""
@@ -110,14 +110,10 @@ class Head:
             maps = self(image.features)
             return maps.mask, maps.to_centre
         values = self._integers(image.tiles, *image.features.shape[:2])
-        return _sigmoid(values[..., 0]), values[..., 1:]
+        return sigmoid(values[..., 0]), values[..., 1:]
 
     def landmark_chances(self, embedding: Array) -> Array:
         """Gives (N, LANDMARKS): for each of N cells, the chance that it shows each landmark."""
         logits = embedding @ self._classifier.T
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
-def _sigmoid(logits: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))

@@ -9,9 +9,9 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.objects.raster import draw
 from grasp_app.perception.decoding import NoPoseError, cuboid_pose, group_cuboids
-from grasp_app.perception.distances import squared_distances
 from grasp_app.perception.fitting import Matches, fit_pose
 from grasp_app.perception.heads import Head, Maps, cells_to_pixels
+from grasp_app.perception.numerics import squared_distances
 from grasp_app.perception.three_points import supports, three_point_poses
 from grasp_app.perception.views import View
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import astuple, dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.numerics import sigmoid
 from grasp_app.perception.refiner import Fit
 from grasp_app.perception.verification import Resemblance
 
@@ -59,9 +59,9 @@ class Evidence:
         if self.resemblance:
             # It stays below a pose that was never in doubt.
             return CONVINCING * float(
-                expit((odds + self.resemblance.log_odds) / 2 + _OF_TWO_OPINIONS)
+                sigmoid((odds + self.resemblance.log_odds) / 2 + _OF_TWO_OPINIONS)
             )
-        return float(expit(odds))
+        return float(sigmoid(odds))
 
     @property
     def is_in_doubt(self) -> bool:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from scipy.special import expit
 
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.backbone import PATCH, EncodedImage, shared_backbone
 from grasp_app.perception.descriptors import EVEN, SHARPNESS, Descriptors, describe, evenly_lit
-from grasp_app.perception.distances import squared_distances
+from grasp_app.perception.numerics import sigmoid, squared_distances
 from grasp_app.perception.views import WIDE_PATCHES, Picture, View
 
 _MOST_PATCHES = 3000  # In the finest view. A picture of 1920x1080 is then 1022 pixels across.
@@ -81,7 +80,7 @@ def identity_chances(identity: Array, prototypes: Array) -> Array:
     prototypes."""
     cosines = prototypes.reshape(-1, prototypes.shape[2]) @ identity.T
     return np.asarray(
-        expit(SHARPNESS * (cosines.reshape(*prototypes.shape[:2], -1).max(axis=1) - EVEN)).T
+        sigmoid(SHARPNESS * (cosines.reshape(*prototypes.shape[:2], -1).max(axis=1) - EVEN)).T
     )
 
 

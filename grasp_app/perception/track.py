@@ -47,7 +47,7 @@ class Track:
 
     @classmethod
     def settled(cls, estimate: Estimate, picture: Picture) -> "Track":
-        """Starts where tracking would hold a detected object, so that the next frame has no jump."""
+        """Starts where tracking would hold a detected object, so the next frame has no jump."""
         pose = estimate.pose
         for _ in range(2):
             fit = refine(picture, estimate.known, pose, _LEVELS[-1:])

@@ -3,12 +3,12 @@
 from dataclasses import astuple, dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from grasp_app.geometry import Array, unit
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.backbone import LAYERS, PATCH, shared_backbone
 from grasp_app.perception.descriptors import CLOSE_FILL, CLOSE_SIDE, evenly_lit, portrait
+from grasp_app.perception.numerics import sigmoid
 from grasp_app.perception.refiner import Fit
 from grasp_app.perception.views import Picture, View
 
@@ -43,7 +43,7 @@ class Resemblance:
 
     @property
     def score(self) -> float:
-        return float(expit(self.log_odds))
+        return float(sigmoid(self.log_odds))
 
     def complaint(self, needed: float) -> str:
         return (

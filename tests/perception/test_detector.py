@@ -1,4 +1,5 @@
 from dataclasses import replace
+from threading import Event
 
 import cv2
 import numpy as np
@@ -9,9 +10,11 @@ from grasp_app.datasets.bop import read_scene
 from grasp_app.errors import InputError
 from grasp_app.evaluation import metrics
 from grasp_app.files.folders import MODELS
-from grasp_app.objects.catalogue import find_object
+from grasp_app.objects.catalogue import cuboid, find_object
+from grasp_app.objects.measured import measured_object
 from grasp_app.perception.backbone import LAYERS, Backbone
 from grasp_app.perception.constraints import rest_on
+from grasp_app.perception.detector import Detection, overlap
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import refine
 from grasp_app.perception.views import Picture
@@ -45,7 +48,7 @@ def test_the_backbone_is_dinov2():
         .numpy()
     )
     assert np.abs(Backbone(int8=False)(image).reshape(70, -1) - wanted).max() < 2e-3
-    assert np.corrcoef(Backbone(int8=True)(image).ravel(), wanted.ravel())[0, 1] > 0.98
+    assert np.corrcoef(Backbone(int8=True)(image).ravel(), wanted.ravel())[0, 1] > 0.99
 
 
 def test_it_finds_each_instance_and_says_why_others_are_absent(detector):
@@ -143,6 +146,54 @@ def test_tracking_follows_knows_when_it_is_lost_and_finds_it_again(detector):
         reports.append(len(found))
     assert reports[:11] == [1] * 8 + [0] * 3
     assert reports[-5:] == [1] * 5
+
+
+class HeldDetector:
+    """Knows where the objects are, and after its first answer gives none until it is let go."""
+
+    def __init__(self, things_at):
+        self.things_at, self.let_go, self.calls = things_at, Event(), 0
+
+    def examine(self, frame):
+        self.calls += 1
+        assert self.calls == 1 or self.let_go.wait(60)
+        things = self.things_at(frame.time)
+        return Detection([Estimate(*each, np.eye(6) * 1e-6, 1, frame.time) for each in things], [])
+
+
+def test_tracking_goes_on_during_a_search_whose_find_is_then_followed_to_where_it_is_now():
+    def things_at(time):
+        soup = [(SOUP, FRONT.shifted((0.1 * (time - 2) - 0.2, 0, 0)))] if time > 1 else []
+        return [(SUGAR, FRONT.shifted((0.1, 0, 0))), *soup]
+
+    def update(time):
+        return tracker.update(replace(photograph(things_at(time), time), depth=None)).estimates
+
+    tracker = Tracker(detector := HeldDetector(things_at))
+    for time in [*np.arange(0, 2, 0.4), *np.arange(2, 2.6, 0.05)]:
+        assert [(each.name, each.time) for each in update(time)] == [("sugar", time)]
+    detector.let_go.set()
+    found = next(found for time in np.arange(2.6, 3.5, 0.005) if len(found := update(time)) == 2)
+    assert error(*things_at(found[1].time)[1], found[1].pose) < 0.008
+
+
+def test_one_depth_map_keeps_correcting_the_distance_in_the_frames_after_it(detector):
+    tracker, frame = Tracker(detector), photograph([(SUGAR, FRONT)], size=1.035)
+    tracker.update(frame)
+    (later,) = tracker.update(replace(frame, time=0.03, depth=None)).estimates
+    assert later.pose.distance_to(FRONT) < 0.005
+
+
+def test_an_object_in_the_hollow_of_another_does_not_clash_with_it():
+    bar = cuboid(np.array([0.3, 0.04, 0.04]))[:8]
+    arms = np.add(bar, (0, 0.13, 0)), np.add(bar[:, [1, 0, 2]], (0.13, 0, 0))
+    angle = measured_object(np.vstack(arms))
+    vars(angle)["mesh"] = replace(angle.mesh, pieces=arms)
+
+    def clashes(position):
+        return overlap(Estimate(angle, Pose(), None, 1), Estimate(SOUP, Pose.at(position), None, 1))
+
+    assert not clashes((0, 0, 0)) and clashes((0.13, 0, 0))
 
 
 def test_weights_for_another_object_or_of_another_kind_are_refused(tmp_path):

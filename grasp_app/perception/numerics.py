@@ -1,9 +1,13 @@
-"""Distances between two sets of points. SciPy has them too, but takes long to import."""
+"""Two functions that SciPy has too. Importing it would slow every start by half a second."""
 
 import numpy as np
 
 from grasp_app.geometry import Array
 from grasp_app.jit import compiled
+
+
+def sigmoid(log_odds: Array | float) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
 
 
 def squared_distances(first: Array, second: Array) -> Array:
