@@ -37,7 +37,7 @@ def _features() -> list[str]:
 
 
 def has_dot_products() -> bool:
-    """Says whether `multiply` can run on this processor."""
+    """Says whether this processor has the instructions that make `multiply` quick."""
     return "+avx2" in _features()
 
 
@@ -168,6 +168,15 @@ def _add_products(builder: Any, total: Any, a: Any, b: Any, bits: int) -> Any:
     if {"+avx512vnni", "+avxvnni"} & set(_features()):
         name = f"llvm.x86.avx512.{'vpdpbusd' if bits == 8 else 'vpdpwssd'}.{width}"
         return _call(builder, name, total.type, total, a, b)
+    if not has_dot_products():  # Plain arithmetic, for any other processor.
+        wide, parts = ir.VectorType(_I32, width // bits), 32 // bits
+        products = builder.mul(
+            (builder.zext if bits == 8 else builder.sext)(a, wide), builder.sext(b, wide)
+        )
+        for part in range(parts):
+            chosen = total.type(list(range(part, wide.count, parts)))
+            total = builder.add(total, builder.shuffle_vector(products, products, chosen))
+        return total
     if bits == 8:
         pairs = ir.VectorType(ir.IntType(16), 16)
         a, b = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", pairs, a, b), pairs(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import cv2
@@ -40,7 +41,7 @@ class Intrinsics:
 
     @property
     def focal(self) -> float:
-        return float(np.sqrt(self.matrix[0, 0] * self.matrix[1, 1]))
+        return math.sqrt(self.matrix[0, 0] * self.matrix[1, 1])
 
     def resized(self, width: int, height: int) -> Intrinsics:
         """Gives the lens of the picture after `cv2.resize`."""

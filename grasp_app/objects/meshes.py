@@ -117,9 +117,9 @@ class Mesh:
         """The greatest distance between two of its points."""
         return float(np.linalg.norm(self.hull[:, None] - self.hull, axis=2).max())
 
-    @property
+    @cached_property
     def rough_hull(self) -> Array:
-        return self.hull[:: max(len(self.hull) // 45, 1)]
+        return self.hull[:: max(len(self.hull) // 45, 1)].copy()
 
     @cached_property
     def dense_points(self) -> Array:

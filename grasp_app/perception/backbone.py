@@ -12,8 +12,8 @@ from safetensors import safe_open
 from grasp_app.files import assets
 from grasp_app.geometry import Array
 from grasp_app.perception.backbone_kernels import IntegerLayers, write_weights
-from grasp_app.perception.head_kernels import in_tiles
 from grasp_app.perception.runtime import has_cuda, open_network, thread_count
+from grasp_app.perception.tiles import in_tiles
 from grasp_app.simd import has_dot_products
 
 PATCH = 14

@@ -1,6 +1,6 @@
 """Refines and scores the poses that a head proposes for one instance, the likeliest first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,7 @@ _MOST_TURNS = 4  # Of a shape, for each to be tried. A round one has too many.
 _SAME_POSE = np.radians(10)  # A coarse pose this near to a refined one would end as that did.
 
 
-def checked(picture: Picture, sighting: Sighting, proposals: Sequence[Pose]) -> list[Verdict]:
+def checked(picture: Picture, sighting: Sighting, proposals: Iterable[Pose]) -> list[Verdict]:
     known, tried = sighting.known, list[tuple[Fit, Evidence]]()
 
     def improved(pose: Pose, *levels: Level) -> tuple[Fit, Evidence]:

@@ -58,7 +58,7 @@ class CloseLook:
         """Gives distinct poses with the share of patches that agree with each, the best first."""
         stored = stored_views(known)
         voters = np.argsort(-self._identity_of(known) * _CENTRAL)[:_VOTERS]
-        best = _best_of_each_view(stored.place @ self._place[voters].T, stored.starts)
+        best = stored.best_cosines(self._place[voters])
         merits = np.logaddexp(0, SHARPNESS * (best - EVEN)) @ _CENTRAL[voters]
         guesses = [self._guess(known, stored, view) for view in np.argsort(-merits)[:_VIEWS_TRIED]]
         ranked = [pose for _, pose in sorted(filter(None, guesses), key=lambda guess: -guess[0])]
@@ -193,18 +193,6 @@ def distinct(known: KnownObject, poses: Iterable[Pose], count: int) -> list[Pose
         ):
             kept.append(pose)
     return kept
-
-
-@compiled
-def _best_of_each_view(cosines: Array, starts: Array) -> Array:
-    best = np.full((len(starts) - 1, cosines.shape[1]), -1, np.float32)
-    for view in range(len(best)):
-        row = best[view]
-        for patch in range(starts[view], starts[view + 1]):
-            values = cosines[patch]
-            for k in range(len(row)):
-                row[k] = values[k] if values[k] > row[k] else row[k]
-    return best
 
 
 @compiled

@@ -213,20 +213,10 @@ class Detector:
         sighting = self.look_closer(picture, find.head, find.rays, beside)
         if sighting is None:
             return []
-        sightings, proposals = [sighting], sighting.proposals(_PROPOSALS)
-        for looks in _MORE_LOOKS if sighting.known.spec.kind else ():
-            if len(proposals) < min(len(sightings), 2):
-                break
-            hull = proposals[0].apply(sighting.known.mesh.hull)
-            for mirrored, roll in looks:
-                if more := self.look_closer(picture, find.head, hull, beside, mirrored, roll):
-                    sightings.append(more)
-                    proposals += more.proposals(2)
-            proposals = best_supported(proposals, sightings, _PROPOSALS)
         if sighting.known.spec.kind:
-            tried = _fitted_instances(picture, sightings, proposals, table)
+            tried = self._judge_kind(picture, table, sighting, find.head, beside)
         else:
-            tried = checked(picture, sighting, proposals)
+            tried = checked(picture, sighting, sighting.clear_first(_PROPOSALS))
         best = max(tried, key=lambda each: each[0].score, default=None)
         if best is None or beside or best[0].score <= self._min_score:
             return [best] if best else []
@@ -236,23 +226,37 @@ class Detector:
         )
         return [best, *others]
 
+    def _judge_kind(
+        self,
+        picture: Picture,
+        table: Pose | None,
+        sighting: Sighting,
+        head: Head,
+        beside: Estimate | None,
+    ) -> list[Verdict]:
+        """Fits a mug, mouse or stapler from each proposal, until one convinces."""
+        sightings, proposals = [sighting], sighting.proposals(_PROPOSALS)
+        for looks in _MORE_LOOKS:
+            if len(proposals) < min(len(sightings), 2):
+                break
+            hull = proposals[0].apply(sighting.known.mesh.hull)
+            for mirrored, roll in looks:
+                if more := self.look_closer(picture, head, hull, beside, mirrored, roll):
+                    sightings.append(more)
+                    proposals += more.proposals(2)
+            proposals = best_supported(proposals, sightings, _PROPOSALS)
+        tried = []
+        for proposal in proposals:
+            known, fit = fit_instance(picture, sightings, proposal, table)
+            support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
+            tried.append(verdict(picture, known, fit, Evidence.of(fit, known, *support)))
+            if tried[-1][0].score > CONVINCING:
+                break
+        return tried
+
 
 def _certain(verdicts: Iterable[Verdict]) -> list[Estimate]:
     return [e for e, _ in verdicts if e.score > CONVINCING and not e.known.spec.kind]
-
-
-def _fitted_instances(
-    picture: Picture, sightings: list[Sighting], proposals: list[Pose], table: Pose | None
-) -> list[Verdict]:
-    """Fits a mug, mouse or stapler from each proposal, until one convinces."""
-    tried = []
-    for proposal in proposals:
-        known, fit = fit_instance(picture, sightings, proposal, table)
-        support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
-        tried.append(verdict(picture, known, fit, Evidence.of(fit, known, *support)))
-        if tried[-1][0].score > CONVINCING:
-            break
-    return tried
 
 
 def _judge_cuboids(picture: Picture, head: PaperHead) -> Iterator[Verdict]:

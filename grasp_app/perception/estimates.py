@@ -28,8 +28,9 @@ def turned(covariance: Array, pose: Pose) -> Array:
 def with_size_error(covariance: Array, camera_from_object: Pose) -> Array:
     """Widens a covariance along the line of sight, since one picture cannot tell a large object
     from a near one."""
-    along_ray = np.append(camera_from_object.position * SIZE_ERROR, np.zeros(3))
-    return np.asarray(covariance + np.outer(along_ray, along_ray))
+    along_ray, widened = camera_from_object.position * SIZE_ERROR, covariance.copy()
+    widened[:3, :3] += along_ray[:, None] * along_ray
+    return widened
 
 
 @dataclass(frozen=True, eq=False)

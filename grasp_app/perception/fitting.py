@@ -47,7 +47,7 @@ def fit_pose(
     prior is such a pair too."""
     expected, covariance = prior or (start, _RESTRAINT)
     offset = start.step_to(expected) if prior else np.zeros(6)
-    arrays = (np.ascontiguousarray(array, float) for array in vars(matches).values())
+    arrays = (np.array(array, float, order="C") for array in vars(matches).values())
     rows, covariance = _fit(start.rows, camera.matrix, offset, covariance, *arrays)
     return Pose(rows[:, :3].copy(), rows[:, 3].copy()), covariance
 
@@ -89,7 +89,7 @@ def stretched_rows(
     """Gives two rows for each match of a model that is stretched along its axes: its slopes over
     the six steps of a pose and the three logarithms of the stretch, and then its miss. They are in
     standard deviations, and weighted by Cauchy's loss of this scale."""
-    arrays = (np.ascontiguousarray(array, float) for array in list(vars(matches).values())[1:])
+    arrays = (np.array(array, float, order="C") for array in list(vars(matches).values())[1:])
     return _stretched_rows(pose.rows, camera.matrix, scale, matches.points * stretch, *arrays)
 
 

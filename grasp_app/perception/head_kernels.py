@@ -58,17 +58,6 @@ class IntegerHead:
 
 
 @compiled
-def in_tiles(features: Array) -> Array:
-    """Lays (patches, channels) features out in tiles. The last patch fills the spare lanes."""
-    count, channels = features.shape
-    tiles = vectors(-(-count // LANES) * channels).reshape(-1, channels, LANES)
-    for token in range(len(tiles) * LANES):
-        for c in range(channels):
-            tiles[token // LANES, c, token % LANES] = features[min(token, count - 1), c]
-    return tiles
-
-
-@compiled
 def _mix(
     features: Array,
     rows: int,

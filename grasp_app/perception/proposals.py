@@ -1,6 +1,8 @@
 """Turns a head's maps into instances, and into poses that are worth refining."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -19,6 +21,7 @@ _ON_OBJECT = 0.35  # The mask's chance above which a cell counts. It is low, as 
 _MIN_CELLS = 3  # Of an instance: about the smallest that the heads were taught.
 _MIN_NEIGHBOUR_CELLS = 14  # Beside a fitted pose, to be another instance and not a ragged edge.
 _MIN_AGREEMENT = 0.08  # Below this, refining a pose is a waste of time.
+_CLEAR_AGREEMENT = 0.7  # Above this, a pose is nearly always the right one.
 _MAX_INSTANCES = 12  # Of one object in one picture, which bounds the time.
 _DRAWS, _VOTERS = 80, 120  # RANSAC's triples, and the points that judge each: few, for speed.
 _NEAR_CELLS = 1.0  # How far from its cell a surface point may project, and still agree.
@@ -116,8 +119,18 @@ class Sighting:
 
     def proposals(self, count: int) -> list[Pose]:
         """Gives distinct poses from the surface points and from DOPE's cuboid, the best first."""
-        poses = [self._camera_from_view @ pose for pose in self._surface_poses(count)]
-        return best_supported(poses + self.cuboid_poses(), [self], count)
+        return best_supported([*self._surface_poses(count), *self.cuboid_poses()], [self], count)
+
+    def clear_first(self, count: int) -> Iterator[Pose]:
+        """Gives the proposals too, but works out the others only if more than a clear favourite is
+        asked for."""
+        poses = self._surface_poses(count)
+        first = list(islice(poses, 1))
+        is_clear = bool(first) and self.support(first[0])[0] > _CLEAR_AGREEMENT
+        if is_clear:
+            yield first[0]
+        ranked = best_supported([*first, *poses, *self.cuboid_poses()], [self], count)
+        yield from (pose for pose in ranked if not is_clear or pose is not first[0])
 
     def cuboid_poses(self) -> list[Pose]:
         """Gives the one pose, or none, that DOPE's belief maps and vector fields lead to."""
@@ -139,7 +152,7 @@ class Sighting:
         total = weights.sum(axis=1) + 1e-9
         return weights @ self._landmarks / total[:, None], total
 
-    def _surface_poses(self, count: int) -> list[Pose]:
+    def _surface_poses(self, count: int) -> Iterator[Pose]:
         """Finds poses by RANSAC over each cell's two likeliest places on the surface."""
         first = self._chances.argmax(axis=1)
         second = (self._chances * ~self._neighbours[first]).argmax(axis=1)
@@ -150,7 +163,7 @@ class Sighting:
         likely = chance > 0.08
         points, chance, cells = points[likely], chance[likely], cells[likely]
         if len(points) < 6:
-            return []
+            return
         draws = np.random.default_rng(0).choice(len(points), (_DRAWS, 3), p=chance / chance.sum())
         some = slice(None, None, len(points) // _VOTERS + 1)
         rays = (cells - self._grid.matrix[:2, 2]) / self._grid.focal
@@ -165,7 +178,8 @@ class Sighting:
         best = _distinct(
             [Pose(g[:, :3], g[:, 3]) for g in guesses[np.argsort(-support)[:40]]], count + 1
         )
-        return [fit_pose(guess, matches, self._grid)[0] for guess in best]
+        for guess in best:
+            yield self._camera_from_view @ fit_pose(guess, matches, self._grid)[0]
 
 
 def best_supported(poses: list[Pose], sightings: list[Sighting], count: int) -> list[Pose]:

@@ -12,6 +12,7 @@ import numpy as np
 from grasp_app.boxes import Box, unhidden
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, unit
+from grasp_app.jit import compiled
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.objects.raster import draw
 from grasp_app.perception import matching
@@ -145,23 +146,22 @@ class Comparison:
         self._planes = matching.planes_and_spread(self._image)
 
     def pixels_between(self, a: Pose, b: Pose) -> float:
-        turn = self.view.view_from_camera
-        before, after = ((turn @ pose).apply(self._mesh.rough_hull) for pose in (a, b))
-        shifts = before / before[:, 2:] - after / after[:, 2:]
-        return float(np.abs(shifts).max() * self.view.intrinsics.focal)
+        turn, hull = self.view.view_from_camera.rotation, self._mesh.rough_hull
+        return _largest_shift(turn @ a.rows, turn @ b.rows, hull) * self.view.intrinsics.focal
 
     def improve(self, camera_from_object: Pose, prior: tuple[Pose, Array] | None) -> Fit:
         if (found := self.compare(camera_from_object)) is None:
             return Fit(camera_from_object, _UNKNOWN, 0, 0, 0, 0)
         view_from_camera = self.view.view_from_camera
+        camera_from_view = view_from_camera.inverse()
         if prior:
             prior = view_from_camera @ prior[0], turned(prior[1], view_from_camera)
         start = view_from_camera @ camera_from_object
         pose, covariance = fit_pose(start, found[0], self.view.intrinsics, prior)
         return replace(
             found[1],
-            camera_from_object=view_from_camera.inverse() @ pose,
-            covariance=turned(covariance * _CORRELATED, view_from_camera.inverse()),
+            camera_from_object=camera_from_view @ pose,
+            covariance=turned(covariance * _CORRELATED, camera_from_view),
         )
 
     def compare(self, camera_from_object: Pose) -> tuple[Matches, Fit] | None:
@@ -179,43 +179,82 @@ class Comparison:
         fits = cv2.erode(usable, _SQUARE, anchor=(0, 0))
         corners = matching.patch_corners(fits, self._reach + 1, _PATCHES)
         patches = matching.match_patches(drawn, self._image, *self._planes, corners, self._reach)
-        x, y = (corners + PATCH // 2).T
-        print_depth = (drawing.depth[y, x] + drawing.depth[y - 1, x - 1]) / 2
 
         contour = max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
         pixels, places, normals = matching.outline_samples(contour.reshape(-1, 2), _OUTLINE_POINTS)
         edges = matching.match_outline(drawn, self._image, places, normals, self._reach)
-        x, y = pixels.T
-        in_picture = self._seen[y, x]
-        edges[:, _TRUST] *= in_picture[:, None]
 
-        rows, depth = np.concatenate([patches, edges]), np.append(print_depth, drawing.depth[y, x])
+        rows = np.concatenate([patches, edges])
+        points, probes, in_picture = _lifted(
+            rows, pixels, normals, drawing.depth, self._seen, camera.matrix
+        )
         if self._visibility:
-            probes = self._points(np.concatenate([patches[:, PLACE], places - 5 * normals]), depth)
-            chance = self._visibility(view_from_camera.inverse().apply(probes))
-            rows[:, _TRUST] *= np.clip(chance * 2, 0.03, 1)[:, None]
+            chance = self._visibility(probes @ view_from_camera.rotation)
+            rows[:, _TRUST] *= np.minimum(np.maximum(chance * 2, 0.03), 1)[:, None]
         matches = Matches(
-            pose.inverse().apply(self._points(rows[:, PLACE], depth)),
+            (points - pose.position) @ pose.rotation,
             rows[:, PLACE] + rows[:, SHIFT],
             rows[:, WHITENING].reshape(-1, 2, 2),
             rows[:, WEIGHT],
         )
-        patches, edges = rows[: len(patches)], rows[len(patches) :]
-        return matches, Fit(
-            camera_from_object,
-            _UNKNOWN,
-            _agreement(patches),
-            float(patches[:, STAKE].sum()),
-            _agreement(edges),
-            np.count_nonzero(in_picture) / len(edges),
+        (of_print, stake), (of_outline, _) = (
+            _agreement(rows[: len(patches)]),
+            _agreement(rows[len(patches) :]),
+        )
+        return matches, Fit(camera_from_object, _UNKNOWN, of_print, stake, of_outline, in_picture)
+
+
+@compiled
+def _largest_shift(a: Array, b: Array, points: Array) -> float:
+    def coordinate(pose: Array, k: int, i: int) -> float:
+        return float(
+            pose[k, 0] * points[i, 0]
+            + pose[k, 1] * points[i, 1]
+            + pose[k, 2] * points[i, 2]
+            + pose[k, 3]
         )
 
-    def _points(self, pixels: Array, depth: Array) -> Array:
-        """Gives the points of the view's frame that are at these pixels and depths."""
-        lens, rays = self.view.intrinsics.matrix, np.ones((len(pixels), 3))
-        rays[:, :2] = (pixels - lens[0, 2]) / lens[0, 0]
-        return np.asarray(rays * depth[:, None])
+    largest = 0.0
+    for i in range(len(points)):
+        for k in range(2):
+            shift = coordinate(a, k, i) / coordinate(a, 2, i) - coordinate(b, k, i) / coordinate(
+                b, 2, i
+            )
+            largest = max(largest, abs(shift))
+    return largest
 
 
-def _agreement(rows: Array) -> float:
-    return float(rows[:, STAKE] @ rows[:, AGREEMENT] / (rows[:, STAKE].sum() + 1e-6))
+@compiled
+def _lifted(
+    rows: Array, outline: Array, normals: Array, depth: Array, seen: Array, lens: Array
+) -> tuple[Array, Array, float]:
+    """Gives each row's point in the view's frame, another by which to ask whether it is hidden, and
+    the share of the outline that the camera saw. The rest of the outline's rows, which come last,
+    lose their trust."""
+    points, probes, shown = np.empty((len(rows), 3)), np.empty((len(rows), 3)), 0
+    for i in range(len(rows)):
+        edge = i - len(rows) + len(outline)
+        if edge < 0:  # A patch's middle lies between pixels.
+            x, y = int(rows[i, 0]), int(rows[i, 1])
+            z = (depth[y, x] + depth[y + 1, x + 1]) / 2
+        else:
+            x, y = outline[edge, 0], outline[edge, 1]
+            z, shown = depth[y, x], shown + seen[y, x]
+            rows[i, WEIGHT] *= seen[y, x]
+            rows[i, STAKE] *= seen[y, x]
+        for k in range(2):
+            points[i, k] = (rows[i, k] - lens[k, 2]) * z / lens[k, k]
+            probes[i, k] = points[i, k] - (
+                0.0 if edge < 0 else 5 * normals[edge, k] * z / lens[k, k]
+            )
+        points[i, 2] = probes[i, 2] = z
+    return points, probes, shown / len(outline)
+
+
+@compiled
+def _agreement(rows: Array) -> tuple[float, float]:
+    """Gives the rows' mean agreement by their stakes, and the sum of those."""
+    total = stake = 0.0
+    for i in range(len(rows)):
+        total, stake = total + rows[i, STAKE] * rows[i, AGREEMENT], stake + rows[i, STAKE]
+    return total / (stake + 1e-6), stake

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,15 @@ import numpy as np
 from grasp_app.files import assets
 from grasp_app.files.folders import cache_folder
 from grasp_app.geometry import Array, Pose, Z, rotation_between, unit
+from grasp_app.jit import compiled
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception import descriptors
 from grasp_app.perception.backbone import EncodedImage
 from grasp_app.perception.descriptors import CLOSE_FILL, CLOSE_SIDE, describe, portrait
 from grasp_app.perception.runtime import thread_count
+from grasp_app.perception.tiles import Linear, in_tiles, linear, rounded, vectors
 from grasp_app.perception.views import View
+from grasp_app.simd import LANES, larger, load, store, vector
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +45,35 @@ class StoredViews:
     prototypes: Array
     """A few descriptors of identity that stand for those of all the patches."""
 
+    @cached_property
+    def _rounded(self) -> Linear:
+        spare = -len(self.place) % LANES
+        return rounded(np.pad(self.place, ((0, spare), (0, 0))), np.zeros(len(self.place) + spare))
+
+    def best_cosines(self, places: Array) -> Array:
+        """Gives, for each view and each of some descriptors, the cosine with its likest patch."""
+        return _best_of_each_view(in_tiles(places), self._rounded, self.starts)[:, : len(places)]
+
     def patches(self, views: Array) -> Array:
         return np.concatenate([np.arange(*self.starts[view : view + 2]) for view in views])
 
     def nearest(self, rotation: Array, count: int) -> Array:
         return np.argsort(-self.rotations.reshape(-1, 9) @ rotation.ravel())[:count]
+
+
+@compiled
+def _best_of_each_view(tiles: Array, patches: Linear, starts: Array) -> Array:
+    _, gains, outputs = patches
+    best = np.empty((len(starts) - 1, len(tiles) * LANES), np.float32)
+    words, cosines = vectors(len(gains) // 4).view(np.uint32), vectors(outputs.shape[1])
+    for tile in range(len(tiles)):
+        linear(tiles[tile], patches, words, cosines)
+        for view in range(len(best)):
+            top = vector(-1.0)
+            for patch in range(starts[view], starts[view + 1]):
+                top = larger(top, load(cosines, patch))
+            store(best, view * len(tiles) + tile, top)
+    return best
 
 
 @lru_cache(64)

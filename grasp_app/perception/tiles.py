@@ -50,6 +50,17 @@ def vectors(count: int) -> Array:
 
 
 @compiled
+def in_tiles(features: Array) -> Array:
+    """Lays (patches, channels) features out in tiles. The last patch fills the spare lanes."""
+    count, channels = features.shape
+    tiles = vectors(-(-count // LANES) * channels).reshape(-1, channels, LANES)
+    for token in range(len(tiles) * LANES):
+        for c in range(channels):
+            tiles[token // LANES, c, token % LANES] = features[min(token, count - 1), c]
+    return tiles
+
+
+@compiled
 def add(tile: Array, change: Array) -> None:
     for c in range(len(tile)):
         store(tile, c, load(tile, c) + load(change, c))

@@ -1,12 +1,16 @@
 """Follows one object from frame to frame, by render and compare alone."""
 
+import math
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from grasp_app.geometry import Array, Pose
+from grasp_app.jit import compiled
 from grasp_app.perception.constraints import fit_depth
 from grasp_app.perception.estimates import Estimate, with_size_error
+from grasp_app.perception.fitting import inverse
 from grasp_app.perception.refiner import Level, Visibility, confirm, refine
 from grasp_app.perception.views import Picture
 
@@ -20,7 +24,8 @@ MAX_GAP = 0.5  # s between frames, after which a prediction is beyond the refine
 _UNRESTS = np.geomspace((0.01, 0.1), (0.5, 3.0), 5).repeat(3, axis=1)
 """The random change of velocity in one second (m/s, rad/s), from at rest to in a quick hand."""
 _SURPRISE = 9.0  # Squared standard deviations over six dimensions, of which 6 is the mean.
-_FIRST_SPEED = np.repeat([0.3, 1.0], 3)  # m/s and rad/s: a new object may be in a moving hand.
+_FIRST_COVARIANCE = np.diag(np.repeat([0, 0, 0.3, 1.0], 3) ** 2)
+"""A new object may be in a hand that moves at 0.3 m/s and 1 rad/s."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +46,7 @@ class Track:
 
     @classmethod
     def start(cls, estimate: Estimate) -> "Track":
-        covariance = np.diag(np.tile(_FIRST_SPEED, 2) ** 2)
+        covariance = _FIRST_COVARIANCE.copy()
         covariance[:6, :6] = estimate.covariance
         return cls(estimate, np.zeros(6), covariance)
 
@@ -71,19 +76,14 @@ class Track:
             or fit.in_picture < 0.3
         ):
             return None
-        miss = expected.step_to(fit.camera_from_object)
-        # Smooths hard while the object does what was predicted, and lets go as soon as it does not.
-        for unrest in _UNRESTS:
-            covariance = self._predicted(elapsed, unrest)
-            spread = covariance[:6, :6] + fit.covariance
-            if miss @ np.linalg.solve(spread, miss) < _SURPRISE:
-                break
-        gain = np.linalg.solve(spread, covariance[:6]).T
-        step, covariance = gain @ miss, covariance - gain @ spread @ gain.T
+        found = fit.camera_from_object
+        turn = cv2.Rodrigues(found.rotation @ expected.rotation.T)[0]  # Quicker than `step_to`.
+        miss = np.append(found.position - expected.position, turn)
+        step, covariance = _filtered(self.covariance, elapsed, miss, fit.covariance)
         pose = expected.nudged(step[:6])
         estimate = Estimate(known, pose, with_size_error(fit.covariance, pose), fit.likeness, time)
         usual = self.usual_likeness + 0.2 * (fit.likeness - self.usual_likeness)
-        sideways = np.linalg.norm(miss[:2]) + np.linalg.norm(miss[3:]) * known.radius / 2
+        sideways = math.hypot(*miss[:2]) + math.hypot(*miss[3:]) * known.radius / 2
         is_steady = bool(sideways < _STEADY * known.radius and fit.likeness > _CLEAR_LIKENESS)
         return Track(estimate, self.velocity + step[6:], covariance, usual, is_steady, self.stretch)
 
@@ -94,8 +94,45 @@ class Track:
             return self, replace(fitted, pose=Pose(pose.rotation, pose.position * self.stretch))
         return replace(self, stretch=float(fitted.pose.position[2] / pose.position[2])), fitted
 
-    def _predicted(self, elapsed: float, unrest: Array) -> Array:
-        motion = np.eye(12) + elapsed * np.eye(12, k=6)
-        growth = np.array([[elapsed**3 / 3, elapsed**2 / 2], [elapsed**2 / 2, elapsed]])
-        noise = (growth[:, None, :, None] * np.diag(unrest**2)[:, None]).reshape(12, 12)
-        return np.asarray(motion @ self.covariance @ motion.T + noise)
+
+@compiled
+def _filtered(before: Array, elapsed: float, miss: Array, noise: Array) -> tuple[Array, Array]:
+    """Gives Kalman's step for the pose and the velocity, and their new covariance. It smooths hard
+    while the object does what was predicted, and lets go as soon as it does not."""
+    for unrest in _UNRESTS:
+        predicted = before.copy()
+        for a in range(6):
+            for b in range(12):
+                predicted[a, b] += elapsed * predicted[a + 6, b]
+        for a in range(6):
+            for b in range(12):
+                predicted[b, a] += elapsed * predicted[b, a + 6]
+        for a in range(6):
+            growth = unrest[a] ** 2 * elapsed
+            predicted[a, a] += growth * elapsed**2 / 3
+            predicted[a, a + 6] += growth * elapsed / 2
+            predicted[a + 6, a] += growth * elapsed / 2
+            predicted[a + 6, a + 6] += growth
+        spread = noise.copy()
+        for a in range(6):
+            for b in range(6):
+                spread[a, b] += predicted[a, b]
+        weights, surprise = inverse(spread), 0.0
+        for a in range(6):
+            for b in range(6):
+                surprise += miss[a] * weights[a, b] * miss[b]
+        if surprise < _SURPRISE:
+            break
+    step, after = np.zeros(12), predicted.copy()
+    for a in range(12):
+        for b in range(6):
+            gain = 0.0
+            for k in range(6):
+                gain += predicted[a, k] * weights[k, b]
+            step[a] += gain * miss[b]
+            for k in range(12):
+                after[a, k] -= gain * predicted[b, k]
+    for a in range(12):  # Rounding would otherwise make it more lopsided with each frame.
+        for b in range(a):
+            after[a, b] = after[b, a]
+    return step, after

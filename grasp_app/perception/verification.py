@@ -2,10 +2,12 @@
 
 from dataclasses import astuple, dataclass
 
+import cv2
 import numpy as np
 
-from grasp_app.geometry import Array, unit
+from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects.catalogue import KnownObject
+from grasp_app.objects.raster import draw
 from grasp_app.perception.backbone import LAYERS, PATCH, shared_backbone
 from grasp_app.perception.descriptors import CLOSE_FILL, CLOSE_SIDE, evenly_lit, portrait
 from grasp_app.perception.numerics import sigmoid
@@ -18,6 +20,14 @@ _PRINT_SHARES, _THRESHOLDS = (0.45, 0.65), (-1.0, 0.7)
 """The log odds that count as even, with little print and with much. Packages have look-alikes, and
 need more. These two were chosen on real photographs."""
 _HALF_PRINTED = 60  # Patches' worth of print at which an object counts as half printed.
+_COLOUR_WEIGHT, _EVEN_COLOURS, _SOME_COLOUR = 4.0, 0.3, 0.02
+"""The log odds for each unit of the hues' correlation; the correlation that counts as even; and the
+spread of hues at which it counts half. These three were chosen on real photographs."""
+_CELLS = 24  # Along each side of a close view, for the hues.
+_CUT_OFF, _MOSTLY = 3.0, 0.8  # Log odds lost for each share of the outline in view under that.
+_NO_PRINT, _SURE_PRINT, _SURE_OUTLINE = 0.2, 0.9, 0.7
+"""Agreements. In real photographs right poses of printed things had over 0.35, and wrong ones under
+0.85."""
 _FEWEST = 6  # Patches in the picture. So few all match by chance.
 
 
@@ -35,11 +45,17 @@ class Resemblance:
     """The refiner's, times `print_share`."""
     print_share: float = 0
     outline_agreement: float = 0
+    extra_odds: float = 0
+    """Log odds from outside the regression: for the colours, and for lying out of the picture."""
+    settled_odds: float | None = None
+    """The log odds, where the print settled them and nothing else was measured."""
 
     @property
     def log_odds(self) -> float:
+        if self.settled_odds is not None:
+            return self.settled_odds
         even = np.interp(self.print_share, _PRINT_SHARES, _THRESHOLDS)
-        return float(_WEIGHTS @ astuple(self) + _BIAS - even)
+        return float(_WEIGHTS @ astuple(self)[:6] + _BIAS - even + self.extra_odds)
 
     @property
     def score(self) -> float:
@@ -64,10 +80,49 @@ def verify(picture: Picture, known: KnownObject, fit: Fit) -> Resemblance:
     cosines = real @ ideal.swapaxes(1, 2)
     early, late = (cosines.argmax(axis=2) == np.arange(covered.sum())).mean(axis=1).tolist()
     pattern = float(np.sort(cosines[0].diagonal())[covered.sum() // 2 :].mean())
-    share = fit.print_stake / (fit.print_stake + _HALF_PRINTED)
-    return Resemblance(
-        pattern, early, late, share * fit.print_agreement, share, fit.outline_agreement
+    share = _print_share(fit)
+    extra = _colour_odds(image, seen, known, view, pose) - _CUT_OFF * max(
+        _MOSTLY - fit.in_picture, 0
     )
+    return Resemblance(
+        pattern, early, late, share * fit.print_agreement, share, fit.outline_agreement, extra
+    )
+
+
+def by_print_alone(fit: Fit) -> Resemblance | None:
+    """Gives the verdict on a pose whose print leaves no doubt either way, which saves two passes of
+    the backbone."""
+    is_sure = fit.print_agreement > _SURE_PRINT and fit.outline_agreement > _SURE_OUTLINE
+    if _print_share(fit) < 0.5 or not (is_sure or fit.print_agreement < _NO_PRINT):
+        return None
+    return Resemblance(settled_odds=20 * (fit.print_agreement - 0.4))
+
+
+def _print_share(fit: Fit) -> float:
+    return fit.print_stake / (fit.print_stake + _HALF_PRINTED)
+
+
+def _colour_odds(image: Array, seen: Array, known: KnownObject, view: View, pose: Pose) -> float:
+    """Gives log odds from how well the hues vary together over the picture and the object, whatever
+    the light's tint. The backbone hardly tells colours apart."""
+    drawing, cells = (
+        draw(known.mesh, view.view_from_camera @ pose, view.intrinsics),
+        (_CELLS, _CELLS),
+    )
+    inside = (
+        cv2.resize((drawing.mask & seen).astype("f4"), cells, interpolation=cv2.INTER_AREA) > 0.9
+    )
+    if not inside.any():
+        return 0.0
+
+    def hues(colours: Array) -> Array:
+        logs = np.log(cv2.resize(colours, cells, interpolation=cv2.INTER_AREA)[inside] + 8.0)
+        logs -= logs.mean(axis=1, keepdims=True)
+        return np.asarray(logs - logs.mean(axis=0)).ravel()
+
+    real, ideal = hues(image), hues(drawing.colours())
+    colourful = ideal.std() / (ideal.std() + _SOME_COLOUR)
+    return float(_COLOUR_WEIGHT * colourful * (unit(real) @ unit(ideal) - _EVEN_COLOURS))
 
 
 def _details(image: Array, covered: Array) -> Array:

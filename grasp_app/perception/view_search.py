@@ -14,7 +14,7 @@ from grasp_app.perception.refiner import FINE, MIDDLE, Level, refine
 from grasp_app.perception.scoring import CONVINCING, MIN_SCORE, Verdict
 from grasp_app.perception.spotting import Spot, find_spots
 from grasp_app.perception.stored_views import stored_views
-from grasp_app.perception.verification import verify
+from grasp_app.perception.verification import by_print_alone, verify
 from grasp_app.perception.views import Picture
 
 _PATIENCE = 12
@@ -29,6 +29,7 @@ _ROUGH_MERIT = 1.05  # Its agreement before and after rough refinement, plus the
 _CLOSE_CALL, _DEAD_HEAT = 0.25, 0.08
 """A proposal within the first of the best one's merit is refined too, and within the second even if
 that one convinces, since only fine print tells some fronts from their backs."""
+_UNMISTAKABLE = 0.9999  # A score after which no other way round need be tried.
 _MOST_TURNS = 8  # Of a shape, for each to be tried. A round one has too many.
 _REFRAMINGS = 2  # Further looks, while the pose shows the last to be too tight, wide or askew.
 _ROUGH = Level(56, 5, 3)
@@ -105,6 +106,8 @@ def _posed(
         is_settled = any(estimate.score > CONVINCING for estimate, _ in verdicts)
         if not is_settled or merits[pose] > merits[best[0]] - _DEAD_HEAT:
             verdicts.append(_refined(picture, known, look, pose))
+            if verdicts[-1][0].score > _UNMISTAKABLE:
+                return verdicts
     found = [estimate for estimate, _ in verdicts]
     return verdicts + [_refined(picture, known, look, pose) for pose in _twins(look, found)]
 
@@ -130,6 +133,6 @@ def _refined(picture: Picture, known: KnownObject, look: CloseLook, pose: Pose) 
     visibility = partial(look.sample, look.shown(known, pose))
     fit = refine(picture, known, pose, (MIDDLE, FINE), visibility)
     pose = fit.camera_from_object
-    evidence = verify(picture, known, fit)
+    evidence = by_print_alone(fit) or verify(picture, known, fit)
     covariance = with_size_error(fit.covariance, pose)
     return Estimate(known, pose, covariance, evidence.score, picture.frame.time), evidence

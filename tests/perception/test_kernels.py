@@ -37,8 +37,9 @@ for kinds, values in (("u1 i1 u4", (0, 255)), ("i2 i2 i4", (-900, 1, 800))):
 
 @ON_X86
 @pytest.mark.slow
-def test_the_dot_products_are_exact_on_a_processor_with_only_avx2():
-    older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+@pytest.mark.parametrize("features", ["+avx,+avx2,+fma", "+sse2"])
+def test_the_dot_products_are_exact_on_older_processors(features):
+    older = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}
     subprocess.run([sys.executable, "-c", PRODUCTS], env=os.environ | older, check=True)
 
 
