@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.jit import compiled
@@ -61,12 +62,12 @@ class Box:
     def corners(self) -> Array:
         return self.pose.apply(_UNIT_CUBE * self.size)
 
-    @property
+    @cached_property
     def bottom(self) -> float:
         """The z of its lowest corner."""
         return float(self.corners[:, 2].min())
 
-    @property
+    @cached_property
     def top(self) -> float:
         """The z of its highest corner."""
         return float(self.corners[:, 2].max())
@@ -88,19 +89,42 @@ class Box:
         return float(gap(self.packed, other.packed, np.inf, np.empty((2, 3, 3))))
 
 
-def unhidden(screens: Sequence[Box], points: Array) -> Array:
-    """Gives 1 for each point that no box of `screens` hides from the origin, and 0 for the rest."""
-    return np.asarray(
-        1.0 - np.any([np.zeros(len(points)), *(box.hides(points) for box in screens)], axis=0)
-    )
+def unhidden(screens: Sequence[Box], rays: Array, eye: ArrayLike = (0, 0, 0)) -> Array:
+    """Gives 1 for each of (N, 3) rays from an eye whose end no box hides, and 0 for the rest."""
+    packed = np.reshape([box.packed for box in screens], (-1, 3, 5))
+    return np.asarray(_unhidden(packed, np.ascontiguousarray(rays, float), np.array(eye, float)))
+
+
+@compiled
+def _unhidden(boxes: Array, rays: Array, eye: Array) -> Array:
+    shown = np.ones(len(rays))
+    for box in boxes:
+        for n, ray in enumerate(rays):
+            enters, leaves = -np.inf, np.inf
+            for axis in range(3):
+                start, step = 0.0, 1e-12
+                for i in range(3):
+                    start += box[i, axis] * (eye[i] - box[i, 3])
+                    step += box[i, axis] * ray[i]
+                low, high = (-box[axis, 4] - start) / step, (box[axis, 4] - start) / step
+                enters, leaves = max(enters, min(low, high)), min(leaves, max(low, high))
+            if enters < min(leaves, 1) and leaves > 0:
+                shown[n] = 0
+    return shown
 
 
 def bears(lower: Box, upper: Box) -> bool:
     """Tells whether `upper` could be standing on `lower`: its underside is at the other's top."""
-    over_foot = np.append(upper.pose.position[:2], upper.bottom + _STACKING_TOLERANCE)
-    local = Box("", lower.pose.shifted(-over_foot), lower.size)
-    is_clear = (np.abs(local.pose.inverse().position) > lower.size / 2).any()
-    return bool(is_clear and local.hides(-2 * _STACKING_TOLERANCE * Z[None])[0])
+    x, y, _ = upper.pose.position
+    over_foot = np.array([x, y, upper.bottom + _STACKING_TOLERANCE])
+    if not lower.bottom < over_foot[2] < lower.top + 2 * _STACKING_TOLERANCE:
+        return False
+    is_clear = (
+        np.abs((over_foot - lower.pose.position) @ lower.pose.rotation) > lower.size / 2
+    ).any()
+    return bool(
+        is_clear and not unhidden([lower], -2 * _STACKING_TOLERANCE * Z[None], over_foot)[0]
+    )
 
 
 @compiled

@@ -13,6 +13,7 @@ from transforms3d import euler, quaternions
 Array = NDArray[Any]
 
 X, Y, Z = np.eye(3)
+GRAVITY = 9.81
 
 
 def unit(vectors: ArrayLike) -> Array:

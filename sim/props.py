@@ -12,9 +12,9 @@ from grasp_app.errors import InputError
 from grasp_app.files import assets
 from grasp_app.files.documents import Vector
 from grasp_app.geometry import Array, Pose
-from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import find_object, known_objects, upright, ycb_scan
 from grasp_app.objects.meshes import Mesh, split_at_creases
+from sim.desk_things import unseen_instance
 
 PROPS = {
     "coffee": ("002_master_chef_can", 0.414),
@@ -35,7 +35,7 @@ def model_of(name: str, instance: int = 0) -> tuple[Mesh, float]:
     if name in PROPS:
         return _prop_mesh(name), PROPS[name][1]
     known = find_object(name)
-    return kinds.instance(known, instance and kinds.TAUGHT + instance), known.spec.mass
+    return unseen_instance(known, instance) if instance else known.mesh, known.spec.mass
 
 
 def object_from_own(name: str) -> Pose:

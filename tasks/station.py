@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.cameras.frames import Frame
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.templates import GraspSource, template_grasps
@@ -26,7 +26,7 @@ from tasks.stream import CameraStream
 
 _HEADROOM = 0.9  # Of a speed limit. A compliant arm overshoots the speed that it is sent at.
 _GENTLE_JOINTS = 0.3  # The share of their top speed at which joints move beside a person.
-_FRAME_INTERVAL = 0.05  # s between requests for a frame, of which cameras give about 30 a second.
+_FRAME_INTERVAL = 0.03  # s between requests for a frame, of which cameras give about 30 a second.
 CAMERA_PATIENCE = 3.0
 """After this many seconds without a picture, a camera counts as stopped."""
 ROBOT_SLACK = 0.025
@@ -62,6 +62,7 @@ class Station:
         """This is False in a dry run."""
         self.closings = 0
         """The gripper has closed on something this many times."""
+        self._lenses: dict[CameraName, Intrinsics] = {}
         self.excused = 0.0
         """So many seconds so far count against no state's time limit."""
 
@@ -125,6 +126,7 @@ class Station:
 
     def picture(self, camera: CameraName) -> Frame:
         """Gives a picture that was taken after this call, and that the one before it bears out."""
+        self.executor.come_to_rest(camera)
         self.executor.guard.wait_until_clear()
         stream, asked = CameraStream(self.cameras, self.controller.clock, camera), self.now()
         frames: list[Frame] = []
@@ -137,7 +139,11 @@ class Station:
 
         stalled = TaskError(Reason.STOPPED, f"The {camera} camera gives no new, steady pictures.")
         self.wait_for(has_arrived, CAMERA_PATIENCE, stalled)
+        self._lenses[camera] = frames[-1].intrinsics
         return frames[-1]
+
+    def lens(self, camera: CameraName) -> Intrinsics:
+        return self._lenses.get(camera) or self.picture(camera).intrinsics
 
     def sees_person(self) -> bool:
         """Says whether a new picture from the waist shows a hand or an arm over the table."""
@@ -160,6 +166,8 @@ class Station:
         return self.controller.boxes(arm)[len(arm.rigid_parts) :]
 
     def base_from_wrist_camera(self, arm: ArmModel) -> Pose:
+        """Gives the pose of a wrist's camera, once the arm is at rest."""
+        self.executor.come_to_rest(arm.name)
         hand = arm.hand_pose(self.readings.state(arm.name).joints)
         return hand @ self.calibration.hand_from_camera(arm)
 

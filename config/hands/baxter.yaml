@@ -9,6 +9,7 @@ finger:
   - {centre: [0, 0.00775, -0.0563], size: [0.01, 0.0135, 0.1127]}    # the bar
   - {centre: [-0.005, -0.0125, -0.1044], size: [0.01, 0.05, 0.017]}  # the foot
 force: 20
+most_squeeze: 1.65  # its motor's whole force
 speed: 0.03
 mass: 0.49
 camera: {position: [0.03825, 0.012, 0.015355], rpy_deg: [0, 0, -90], size: null}

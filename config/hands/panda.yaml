@@ -8,7 +8,8 @@ pad: [0.018, 0.0145, 0.018]
 finger:
   - {centre: [0, 0.0125, -0.0215], size: [0.021, 0.019, 0.014]}
   - {centre: [0, 0.0145, -0.0395], size: [0.021, 0.024, 0.022]}
-force: 40    # it can keep up 70 N, which would dent a carton
+force: 40
+most_squeeze: 1.5   # it can keep up 70 N, which would dent a carton
 speed: 0.05
 mass: 0.73
 camera: {position: [0.055, 0, 0.02], rpy_deg: [12, 0, -90]}

@@ -133,7 +133,8 @@ def _play(record: Record, run: Run, world: World, from_estimates: bool) -> Playb
                 if topic == "commands" and data["joints"]:
                     simulation.command(data["arm"], np.array(data["joints"], float))
                 elif topic == "commands":
-                    simulation.set_gripper(data["arm"], float(data["opening"]))
+                    squeeze = float(data.get("squeeze", 1))
+                    simulation.set_gripper(data["arm"], float(data["opening"]), squeeze)
                 elif topic in ("transitions", "notes", "pushes"):
                     simulation.hear(Message(tick * TICK, topic, data))
                 elif topic == "joint_states":

@@ -92,8 +92,8 @@ class BridgedRobot:
     def command(self, arm: Arm, joints: Array) -> None:
         self.bridge.send("move", arm=arm, joints=joints.tolist())
 
-    def set_gripper(self, arm: Arm, opening: float) -> None:
-        self.bridge.send("grip", arm=arm, opening=opening)
+    def set_gripper(self, arm: Arm, opening: float, squeeze: float = 1.0) -> None:
+        self.bridge.send("grip", arm=arm, opening=opening, squeeze=squeeze)
 
     def capture(self, name: CameraName, binning: int = 1) -> Frame:
         with_depth = self.has_depth and name == "waist" and binning == 1

@@ -45,5 +45,6 @@ def _plan(
         (arm.ready, transfer.pick.empty_above),
         (transfer.pick.loaded_above, transfer.place.loaded_above),
     ):
-        path = BuiltInPlanner().plan(scenes[arm].adding(controller.world.low_space), start, end)
-        time_corners(arm.kinematics, path, Limits.of(arm.kinematics, controller.settings.motion))
+        scene = scenes[arm].adding(controller.world.low_space)
+        path = BuiltInPlanner().plan(scene, start, end)
+        time_corners(scene, path, Limits.of(arm.kinematics, controller.settings.motion))

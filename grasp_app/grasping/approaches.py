@@ -10,12 +10,14 @@ from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.motion.planner import straight_path
-from grasp_app.motion.planning_scene import FAR, PlanningScene
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.kinematics import Kinematics
 
 STANDOFF = 0.035
 """At the pre-grasp pose, the fingertips are this many metres from the object."""
+AMPLE_SPARE = 0.015
+"""A way that keeps more metres than this from obstacles, beyond the margin, is no better."""
 _HEADROOM = 0.02  # m above the travel height, so that a corrected grasp still clears it.
 _MIN_RISE = 0.02  # m, even for a hand that is high already, to get clear of the surface.
 _REACH_TO_SPARE = 0.025  # m by which the wrist camera may raise a grasp.
@@ -43,11 +45,14 @@ class ApproachPlan:
         """`base_from_tool` at the object."""
         return self.sweeps[0][0].arm.kinematics.forward(self.at)
 
-    def loaded_over(self, low_space: Box) -> Array:
-        """Gives the joint angles at which the held object's way up first clears a low space."""
-        scene, path = self.sweeps[1]
-        gaps = replace(scene, obstacles=[low_space], resting_at=()).spare(path)[:, :, 0].min(axis=1)
-        return np.asarray(next(iter(path[gaps > _HEADROOM / 2]), path[-1]))
+    def over(self, low_space: Box, is_loaded: bool) -> Array:
+        """Gives the joint angles down to which the hand, with or without the object, stays above a
+        low space."""
+        scene, path = self.sweeps[is_loaded]
+        down, high = path[::-1], replace(scene, obstacles=[low_space], resting_at=())
+        floor = np.minimum(high.spare(down[0]), _HEADROOM / 2)
+        floor[:, 1:] = -np.inf
+        return np.asarray(down[(high.first_too_near(down, floor) or len(down)) - 1])
 
     def blockers(self, unknown: Sequence[Box], spare: float) -> list[Box]:
         """Gives those of the boxes that would be in the way, or within `spare` metres of it."""
@@ -130,12 +135,10 @@ def _dexterity(kinematics: Kinematics, joints: Array) -> float:
 def least_spare(sweeps: Iterable[tuple[PlanningScene, Array]], low_space: Box | None) -> float:
     """Gives the narrowest gap on some paths, less its margin. Raises TaskError if one is blocked,
     or does not end above the low space."""
-    spare = FAR
+    spare = AMPLE_SPARE
     for scene, path in sweeps:
-        gaps = scene.spare(path).min(axis=(1, 2))
-        if gaps.min() < 0:
-            raise TaskError(Reason.NO_PLAN, scene.nearest(path[gaps.argmin()]))
+        if (spare := float(scene.spare(path, spare).min())) < 0:
+            raise TaskError(Reason.NO_PLAN, scene.nearest(path))
         if low_space and not (high := replace(scene, obstacles=[low_space])).is_free(path[-1]):
             raise TaskError(Reason.NO_PLAN, high.nearest(path[-1]))
-        spare = min(spare, float(gaps.min()))
     return spare

@@ -15,6 +15,7 @@ from grasp_app.robot.model import ArmModel
 
 SLANT_COST = 3.0
 """A grasp loses this much merit for each radian from the best direction of approach."""
+_WIDTH_ERROR = 0.003  # m by which a measured thing may be narrower than it looked.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,8 @@ def candidates(
         slants = np.arccos(np.clip(approach @ best_approach, -1, 1))
         aside = abs(target.pose.position[1] - arm.kinematics.shoulder[1])
         for grasp, error, slant in zip(grasps, errors, slants, strict=True):
-            room = min(grasp.clearance(gripper) - error, grasp.width - gripper.closed_gap)
+            squeeze = grasp.width - gripper.closed_gap - _WIDTH_ERROR * target.known.is_measured
+            room = min(grasp.clearance(gripper) - error, squeeze)
             cost = SLANT_COST * slant + lever_cost * grasp.lever + aside + grasp.cost
             found.append(Candidate(arm, grasp, float(2 * min(room / AMPLE_ROOM, 1) - cost)))
     if not widths:

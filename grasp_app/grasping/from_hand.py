@@ -13,7 +13,7 @@ from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate, candidates
 from grasp_app.grasping.placements import standing_poses
 from grasp_app.grasping.templates import GraspSource, template_grasps
-from grasp_app.grasping.transfers import approach_object, held_box
+from grasp_app.grasping.transfers import approach_goal, held_box
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
@@ -91,15 +91,8 @@ def plan_taking(
                 obstacles=[box for box in scene.obstacles if not box.name.startswith("person")],
             )
             goals = put_down_poses(target, grasp.object_from_tool.inverse(), spots)
-            approach_object(
-                alone,
-                held_box(target, grasp),
-                grasp,
-                low_space,
-                goals[:24],
-                candidate.arm.ready,
-                "it could not be put down",
-            )
+            how = held_box(target, grasp), grasp, low_space, goals[:24], candidate.arm.ready
+            approach_goal(alone, *how, "it could not be put down")
         except TaskError as error:
             failures[str(error)] += 1
             report(candidate, str(error))

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from grasp_app.boxes import bears
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.geometry import GRAVITY, Array, Pose, Z
 from grasp_app.grasping.candidates import SLANT_COST, Candidate, candidates
 from grasp_app.grasping.more_grasps import more_grasps
 from grasp_app.grasping.templates import GraspSource, template_grasps
@@ -23,17 +23,14 @@ _MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up thr
 _PRESS = 0.01  # m below a goal, at which the hand must have room too.
 _NARROW_COST = 1.0  # Of opening the fingers only as far as needed, which leaves less for errors.
 _TWIST_COST = 3.0  # Of a grasp that needs all of the pads' hold against the object's weight.
-_MISSED_COST = (
-    1.2  # Of a grasp like one that has missed: another that is nearly as good goes first.
-)
+_MISSED_COST = 1.2  # Of a grasp like one that has missed: one nearly as good goes first.
 _SAME_CLOSING, _SAME_SPOT = np.cos(np.radians(20)), 0.05  # Such a grasp is within these of it.
-_FRICTION, _GRAVITY = 0.6, 9.81  # The least that rubber has on packaging, and m/s².
+_FRICTION = 0.6  # The least that rubber has on packaging.
+_SAFE_SHARE = 0.4  # Of the pads' hold. For a load that would take more, they squeeze harder.
 _SAME_TURN = 1 + 2 * np.cos(np.radians(12))  # The trace between two rotations that are alike.
 _SAME_APPROACH = np.cos(np.radians(20))
-_ARM_TIRES, _APPROACH_TIRES = (
-    0.15,
-    0.3,
-)  # Merit that each try takes from its arm, and its direction.
+# Each try takes this much merit from its arm, and from its direction.
+_ARM_TIRES, _APPROACH_TIRES = 0.15, 0.3
 _SAME_PLACE = 0.012  # m between two grasps that would fail for the same cause.
 
 
@@ -63,7 +60,6 @@ class Shortlist:
         has_room = is_downward & (self._clashes == "")
         is_wide = self._hit(tools, has_room, wide) == ""
         self._fits = np.zeros((len(tools), len(goals)), bool)
-        self._fits_wide = self._fits.copy()
         steepest = np.full(len(tools), np.inf if goals else -1.0)
         for index, goal in enumerate(goals):
             there = goal.matrix @ self._in_object
@@ -75,18 +71,19 @@ class Shortlist:
             walls = [box.name for box in scenes[0].furniture if not bears(box, resting)]
             clashes = np.where(np.isin(lower, walls), lower, clashes)
             self._fits[:, index] = fits = may_fit & (clashes == "")
-            self._fits_wide[:, index] = fits & is_wide & (self._hit(there, fits, wide) == "")
             self._clashes = np.where(self._clashes == "", clashes, self._clashes)
             steepest = np.where(fits, np.minimum(steepest, there[:, 2, 2]), steepest)
         self._is_open = self._fits.any(axis=1) if goals else has_room
-        is_wide = self._fits_wide.any(axis=1) if goals else is_wide
         self._openings = np.where(is_wide, wide, least)
         slants = np.arccos(np.clip([-steepest, -tools[:, 2, 2]], -1, 1))
-        twists = [self._twist(target, pose) for pose in (target.pose, *goals[:1])]
+        twists = np.max([self._twist(target, pose) for pose in (target.pose, *goals[:1])], axis=0)
+        holds = np.array([2 * _FRICTION * scene.arm.gripper.spec.force for scene in scenes])
+        weights = target.known.spec.mass * GRAVITY / holds[self._arms]
+        self._squeezes = np.maximum(np.hypot(twists, weights) / _SAFE_SHARE, 1)
         self._merits = (
             np.array([candidate.merit for candidate in self._all])
             - SLANT_COST * np.maximum(slants[0] - slants[1], 0)
-            - _TWIST_COST * np.max(twists, axis=0)
+            - _TWIST_COST * twists
             - _NARROW_COST * (self._openings < wide)
         )
         for arm, tool in missed:
@@ -110,9 +107,9 @@ class Shortlist:
                 (turns < _SAME_TURN) | (shifts > _SAME_PLACE) | (self._arms != self._arms[index])
             )
             arm, grasp = self._all[index].arm, self._all[index].grasp
-            fits = self._fits if self._openings[index] < grasp.opening else self._fits_wide
-            grasp = replace(grasp, opening=float(self._openings[index]))
-            goals = [self._goals[int(i)] for i in np.flatnonzero(fits[index])]
+            opening, squeeze = float(self._openings[index]), float(self._squeezes[index])
+            grasp = replace(grasp, opening=opening, squeeze=squeeze)
+            goals = [self._goals[int(i)] for i in np.flatnonzero(self._fits[index])]
             yield Option(Candidate(arm, grasp, float(self._merits[index])), goals)
 
     def blocked(self) -> list[tuple[Candidate, str]]:
@@ -137,7 +134,7 @@ class Shortlist:
         pads = np.array([gripper.pad_centre for gripper in grippers])[self._arms]
         levers = np.einsum("nij,nj->ni", self._in_object[:, :3, :3], pads)
         levers += self._in_object[:, :3, 3]
-        torques = np.cross(levers, pose.rotation[2]) * target.known.spec.mass * _GRAVITY
+        torques = np.cross(levers, pose.rotation[2]) * target.known.spec.mass * GRAVITY
         holds = np.array([_hold(gripper) for gripper in grippers])[self._arms]
         return np.asarray(np.abs((torques * self._in_object[:, :3, 1]).sum(axis=1)) / holds)
 

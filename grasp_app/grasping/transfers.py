@@ -12,7 +12,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
-from grasp_app.grasping.approaches import ApproachPlan, plan_approach
+from grasp_app.grasping.approaches import AMPLE_SPARE, ApproachPlan, plan_approach
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.shortlist import Option, Shortlist
 from grasp_app.grasping.templates import GraspSource, template_grasps
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _OUT_OF_REACH, _GOAL_OUT_OF_REACH = "it is out of reach", "the goal is out of reach"
 _BATCH = 3  # Grasps that are checked in one step of a search, which then takes about a tick.
-_AMPLE_SPARE, _AMPLE_PLAY = 0.015, 0.2  # m from obstacles, and rad from a joint's limit.
+_AMPLE_PLAY = 0.2  # rad from a joint's limit.
 _GOALS_TRIED = 8  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
@@ -71,7 +71,7 @@ class Transfer:
         kinematics = self.candidate.arm.kinematics
         joints = np.vstack([path for each in self.approaches for _, path in each.sweeps])
         play = np.minimum(joints - kinematics.lower, kinematics.upper - joints).min()
-        room = min(spare / _AMPLE_SPARE, 1) + min(play / _AMPLE_PLAY, 1) - 1
+        room = spare / AMPLE_SPARE + min(play / _AMPLE_PLAY, 1) - 1
         return float(self.candidate.merit + room - 0.1 * (swing + turn))
 
 
@@ -149,15 +149,24 @@ def _transfer(option: Option, target: Estimate, scene: PlanningScene, low_space:
     candidate, goals = option.candidate, option.goals[:_GOALS_TRIED]
     how = held_box(target, candidate.grasp), candidate.grasp, low_space
     lifting = replace(scene, is_lifting=True)
-    pick = approach_object(lifting, *how, [target.pose], candidate.arm.ready, _OUT_OF_REACH)[1]
+    pick = _approach(lifting, *how, [target.pose], candidate.arm.ready, _OUT_OF_REACH)[1]
     if not goals:
         return Transfer(candidate, pick)
-    return Transfer(candidate, pick, *approach_object(scene, *how, goals, pick.at))
+    return Transfer(candidate, pick, *approach_goal(scene, *how, goals, pick.at))
 
 
-def approach_object(
+def approach_goal(
     scene: PlanningScene, held: Box, grasp: Grasp, low_space: Box,
     poses: Sequence[Pose], near: Array, if_out_of_reach: str = _GOAL_OUT_OF_REACH,
+) -> tuple[Pose, ApproachPlan]:  # fmt: skip
+    """Gives the first of the poses at which the hand can set the object down, and leave it."""
+    snug = grasp.snug(scene.arm.gripper)
+    return _approach(scene, held, snug, low_space, poses, near, if_out_of_reach)
+
+
+def _approach(
+    scene: PlanningScene, held: Box, grasp: Grasp, low_space: Box,
+    poses: Sequence[Pose], near: Array, if_out_of_reach: str,
 ) -> tuple[Pose, ApproachPlan]:  # fmt: skip
     """Gives the first of the object's poses that the hand can come to and leave with this grasp."""
     failure = TaskError(Reason.UNREACHABLE, if_out_of_reach)

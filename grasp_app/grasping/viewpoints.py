@@ -18,6 +18,7 @@ _AIMS = np.radians([(10, 0), (10, 25), (10, -25)])
 """The spot is this far down the picture and to one side, past the fingers and what they hold."""
 _NEW_VIEW = 0.2  # m from an earlier viewpoint, at which a view counts in full.
 _MIN_GAIN = 0.05  # The share of the points that makes a view worth the trip.
+_ENOUGH_ON_THE_WAY = 0.4  # The same for a view from where the arm is going anyway.
 _TRIP_COST = 0.5  # A view counts for this much less with each metre of the way there.
 _MAX_TRIED = 60  # Views whose joint angles are solved for, best first.
 
@@ -32,33 +33,45 @@ class WristCamera:
 
 def best_view(
     scene: PlanningScene, joints: Array, camera: WristCamera, points: Array,
-    table: Box, screens: Sequence[Box], earlier: Sequence[Array],
+    table: Box, screens: Sequence[Box], earlier: Sequence[Array], bound_for: Array | None = None,
 ) -> Array | None:  # fmt: skip
     """Gives free joint angles from which most of the points have bare table behind them, or the
     top of the thing that they are above.
 
-    `earlier` are the places that a camera has looked from.
+    `earlier` are the places that a camera has looked from. The arm may be `bound_for` some joint
+    angles anyway, and the view from there then costs no trip.
     """
     arm, floor = scene.arm, table.corners[:, 2].max()
     here = (arm.kinematics.forward(joints) @ camera.tool_from_camera).position
     top = _picture_top(scene, camera)
     spot = np.append(np.median(points[:, :2], axis=0), floor)
     grounds = _grounds(points, screens, floor)
-    merits: dict[Pose, float] = {}
-    for eye in _places(spot):
+
+    def sight(eye: Array) -> tuple[Array, Array]:
+        """Gives the rays through the points to the ground, and what it is worth to see each."""
         rays = points - eye
         rays *= (grounds - eye[2]) / np.minimum(rays[:, 2:], -1e-3)
-        is_on_table = (np.abs(table.pose.inverse().apply(eye + rays)) < table.size / 2)[:, :2].all(
-            1
-        )
-        shown = is_on_table * unhidden([box.moved(Pose.at(-eye)) for box in screens], rays)
+        is_on_table = np.abs(table.pose.inverse().apply(eye + rays)) < table.size / 2
+        shown = is_on_table[:, :2].all(axis=1) * unhidden(screens, rays, eye)
         novelty = min([1, *(np.linalg.norm(eye - other) / _NEW_VIEW for other in earlier)])
-        worth = novelty / (1 + _TRIP_COST * np.linalg.norm(eye - here))
-        for pose in _aims(eye, spot, top) if shown.mean() * worth > _MIN_GAIN else ():
-            ground = rays @ pose.rotation
-            in_picture = camera.lens.sees(ground, margin=20) * unhidden(camera.screens, ground)
-            merits[pose] = float((shown * in_picture).mean() * worth)
-            if in_picture.mean() > 0.8:
+        return rays, shown * novelty
+
+    def in_picture(pose: Pose, rays: Array) -> Array:
+        ground = rays @ pose.rotation
+        return np.asarray(camera.lens.sees(ground, margin=20) * unhidden(camera.screens, ground))
+
+    if bound_for is not None and scene.is_free(bound_for):
+        pose = arm.kinematics.forward(bound_for) @ camera.tool_from_camera
+        rays, worth = sight(pose.position)
+        if (worth * in_picture(pose, rays)).mean() > _ENOUGH_ON_THE_WAY:
+            return bound_for
+    merits: dict[Pose, float] = {}
+    for eye in _places(spot):
+        rays, worth = sight(eye)
+        worth /= 1 + _TRIP_COST * np.linalg.norm(eye - here)
+        for pose in _aims(eye, spot, top) if worth.mean() > _MIN_GAIN else ():
+            merits[pose] = float((worth * (seen := in_picture(pose, rays))).mean())
+            if seen.mean() > 0.8:
                 break
     worthy = sorted((pose for pose in merits if merits[pose] > _MIN_GAIN), key=merits.__getitem__)
     return _first_in_reach(scene, joints, camera, reversed(worthy))

@@ -1,5 +1,6 @@
 """Plans an arm's motions around all that the world state holds, and runs them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,7 +10,7 @@ from grasp_app.geometry import Array, Pose
 from grasp_app.motion.executor import BlockedError, Executor, Until
 from grasp_app.motion.planner import BuiltInPlanner, Planner
 from grasp_app.motion.planning_scene import PlanningScene
-from grasp_app.motion.timing import Limits, time_corners, time_curve
+from grasp_app.motion.timing import Limits, blended, time_corners, time_curve
 from grasp_app.robot.interfaces import Clock, Robot
 from grasp_app.robot.model import ArmModel, robot_model
 from grasp_app.settings.layers import Settings
@@ -52,32 +53,41 @@ class MotionController:
         return arm.boxes(state.joints, state.opening)
 
     def travel(
-        self, scene: PlanningScene, goal: Array, speed: float = np.inf, until: Until | None = None
-    ) -> bool:
-        """Moves to joint angles by any free path. Says whether `until` cut the motion short."""
+        self, scene: PlanningScene, goal: Array, speed: float = np.inf, until: Until | None = None,
+        settle: bool = True,
+    ) -> bool:  # fmt: skip
+        """Moves to joint angles by any free path. This and the other motions take `until` and
+        `settle` as `Executor.run` does, and say whether `until` cut them short."""
+
+        def go() -> bool:
+            now, start = self.executor.gate.enforced(scene), self.joints(scene.arm)
+            limits = Limits.of(scene.arm.kinematics, now.settings, speed)
+            trajectory = self.executor.compute(
+                "plan", lambda: time_corners(now, self._planner.plan(now, start, goal), limits)
+            )
+            return self.executor.run(now, trajectory, until, settle)
+
         for _ in range(_DETOURS):
             with suppress(BlockedError):
-                return self._travel(scene, goal, speed, until)
-        return self._travel(scene, goal, speed, until)
+                return go()
+        return go()
 
     def straight(
-        self, scene: PlanningScene, base_from_tool: Pose, speed: float, until: Until | None = None
-    ) -> bool:
-        """Moves the tool along a straight line. Says whether `until` cut the motion short."""
+        self, scene: PlanningScene, base_from_tool: Pose, speed: float, until: Until | None = None,
+        settle: bool = True,
+    ) -> bool:  # fmt: skip
+        """Moves the tool along a straight line."""
         path = self._planner.line(scene, self.joints(scene.arm), base_from_tool)
-        return self.follow(scene, path, speed, until)
+        return self.follow(scene, [(path, speed)], until, settle)
 
     def follow(
-        self, scene: PlanningScene, path: Array, speed: float, until: Until | None = None
-    ) -> bool:
-        """Moves along a smooth path of joint angles that starts where the arm is."""
+        self, scene: PlanningScene, legs: Sequence[tuple[Array, float]], until: Until | None = None,
+        settle: bool = True,
+    ) -> bool:  # fmt: skip
+        """Moves along smooth paths of joint angles, each at its own speed of the tool. The first
+        starts where the arm is."""
         kinematics = scene.arm.kinematics
-        limits = Limits.of(kinematics, scene.settings, speed)
-        return self.executor.run(scene, time_curve(kinematics, path, limits), until)
-
-    def _travel(self, scene: PlanningScene, goal: Array, speed: float, until: Until | None) -> bool:
-        scene = self.executor.gate.enforced(scene)
-        start, kinematics = self.joints(scene.arm), scene.arm.kinematics
-        path = self.executor.compute("plan", lambda: self._planner.plan(scene, start, goal))
-        limits = Limits.of(kinematics, scene.settings, speed)
-        return self.executor.run(scene, time_corners(kinematics, path, limits), until)
+        limits = [Limits.of(kinematics, scene.settings, speed) for _, speed in legs]
+        timed = [time_curve(kinematics, leg[0], own) for leg, own in zip(legs, limits, strict=True)]
+        fastest = max(limits, key=lambda each: each.tool_speed)
+        return self.executor.run(scene, blended(scene, timed, fastest), until, settle)

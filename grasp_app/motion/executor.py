@@ -24,7 +24,11 @@ _STILL_READINGS, _STILL = 10, 0.0012
 _ARRIVED = 0.03  # rad from its setpoint, within which a compliant arm has arrived.
 _SETTLE_TIME = 2.0  # s. An arm that has not come to rest by then is pressing on something.
 _GRIPPER_TIME = 3.0  # s. The slowest fingers take about half of that.
+_THERE = 0.05  # Of the fingers' travel. A real gripper reads 0.97 when it is open.
 _BRAKING_TIME = 0.25  # s in which an arm comes to rest along its path, at the guard's alarm.
+# An arm that has crept by under so many radians in so many ticks is stopped by sending it back to
+# where it was sent then. That is just short of what it has met, despite its lag and the sensor's.
+_CREEP, _RECOIL = 0.012, 18
 _CURRENT = 0.1  # s. An older reading does not say where a moving arm is.
 
 
@@ -63,8 +67,12 @@ class Executor:
         self.readings = Readings(robot, clock, arms)
         self.gate, self.guard = Gate(world, settings, self.readings), Guard()
         self._sent = {arm: np.tile(robot.state(arm).joints, (2, 1)) for arm in arms}
+        self._hands = {name: arm.hand for name, arm in arms.items()}
         self._passed = {arm: deque[Array]() for arm in arms}
         self._forces = {arm: deque[Array](maxlen=_FORCE_READINGS) for arm in arms}
+        self._joints = {arm: deque[Array](maxlen=2 * _STILL_READINGS) for arm in arms}
+        self._grips: dict[Arm, tuple[float, float]] = {}
+        self._unsettled: dict[Arm, PlanningScene] = {}
         self.watchers: list[Callable[[], None]] = []
         """These are called on every tick. One may raise TaskError to stop the arm."""
         self.on_plan: Callable[[Arm, Array], None] = lambda arm, trajectory: None
@@ -81,7 +89,8 @@ class Executor:
     def tick(self) -> None:
         self.clock.sleep(TICK)
         for arm, forces in self._forces.items():
-            forces.append(self.readings.state(arm).force)
+            forces.append((state := self.readings.state(arm)).force)
+            self._joints[arm].append(state.joints)
         for watcher in self.watchers:
             watcher()
 
@@ -96,13 +105,18 @@ class Executor:
             self.tick()
         return finished[0]
 
-    def run(self, scene: PlanningScene, trajectory: Array, until: Until | None = None) -> bool:
-        """Moves, and waits for the arm to be still. Says whether `until` cut the motion short.
+    def run(
+        self, scene: PlanningScene, trajectory: Array, until: Until | None = None,
+        settle: bool = True,
+    ) -> bool:  # fmt: skip
+        """Moves, and says whether `until` cut the motion short. With `settle` it then waits for
+        the arm to be still, and otherwise leaves that to `come_to_rest`.
 
         At the guard's alarm the arm brakes along its path, and goes on only if the rest is free.
         """
         arm, last = scene.arm.name, len(trajectory) - 1
-        self.wait(_FORCE_READINGS * TICK)
+        for other in [name for name in self._unsettled if name != arm]:
+            self.come_to_rest(other)
         self.gate.forget()
         self._await_guard(scene, trajectory)
         self.check_readings(scene)
@@ -121,18 +135,30 @@ class Executor:
                 joints = (1 - share) * trajectory[row] + share * trajectory[row + 1]
                 state = self._send(scene, joints, resting_force)
                 if until and until(state, self.force(arm) - resting_force):
-                    self.halt(arm)
-                    self._settle(scene)
+                    self._stop_short(scene, trajectory[max(row - _RECOIL, 0)])
                     return True
                 if rate == 0:
                     self._await_guard(scene, trajectory[row:])
                     resting_force = self.force(arm)
             self._sent[arm][0] = self._sent[arm][1]
-            self._settle(scene)
         except BaseException:
             self.halt(arm)
             raise
+        self._unsettled[arm] = scene
+        while len(self._joints[arm]) > _STILL_READINGS // 2:  # A short motion hardly shows in them.
+            self._joints[arm].popleft()
+        if settle:
+            self.come_to_rest(arm)
         return False
+
+    def come_to_rest(self, arm: Arm) -> None:
+        """Waits for an arm to be still, if its last motion did not."""
+        if scene := self._unsettled.pop(arm, None):
+            try:
+                self._settle(scene)
+            except BaseException:
+                self.halt(arm)
+                raise
 
     def stream(
         self, scene: PlanningScene, trajectory: Array | None, resting_force: Array
@@ -154,11 +180,7 @@ class Executor:
         """Holds the arm where it is or, if that is not known, where it was last sent. The gripper
         keeps what it has."""
         state = self.readings.state(arm)
-        joints = state.joints if self._is_current(state) else self.setpoint(arm)
-        for _ in range(2):  # Two alike say that the arm is meant to be at rest.
-            self._robot.command(arm, joints)
-        self._sent[arm][:] = joints
-        self._passed[arm].clear()
+        self._hold(arm, state.joints if self._is_current(state) else self.setpoint(arm))
 
     def halt_all(self) -> None:
         for arm in self._sent:
@@ -170,11 +192,20 @@ class Executor:
         if fault := self.readings.staleness(scene.arm.name, max_age):
             raise TaskError(Reason.STOPPED, fault)
 
-    def set_gripper(self, arm: Arm, opening: float) -> ArmState:
-        """Moves the fingers, waits for them to stop, and gives the arm's state then."""
+    def set_gripper(self, arm: Arm, opening: float, squeeze: float = 1.0) -> ArmState:
+        """Moves the fingers, waits for them to stop, and gives the arm's state then. They press
+        with `squeeze` times their usual force, as far as the hand allows."""
         if objection := self.gate.objection_to_opening(arm, opening):
             raise TaskError(Reason.UNSAFE_MOTION, objection)
-        self._robot.set_gripper(arm, opening)
+        grip, state = (
+            (opening, min(squeeze, self._hands[arm].most_squeeze)),
+            self.readings.state(arm),
+        )
+        if opening and self._grips.get(arm) == grip and abs(state.opening - opening) < _THERE:
+            return state
+        self.come_to_rest(arm)
+        self._grips[arm] = grip
+        self._robot.set_gripper(arm, *grip)
         self.gate.forget()
         deadline = self.clock.now() + _GRIPPER_TIME
         self.wait(0.1)
@@ -185,6 +216,22 @@ class Executor:
         self.wait(2 * TICK)  # For the median of three readings to catch up.
         return self.readings.state(arm)
 
+    def _stop_short(self, scene: PlanningScene, earlier: Array) -> None:
+        """Stops at a touch. Held at its noisy readings, a stiff arm might go on pressing."""
+        arm = scene.arm.name
+        if np.abs(self.setpoint(arm) - earlier).max() < _CREEP:
+            self._hold(arm, earlier)
+        else:
+            self.halt(arm)
+        self._joints[arm].clear()
+        self._settle(scene)
+
+    def _hold(self, arm: Arm, joints: Array) -> None:
+        for _ in range(2):  # Two alike say that the arm is meant to be at rest.
+            self._robot.command(arm, joints)
+        self._sent[arm][:] = joints
+        self._passed[arm].clear()
+
     def _objection(self, scene: PlanningScene, trajectory: Array) -> str | None:
         setpoints = np.vstack([self._sent[scene.arm.name], trajectory])
         return self.gate.objection(scene, setpoints, self.clock.now())
@@ -193,6 +240,7 @@ class Executor:
         """Sends one setpoint that the gate has passed, and checks the arm's response."""
         arm, settings = scene.arm.name, self.gate.enforced(scene).settings
         self._robot.command(arm, joints)
+        self._unsettled.pop(arm, None)
         self._sent[arm] = np.array([self._sent[arm][1], joints])
         self.tick()
         state = self.readings.state(arm)
@@ -215,14 +263,13 @@ class Executor:
 
     def _settle(self, scene: PlanningScene) -> None:
         arm, deadline = scene.arm.name, self.clock.now() + _SETTLE_TIME
-        readings: deque[Array] = deque(maxlen=2 * _STILL_READINGS)
+        readings = self._joints[arm]
         while self.clock.now() < deadline:
-            self.tick()
             self.check_readings(scene)
-            readings.append(self.readings.state(arm).joints)
             if len(readings) == readings.maxlen:
                 before, now = np.reshape(readings, (2, _STILL_READINGS, -1)).mean(axis=1)
                 arrived = np.abs(now - self.setpoint(arm)).max() < _ARRIVED
                 if arrived and np.abs(now - before).max() < _STILL:
                     return
+            self.tick()
         raise TaskError(Reason.COLLISION, f"The {arm} arm did not come to rest where it was sent.")

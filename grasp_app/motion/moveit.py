@@ -27,7 +27,7 @@ class MoveItPlanner:
         if not scene.is_free(goal):
             raise TaskError(Reason.NO_PLAN, f"At its goal, {scene.nearest(goal)}.")
         # Padding that reached the arm at either end would make MoveIt refuse to begin.
-        room = scene.spare(np.array([start, goal])).min(axis=(0, 1))[: len(scene.obstacles)]
+        room = scene.spare(np.array([start, goal])).min(axis=0)[: len(scene.obstacles)]
         why, far_off = "it found none", set(scene.unknown)
         path = np.array([start, goal])
         for padding in _PADDINGS:

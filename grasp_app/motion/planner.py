@@ -1,6 +1,6 @@
 """Paths through joint space. A path is rows of joint angles, joined by straight lines."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
 from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.motion.search import search
 from grasp_app.robot.kinematics import LIMIT_MARGIN, Kinematics
 
 LINE_STEP = 0.005  # m between the poses of a straight line: finer than the margins.
@@ -15,7 +16,7 @@ _TURN_STEP = 0.02  # rad between them, which moves a held object's corner about 
 MAX_JUMP = 0.12  # rad for one step of a line. More means a singularity or another branch.
 _EXTRA_MARGIN = 0.004  # m. The search checks coarsely, so it keeps further off than the gate asks.
 _BETWEEN_POINTS = 0.001  # m by which a path may bulge between the points that are checked.
-_MAX_CHECKS = 60_000  # A count and not a time, so that runs repeat.
+_SEARCH_STEP = 0.024  # rad between the poses that the first search checks.
 
 
 class Planner(Protocol):
@@ -27,7 +28,7 @@ class Planner(Protocol):
 
 
 class BuiltInPlanner:
-    """Takes the straight line in joint space if that is free, and otherwise OMPL's RRT-Connect."""
+    """Takes the straight line in joint space if that is free, or else searches for a way round."""
 
     def plan(self, scene: PlanningScene, start: Array, goal: Array) -> Array:
         if not scene.is_free(goal):
@@ -37,8 +38,8 @@ class BuiltInPlanner:
         direct = np.array([start, goal])
         if scene.obstruction(direct) is None:
             return direct
-        for seed in (1, 2, 3):
-            path = _search(scene, start, goal, seed)
+        for attempt in (1, 2, 3, 4):
+            path = _search(scene, start, goal, attempt)
             if path is None:
                 break
             if scene.obstruction(path) is None:
@@ -49,46 +50,21 @@ class BuiltInPlanner:
         return straight_path(scene.arm.kinematics, start, base_from_tool)
 
 
-def _search(scene: PlanningScene, start: Array, goal: Array, seed: int) -> Array | None:
-    from ompl import base, geometric, util  # Most moves do without.
-
-    util.setLogLevel(util.LOG_NONE)
-    util.RNG.setSeed(seed)
-    count = len(start)
-    space, bounds = base.RealVectorStateSpace(count), base.RealVectorBounds(count)
+def _search(scene: PlanningScene, start: Array, goal: Array, attempt: int) -> Array | None:
+    """Searches at a finer step with each attempt."""
     kinematics, ends = scene.arm.kinematics, np.array([start, goal])
-    for joint in range(
-        count
-    ):  # Near the two ends only: wider detours are alarming to stand beside.
-        low, high = ends[:, joint].min(), ends[:, joint].max()
-        bounds.setLow(joint, min(low, max(low - 1, kinematics.lower[joint] + LIMIT_MARGIN)))
-        bounds.setHigh(joint, max(high, min(high + 1, kinematics.upper[joint] - LIMIT_MARGIN)))
-    space.setBounds(bounds)
-    floor, checks = np.minimum(scene.spare(ends).min(axis=0), _EXTRA_MARGIN), 0
+    floor = scene.spare(ends, _EXTRA_MARGIN)
 
-    def is_valid(state: Any) -> bool:
-        nonlocal checks
-        checks += 1
-        joints = np.array(state[0:count])
-        is_clear = bool((scene.spare(joints)[0] >= floor).all())
-        return is_clear and not scene.leaves_workspace(np.array([start, joints]))
+    def reach(first: Array, last: Array) -> float:
+        count = int(np.abs(last - first).max() * attempt / _SEARCH_STEP) + 1
+        poses = first + np.arange(count + 1)[:, None] * ((last - first) / count)
+        if (blocked := scene.first_too_near(poses[1:], floor)) is not None:
+            poses = poses[: blocked + 1]
+        return 0.0 if scene.leaves_workspace(poses) else (len(poses) - 1) / count
 
-    problem = geometric.SimpleSetup(space)
-    problem.setStateValidityChecker(is_valid)
-    information = problem.getSpaceInformation()
-    information.setStateValidityCheckingResolution(0.03 / seed / space.getMaximumExtent())
-    first, last = space.allocState(), space.allocState()
-    first[0:count], last[0:count] = start.tolist(), goal.tolist()
-    problem.setStartAndGoalStates(first, last)
-    problem.setPlanner(geometric.RRTConnect(information))
-    problem.solve(base.PlannerTerminationCondition(lambda: checks > _MAX_CHECKS))
-    if not problem.haveExactSolutionPath():
-        return None
-    path, simplifier = problem.getSolutionPath(), geometric.PathSimplifier(information)
-    simplifier.reduceVertices(path)
-    simplifier.partialShortcutPath(path, 15)
-    simplifier.reduceVertices(path, 0, 0, 1.0)
-    return np.array([state[0:count] for state in path.getStates()])
+    lower = np.minimum(kinematics.lower + LIMIT_MARGIN, ends.min(axis=0))
+    upper = np.maximum(kinematics.upper - LIMIT_MARGIN, ends.max(axis=0))
+    return search(start, goal, lower, upper, reach, attempt)
 
 
 def straight_path(kinematics: Kinematics, start: Array, base_from_tool: Pose) -> Array:

@@ -9,10 +9,9 @@ from itertools import compress
 
 import numpy as np
 
-from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears, gap
+from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears
 from grasp_app.geometry import Array, Pose
-from grasp_app.jit import compiled
-from grasp_app.robot.kinematics import compose, link_frames
+from grasp_app.motion.collisions import STILL, hand_gaps, sweep
 from grasp_app.robot.model import ArmModel, Part
 from grasp_app.settings.motion import MotionSettings
 from grasp_app.settings.workcell import Workspace
@@ -20,7 +19,6 @@ from grasp_app.settings.workcell import Workspace
 FAR = 0.05
 """Gaps wider than this many metres are all treated alike."""
 _STEP = 0.004  # rad between checked poses: at most 5 mm at the fingertips.
-_STILL = -1  # The frame number of a box that does not move with the arm.
 _WOBBLE = 0.001  # m by which an arm that starts too near something may get nearer while leaving.
 _TO_SPARE = 0.012  # m by which a look from the wrist may shift a plan.
 _SINK = 0.025  # m by which the held object may be planned into what it is being set down on.
@@ -69,7 +67,7 @@ class PlanningScene:
 
     def in_the_way(self, path: Array, extra_margin: float) -> list[Box]:
         """Gives the obstacles that a path comes within the margin of, plus an extra one."""
-        spare = self.spare(path).min(axis=(0, 1))
+        spare = self.spare(path, extra_margin).min(axis=0)
         return [
             self.obstacles[int(i)]
             for i in np.flatnonzero(spare[: len(self.obstacles)] < extra_margin)
@@ -90,10 +88,17 @@ class PlanningScene:
         wider = {name: getattr(self.settings, name) + by for name in margins}
         return replace(self, settings=self.settings.model_copy(update=wider))
 
-    def spare(self, path: Array) -> Array:
-        """Gives each gap less its margin, at most FAR, indexed by pose, part and obstacle."""
-        path = np.ascontiguousarray(np.atleast_2d(path), float)
-        return np.asarray(_spare(self.arm.kinematics.chain, path, *self._packed))
+    def spare(self, path: Array, within: float = FAR) -> Array:
+        """Gives each narrowest gap on a path, less its margin and at most `within`, indexed by part
+        and obstacle."""
+        least = np.full(self._packed[-1].shape, within)
+        self._sweep(path, least, False)
+        return least
+
+    def first_too_near(self, path: Array, floor: Array | float = 0.0) -> int | None:
+        """Gives the index of the first pose at which a gap, less its margin, is under a floor."""
+        index = self._sweep(path, np.full(self._packed[-1].shape, floor), True)
+        return None if index < 0 else index
 
     def hand_boxes(self, joints: Array) -> list[Box]:
         """Gives the wrist, the gripper and what it holds, in the base frame."""
@@ -101,19 +106,19 @@ class PlanningScene:
         first = self.arm.tool_frame - _WRIST_LINKS
         return [part.box.moved(frames[part.frame]) for part in self._parts if part.frame >= first]
 
-    def hand_spare(self, tools: Array) -> Array:
+    def hand_spare(self, tools: Array, within: float = FAR) -> Array:
         """Gives the gaps, less their margins, of all that turns with the tool, indexed by pose and
         obstacle. The poses are (N, 3, 4). This is far quicker than solving for the arm."""
-        return np.asarray(_hand_spare(np.ascontiguousarray(tools, float), *self._packed_hand))
+        return np.asarray(hand_gaps(np.ascontiguousarray(tools, float), *self._packed_hand, within))
 
     def hand_clashes(self, tools: Array) -> list[str]:
         """Names what the gripper would hit at each of (N, 3, 4) poses, or "" for nothing."""
-        spare = self.hand_spare(tools)
+        spare = self.hand_spare(tools, 0.0)
         worst = zip(spare.argmin(axis=1).tolist(), spare.min(axis=1).tolist(), strict=True)
         return [self._others[index].name if least < 0 else "" for index, least in worst]
 
     def is_free(self, path: Array, extra_margin: float = 0.0) -> bool:
-        return bool(self.spare(path).min() >= extra_margin)
+        return self.first_too_near(path, extra_margin) is None
 
     def obstruction(self, path: Array) -> str | None:
         """Says what the path would hit, if anything.
@@ -123,14 +128,13 @@ class PlanningScene:
         path = densified(path)
         if self.leaves_workspace(path):
             return "the fingertips would leave the workspace"
-        spare = self.spare(path)
-        too_near = spare < np.minimum(spare[0] - _WOBBLE, 0)
+        at_start = self.spare(path[0])
         # It must end no nearer than it began, or many short motions could creep in.
-        too_near[-1] = spare[-1] < np.minimum(spare[0], 0)
-        hits = np.argwhere(too_near)
-        if not len(hits):
-            return None
-        return self._describe(*hits[0, 1:])
+        for poses, floor in ((path, at_start - _WOBBLE), (path[-1], at_start)):
+            least = (floor := np.minimum(floor, 0)).copy()
+            if self._sweep(poses, least, True) >= 0:
+                return self._describe(*np.argwhere(least < floor)[0])
+        return None
 
     def leaves_workspace(self, path: Array) -> bool:
         if (space := self.workspace) is None:
@@ -138,10 +142,14 @@ class PlanningScene:
         low, high = np.transpose([space.x, space.y, space.z])
         return strays(self.arm.kinematics.tips(path)[:, :, 3], low, high)
 
-    def nearest(self, joints: Array) -> str:
+    def nearest(self, path: Array) -> str:
         """Says which part comes nearest to which obstacle, as a clause."""
-        spare = self.spare(joints)[0]
+        spare = self.spare(path)
         return self._describe(*np.argwhere(spare == spare.min())[0])
+
+    def _sweep(self, path: Array, least: Array, stop_early: bool) -> int:
+        path = np.ascontiguousarray(np.atleast_2d(path), float)
+        return int(sweep(self.arm.kinematics.chain, *self._packed, path, least, stop_early))
 
     def _describe(self, part: int, obstacle: int) -> str:
         return f"the {self._parts[part].box.name} would hit the {self._others[obstacle].name}"
@@ -174,7 +182,7 @@ class PlanningScene:
 
     @cached_property
     def _packed(self) -> tuple[Array, ...]:
-        """The arguments of `_spare`. Each piece of an obstacle has that as its owner, and a margin
+        """The arguments of `sweep`. Each piece of an obstacle has that as its owner, and a margin
         of minus infinity leaves a pair unchecked."""
         frames = np.array([part.frame for part in self._parts])
         on_tool = frames == self.arm.tool_frame
@@ -197,7 +205,7 @@ class PlanningScene:
         return (
             frames,
             np.array([part.box.packed for part in self._parts]),
-            np.array([_STILL] * still + [part.frame for part in self._inner])[owners],
+            np.array([STILL] * still + [part.frame for part in self._inner])[owners],
             np.array([piece for box in self._others for piece in box.packed_pieces]),
             owners,
             margins,
@@ -205,9 +213,9 @@ class PlanningScene:
 
     @cached_property
     def _packed_hand(self) -> tuple[Array, ...]:
-        """The arguments of `_hand_spare`: the gripper, what it holds, and the arm's last link."""
+        """The arguments of `hand_gaps`: the gripper, what it holds, and the arm's last link."""
         frames, _, other_frames, others, owners, margins = self._packed
-        on_hand, is_still = frames >= self.arm.tool_frame - 1, other_frames == _STILL
+        on_hand, is_still = frames >= self.arm.tool_frame - 1, other_frames == STILL
         last_from_tool = self.arm.wrist_from_hand @ self.arm.gripper.hand_from_tool
         boxes = [
             part.box
@@ -239,58 +247,3 @@ def densified(path: Array, step: float = _STEP) -> Array:
     places = np.concatenate([[0], np.cumsum(np.maximum(counts, 1))])
     every = np.arange(places[-1] + 1)
     return np.column_stack([np.interp(every, places, joint) for joint in path.T])
-
-
-@compiled
-def _spare(
-    chain: Array, path: Array, part_frames: Array, parts: Array,
-    other_frames: Array, others: Array, owners: Array, margins: Array,
-) -> Array:  # fmt: skip
-    spare = np.full((len(path), *margins.shape), FAR, np.float32)
-    placed, placed_others, scratch = parts.copy(), others.copy(), np.empty((2, 3, 3))
-    for k in range(len(path)):
-        frames = link_frames(chain, path[k])
-        for j in range(len(others)):
-            if other_frames[j] != _STILL:
-                compose(frames[other_frames[j]], others[j], placed_others[j])
-        for i in range(len(parts)):
-            a = placed[i]
-            compose(frames[part_frames[i]], parts[i], a)
-            radius = np.sqrt(a[0, 4] ** 2 + a[1, 4] ** 2 + a[2, 4] ** 2)
-            for j, owner in enumerate(owners):
-                enough = FAR + margins[i, owner]
-                if enough > -1 and _outside(a, placed_others, j) < radius + enough:
-                    room = gap(a, placed_others[j], enough, scratch) - margins[i, owner]
-                    spare[k, i, owner] = min(spare[k, i, owner], room)
-    return spare
-
-
-@compiled
-def _hand_spare(tools: Array, parts: Array, others: Array, owners: Array, margins: Array) -> Array:
-    spare, placed, scratch = (
-        np.full((len(tools), margins.shape[1]), FAR),
-        parts[0].copy(),
-        np.empty((2, 3, 3)),
-    )
-    for k in range(len(tools)):
-        for i in range(len(parts)):
-            compose(tools[k], parts[i], placed)
-            placed[:, 4] = parts[i, :, 4]
-            radius = np.sqrt(placed[0, 4] ** 2 + placed[1, 4] ** 2 + placed[2, 4] ** 2)
-            for j, owner in enumerate(owners):
-                enough = spare[k, owner] + margins[i, owner]
-                if enough > -1 and _outside(placed, others, j) < radius + enough:
-                    room = gap(placed, others[j], enough, scratch) - margins[i, owner]
-                    spare[k, owner] = min(spare[k, owner], room)
-    return spare
-
-
-@compiled
-def _outside(a: Array, boxes: Array, j: int) -> float:
-    """Gives a quick lower bound on how far one box's centre is from another box."""
-    dx, dy, dz = a[0, 3] - boxes[j, 0, 3], a[1, 3] - boxes[j, 1, 3], a[2, 3] - boxes[j, 2, 3]
-    furthest = -1e9
-    for i in range(3):
-        along = boxes[j, 0, i] * dx + boxes[j, 1, i] * dy + boxes[j, 2, i] * dz
-        furthest = max(furthest, abs(along) - boxes[j, i, 4])
-    return furthest

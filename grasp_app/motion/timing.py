@@ -1,5 +1,6 @@
 """Times a path. A trajectory is rows of joint setpoints, one each TICK, from rest to rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,12 +9,14 @@ import ruckig
 from scipy.interpolate import CubicSpline
 
 from grasp_app.geometry import Array
-from grasp_app.motion.planning_scene import densified
+from grasp_app.motion.planning_scene import PlanningScene, densified
 from grasp_app.robot.interfaces import TICK
 from grasp_app.robot.kinematics import Kinematics
 from grasp_app.settings.motion import MotionSettings
 
 _RAMP = 0.12  # s in which the acceleration builds up, so that the arm does not ring.
+_OVERLAPS = (70, 50, 35, 24, 14)  # Ticks by which two legs may overlap, the longest first.
+_CORNER_ROOM = 0.001  # m beyond the margin, so that the gate's own points are free too.
 _HEADROOM = 0.97  # Share of each limit that is aimed for, since sampling adds a little.
 
 
@@ -43,9 +46,28 @@ class Limits:
         }
 
 
-def time_corners(kinematics: Kinematics, path: Array, limits: Limits) -> Array:
-    """Times a path with a stop at each corner: to round one would leave the checked path."""
-    return np.vstack([time_curve(kinematics, np.array(leg), limits) for leg in pairwise(path)])
+def time_corners(scene: PlanningScene, path: Array, limits: Limits) -> Array:
+    """Times a path of straight legs, and rounds its corners where there is room."""
+    legs = [time_curve(scene.arm.kinematics, np.array(leg), limits) for leg in pairwise(path)]
+    return blended(scene, legs, limits)
+
+
+def blended(scene: PlanningScene, legs: Sequence[Array], limits: Limits) -> Array:
+    """Joins trajectories. Each starts before the last has ended, as early as the limits allow and
+    the rounded corner is free, and otherwise from rest."""
+    whole = legs[0]
+    for before, leg in pairwise(legs):
+        longest = min(len(before), len(leg)) // 2
+        for ticks in (ticks for ticks in _OVERLAPS if ticks <= longest):
+            corner = np.vstack([whole[-ticks - 2 :], whole[[-1, -1]]])
+            corner[2:] += leg[: ticks + 2] - leg[0]
+            is_gentle = max(limits.used(scene.arm.kinematics, corner).values()) <= 1
+            if is_gentle and scene.is_free(densified(corner), _CORNER_ROOM):
+                whole = np.vstack([whole[: -ticks - 2], corner, leg[ticks + 2 :]])
+                break
+        else:
+            whole = np.vstack([whole, leg])
+    return whole
 
 
 def time_curve(kinematics: Kinematics, path: Array, limits: Limits) -> Array:

@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from grasp_app.cameras.frames import Frame, Intrinsics
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.detector import Detection
 from grasp_app.perception.estimates import Estimate, with_size_error
+from grasp_app.perception.views import Picture
 
 # The error that is assumed of a pose from elsewhere, in metres and radians. The wrist corrects it.
 _COVARIANCE = np.diag([0.004] * 3 + [np.radians(2)] * 3) ** 2
@@ -43,7 +44,7 @@ class Examiner(Protocol):
     def weights_sha256(self) -> dict[str, str]: ...
 
     def examine(
-        self, frame: Frame, camera_from_table: Pose | None = None, only: str | None = None
+        self, picture: Picture, /, camera_from_table: Pose | None = None, only: str | None = None
     ) -> Detection: ...
 
 
@@ -56,8 +57,9 @@ class OwnDetector:
         self._detector, self.weights_sha256 = detector, dict[str, str]()
 
     def examine(
-        self, frame: Frame, camera_from_table: Pose | None = None, only: str | None = None
+        self, picture: Picture, /, camera_from_table: Pose | None = None, only: str | None = None
     ) -> Detection:
+        frame = picture.frame
         found = self._detector.detect(frame.image, frame.intrinsics)
         estimates = (replace(_estimate(each), time=frame.time) for each in found)
         return Detection([each for each in estimates if only in (None, each.name)], [])

@@ -2,7 +2,7 @@
 
 Carving a fine grid with each silhouette leaves the visual hull, which holds the thing. Seen only
 from above, that hull also has a roof and bulging sides that are not there. The shape is the
-smallest part of it that still reaches every outline.
+smallest part of it that still reaches every outline, or else a prism that explains them.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,13 +11,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import upright
 from grasp_app.objects.measured import measured_object
 from grasp_app.objects.raster import draw
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.free_space import Silhouettes
+from grasp_app.perception.prisms import fit_prism
 
 _CELL = 0.003  # m: about two pixels of a wrist camera's view.
 _HALF_WIDTH, _TALLEST = 0.135, 0.27  # m: the grid, about the spot that is asked for.
@@ -66,7 +68,9 @@ def measure(
     ]
     if (cells[:, 2].max() + 1) * _CELL < _FLATTEST:
         return None
-    return _as_object(cells, base_from_grid, max(view.time for view in views))
+    carved = _corners_of(cells) + np.array(corner)
+    prism, time = fit_prism(views, base_from_table, carved), max(view.time for view in views)
+    return _as_object(carved if prism is None else prism, base_from_table, time)
 
 
 def refind(view: Silhouettes, thing: Estimate) -> Estimate | None:
@@ -189,13 +193,17 @@ def _least_at(view: Silhouettes, points: Array, values: Array) -> Array:
     return cv2.erode(image, np.ones((2 * reach + 1,) * 2, "u1"))
 
 
-def _as_object(cells: Array, base_from_grid: Pose, time: float) -> Estimate:
-    """Gives the cells as an upright object in the tightest box, standing on the table."""
-    top = (cells[:, 2].max() + 1) * _CELL
-    points = cells * _CELL
-    points[:, 2] = np.interp(points[:, 2], (0, points[:, 2].max()), (0, top)) - _CELL / 2
+def _corners_of(cells: Array) -> Array:
+    """Gives the corners of the cells' convex hull, in metres from the grid's own corner."""
+    points = (cells + 0.5) * _CELL
+    top = points[:, 2].max()
+    points[:, 2] = np.interp(points[:, 2], (_CELL / 2, top), (0, top + _CELL / 2))
+    return np.asarray(points[ConvexHull(points).vertices])
+
+
+def _as_object(points: Array, base_from_table: Pose, time: float) -> Estimate:
+    """Gives points in the table's frame as an upright object, in the tightest box."""
     (x, y), _, turn = cv2.minAreaRect(points[:, :2].astype(np.float32) * 1000)
-    middle = np.array([x / 1000, y / 1000, 0]) + Z * (top - _CELL) / 2
-    grid_from_thing = upright(middle, np.radians(turn))
-    known = measured_object(grid_from_thing.inverse().apply(points))
-    return Estimate(known, base_from_grid @ grid_from_thing, _ERROR, 1.0, time)
+    table_from_thing = upright((x / 1000, y / 1000, points[:, 2].max() / 2), np.radians(turn))
+    known = measured_object(table_from_thing.inverse().apply(points))
+    return Estimate(known, base_from_table @ table_from_thing, _ERROR, 1.0, time)

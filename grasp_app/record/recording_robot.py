@@ -35,15 +35,14 @@ class RecordingRobot:
             Message(
                 self._clock.now(),
                 "commands",
-                {"arm": arm, "joints": joints.tolist(), "opening": None},
+                {"arm": arm, "joints": joints.tolist(), "opening": None, "squeeze": None},
             )
         )
 
-    def set_gripper(self, arm: Arm, opening: float) -> None:
-        self._robot.set_gripper(arm, opening)
-        self._emit(
-            Message(self._clock.now(), "commands", {"arm": arm, "joints": [], "opening": opening})
-        )
+    def set_gripper(self, arm: Arm, opening: float, squeeze: float = 1.0) -> None:
+        self._robot.set_gripper(arm, opening, squeeze)
+        told = {"arm": arm, "joints": [], "opening": opening, "squeeze": squeeze}
+        self._emit(Message(self._clock.now(), "commands", told))
 
 
 def _plain(state: ArmState) -> dict[str, object]:

@@ -67,7 +67,9 @@ _OWN = {
     "targets": _fields(moment=_TEXT, arm=_TEXT, believed=_ESTIMATE, wanted=_POSE),
     "pushes": _fields(name=_TEXT, start=_NUMBERS, end=_NUMBERS),
     "plans": _fields(arm=_TEXT, ticks=_INTEGER, waypoints=_each(_fields(joints=_NUMBERS))),
-    "commands": _fields(nullable={"opening": _NUMBER}, arm=_TEXT, joints=_NUMBERS),
+    "commands": _fields(
+        nullable={"opening": _NUMBER, "squeeze": _NUMBER}, arm=_TEXT, joints=_NUMBERS
+    ),
     "bodies": _fields(objects=_BODIES, people=_BODIES, wedges=_BODIES),
     "truth": _fields(objects=_each(_POSE), people=_each(_POSE)),
     "errors": _fields(

@@ -157,5 +157,5 @@ class CalibratedRobot:
     def command(self, arm: Arm, joints: Array) -> None:
         self._robot.command(arm, joints - self._offsets(arm))
 
-    def set_gripper(self, arm: Arm, opening: float) -> None:
-        self._robot.set_gripper(arm, opening)
+    def set_gripper(self, arm: Arm, opening: float, squeeze: float = 1.0) -> None:
+        self._robot.set_gripper(arm, opening, squeeze)

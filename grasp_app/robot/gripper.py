@@ -7,7 +7,7 @@ A finger's frame is the tool frame moved onto its pad's face, with y pointing ou
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -117,7 +117,9 @@ class Grasp:
     cost: float = 0.0
     """Whoever proposed the grasp holds this against it, in the units of a candidate's merit."""
     opening: float = 1.0
-    """The fingers open this far, from 0 to 1, to take the object and to let it go."""
+    """The fingers open this far, from 0 to 1, to take the object."""
+    squeeze: float = 1.0
+    """They press with this many times their usual force."""
 
     def clearance(self, gripper: Gripper) -> float:
         """Gives the room on each side of the object, with the fingers open."""
@@ -127,6 +129,11 @@ class Grasp:
         """Gives the opening, in tenths, that leaves just enough room beside the object."""
         gap = self.passage + 2 * _SNUG_CLEARANCE - gripper.closed_gap
         return min(math.ceil(10 * gap / (gripper.open_gap - gripper.closed_gap)) / 10, 1.0)
+
+    def snug(self, gripper: Gripper) -> Grasp:
+        """Gives the grasp with its least opening. That always does for letting go, since closing
+        has centred the object."""
+        return replace(self, opening=min(self.least_opening(gripper), self.opening))
 
     def fits(self, gripper: Gripper) -> bool:
         """Says whether the fingers both pass the object and squeeze it."""

@@ -37,8 +37,8 @@ class Robot(Protocol):
     def command(self, arm: Arm, joints: Array) -> None:
         """Sends one setpoint of a stream. The arm holds the last one."""
 
-    def set_gripper(self, arm: Arm, opening: float) -> None:
-        """Starts the fingers moving, and returns at once."""
+    def set_gripper(self, arm: Arm, opening: float, squeeze: float = 1.0) -> None:
+        """Starts the fingers moving with `squeeze` times their usual force, and returns at once."""
 
 
 class Cameras(Protocol):

@@ -71,6 +71,9 @@ class HandSettings(Section):
     palm: tuple[Small, Small, Small]
     pad: tuple[Small, Small, Small] = (0.02, 0.008, 0.03)
     force: Annotated[float, Field(gt=0, le=200)] = 30.0
+    """Each finger usually presses with so many newtons."""
+    most_squeeze: Annotated[float, Field(ge=1, le=5)] = 1.0
+    """For a heavy thing, or one that has slipped, they press up to this many times harder."""
     speed: Annotated[float, Field(ge=0.025, le=0.2)] = 0.04
     mass: Annotated[float, Field(gt=0, le=10)] = 0.7
     camera: WristCamera | None = None

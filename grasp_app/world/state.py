@@ -15,7 +15,7 @@ from grasp_app.settings.workcell import Workcell
 from grasp_app.world.occupancy import Occupancy
 from grasp_app.world.workcell import fixed_obstacles, occupiable_space, over_table
 
-_BESIDE_THE_WAY = 0.18  # m to either side of a load's way, which it and the hand may sweep.
+_BESIDE_THE_WAY = 0.18  # m to either side of a hand's way, which it and its load may sweep.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,8 @@ class WorldState:
     hold: Hold | None = field(default=None, init=False)
     missed: tuple[tuple[ArmModel, Pose], ...] = field(default=(), init=False)
     """These arms' fingers did not get an object, at these poses of their tools."""
+    slippery: frozenset[str] = field(default=frozenset(), init=False)
+    """Objects of these names have slipped in the fingers."""
     sliding: Box | None = field(default=None, init=False)
     """An object that the hand is pushing stays in this box."""
     seen_at: float = field(default=-np.inf, init=False)
@@ -88,7 +90,7 @@ class WorldState:
         return over_table(name, self.workcell, self.base_from_table, height)
 
     def low_space_between(self, start: Array, end: Array) -> Box:
-        """Gives the space that a load must keep above, on its way between two points."""
+        """Gives the space that a hand, with any load, must keep above between two points."""
         way = Box.between("", start * (1, 1, 0), end * (1, 1, 0), 0).grown(_BESIDE_THE_WAY)
         near = [*self.furniture, *self.unknown, *(thing.box for thing in self.objects)]
         floor = self.base_from_table.position[2]
@@ -163,6 +165,9 @@ class WorldState:
 
     def grasp_missed(self, arm: ArmModel, base_from_tool: Pose) -> None:
         vars(self).update(missed=(*self.missed, (arm, base_from_tool)))
+
+    def slipped(self, name: str) -> None:
+        vars(self).update(slippery=self.slippery | {name})
 
     def began_push(self, sweep: Box) -> None:
         vars(self).update(sliding=sweep)

@@ -66,7 +66,6 @@ class GazeboSimulation(Simulation):
             servos=[
                 model.actuator_gainprm[:, 0].tolist(),
                 (-model.actuator_biasprm[:, 2]).tolist(),
-                model.actuator_forcerange[:, 1].tolist(),
                 model.dof_damping[:count].tolist(),
             ],
             fingers=[[model.joint(f"{a}_finger{side}").id for side in (0, 1)] for a in self.arms],
@@ -118,6 +117,7 @@ class GazeboSimulation(Simulation):
             _PATIENCE,
             steps=steps,
             targets=data.ctrl.tolist(),
+            efforts=model.actuator_forcerange[:, 1].tolist(),
             poses={name: pose for name, pose in self._poses().items() if pose != self._told[name]},
             wrenches={
                 body_name(body): [*wrench.reshape(2, 3).tolist(), model.body_ipos[body].tolist()]

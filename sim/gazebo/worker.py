@@ -29,8 +29,9 @@ _PICTURE_TIMEOUT = 90.0  # s to wait for a picture. The first includes the rende
 class Gazebo:
     def __init__(self, plan: dict[str, Any]) -> None:
         self._plan, self._orders, self._state = plan, dict[str, Any](), dict[str, Any]()
-        self._stiffness, self._damping, self._effort, self._drag = np.array(plan["servos"])
+        self._stiffness, self._damping, self._drag = np.array(plan["servos"])
         self._targets = np.array(plan["start"])
+        self._limits = np.full(len(self._targets), np.inf)
         self._joints: list[Any] = []
         self._steps, self._goal = 0, 0
         self._fixture = sim.TestFixture(plan["file"])
@@ -47,13 +48,16 @@ class Gazebo:
         self._run(1)
         self._steps = 0
 
-    def step(self, steps: int, targets: list[float], **orders: Any) -> dict[str, Any]:
+    def step(
+        self, steps: int, targets: list[float], efforts: list[float], **orders: Any
+    ) -> dict[str, Any]:
         """Advances by `steps`, less any that taking a picture has already run, and gives the state.
 
-        `targets` are the joints' setpoints. `orders` may hold `poses` to set and `wrenches` to
+        `targets` are the joints' setpoints, and `efforts` their limits.
+        `orders` may hold `poses` to set and `wrenches` to
         apply.
         """
-        self._targets, self._orders = np.array(targets), orders
+        self._targets, self._limits, self._orders = np.array(targets), np.array(efforts), orders
         self._goal = max(self._goal + steps, self._steps + 1)
         self._run(self._goal - self._steps)
         return self._state
@@ -105,7 +109,7 @@ class Gazebo:
             vectors = (math.Vector3d(*vector) for vector in (force, torque, centre))
             self._links[name].add_world_wrench(ecm, *vectors)
         pull = self._stiffness * (self._targets - self._positions) - self._damping * self._speeds
-        self._efforts = np.clip(pull, -self._effort, self._effort)
+        self._efforts = np.clip(pull, -self._limits, self._limits)
         # Not as the joints' own damping: under DART that weakens every contact force.
         forces = self._efforts - self._drag * self._speeds
         for one, other in self._plan["fingers"]:

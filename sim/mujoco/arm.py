@@ -33,7 +33,8 @@ class SimulatedArm:
         self.bodies = [model.body(f"{name}_{part}").id for part in ("hand", "finger0", "finger1")]
         self._travel = (arm.gripper.open_gap - arm.gripper.closed_gap) / 2
         self.setpoint = arm.ready
-        self.opening = 1.0
+        self.opening, self._force = 1.0, arm.gripper.spec.force
+        self._force_ranges = model.actuator_forcerange[self._fingers]
         self._places: list[Array] = []
         data.qpos[self._joints] = data.ctrl[self._joints] = self.setpoint + self._offsets
         data.qpos[self._fingers] = data.ctrl[self._fingers] = self._travel
@@ -47,12 +48,15 @@ class SimulatedArm:
     def true_opening(self) -> float:
         return min(max(float(self._data.qpos[self._fingers.start]) / self._travel, 0.0), 1.0)
 
+    def grip(self, opening: float, squeeze: float) -> None:
+        self.opening, self._force = opening, squeeze * self.model.gripper.spec.force
+        self._force_ranges[:] = -self._force, self._force
+
     def drive(self) -> None:
         control, share = self._data.ctrl, 1 - np.exp(-TICK / self._lag)
         control[self._joints] += share * (self.setpoint + self._offsets - control[self._joints])
         target, position = control[self._fingers.start], self._data.qpos[self._fingers.start]
-        hand = self.model.gripper.spec
-        most, lead = hand.speed * TICK, _SQUEEZE * hand.force / FINGER_STIFFNESS
+        most, lead = self.model.gripper.spec.speed * TICK, _SQUEEZE * self._force / FINGER_STIFFNESS
         step = min(max(self.opening * self._travel - target, -most), most)
         control[self._fingers] = min(max(target + step, position - lead), position + lead)
 

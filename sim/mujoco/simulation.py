@@ -71,8 +71,8 @@ class Simulation:
     def command(self, arm: Arm, joints: Array) -> None:
         self.arms[arm].setpoint = np.array(joints)
 
-    def set_gripper(self, arm: Arm, opening: float) -> None:
-        self.arms[arm].opening = opening
+    def set_gripper(self, arm: Arm, opening: float, squeeze: float = 1.0) -> None:
+        self.arms[arm].grip(opening, squeeze)
 
     def capture(self, name: CameraName, binning: int = 1) -> Frame:
         moment, frame = self._newest_delivered(name), self._frames.get((name, binning))

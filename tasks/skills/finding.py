@@ -38,22 +38,24 @@ UNSURE_TURN = np.radians(12)
 # The turns that are tried about a good guess, and with none, each within the refiner's reach.
 _NARROW_FAN, _FAN = np.radians([0, -12, 12]), np.radians(np.arange(0, 360, 24))
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
+_SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
 def detect(
     station: Station, camera: CameraName, base_from_camera: Pose
-) -> tuple[Frame, list[Rejection], list[Estimate]]:
+) -> tuple[Picture, list[Rejection], list[Estimate]]:
     """Searches a new picture. Gives it, what was turned down, and the objects in the base frame."""
     frame = space.waist_picture(station) if camera == "waist" else station.picture(camera)
+    picture = Picture(frame)
     camera_from_table = base_from_camera.inverse() @ station.world.base_from_table
     detection = station.compute(
-        "detect", lambda: station.detector.examine(frame, camera_from_table)
+        "detect", lambda: station.detector.examine(picture, camera_from_table)
     )
     station.emit(
         Observation(station.now(), camera, frame, detection.estimates, True, camera_from_table)
     )
-    return frame, detection.rejections, [e.moved(base_from_camera) for e in detection.estimates]
+    return picture, detection.rejections, [e.moved(base_from_camera) for e in detection.estimates]
 
 
 def refind(
@@ -124,6 +126,10 @@ def in_hand(station: Station) -> None:
     guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
     if found := _from_wrist(station, hold.arm, guesses):
         station.world.saw_in_hand(found.moved(tool.inverse()))
+        if station.held.in_tool.pose.angle_to(hold.in_tool.pose) > _SLIPPED:
+            station.note(f"the {found.name} has slipped, so the fingers squeeze harder")
+            station.world.slipped(found.name)
+            station.executor.set_gripper(hold.arm.name, 0.0, hold.arm.gripper.spec.most_squeeze)
 
 
 def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
@@ -156,8 +162,9 @@ def _from_wrist(
 
     `same` is its entry among the objects.
     """
+    base_from_camera = station.base_from_wrist_camera(arm)
     screens = station.fingers(arm) + [other.box for other in station.objects if other is not same]
-    return refind(station, arm.name, guesses, station.base_from_wrist_camera(arm), screens, try_all)
+    return refind(station, arm.name, guesses, base_from_camera, screens, try_all)
 
 
 def _by_outline(

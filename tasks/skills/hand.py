@@ -45,6 +45,7 @@ def settle_doubt(station: Station) -> None:
     ):
         return
     if is_empty(station, hold.arm, hold.grasp):
+        station.world.slipped(hold.in_tool.name)
         station.world.let_go()
         raise TaskError(Reason.DROPPED, f"The {hold.in_tool.name} slipped out of the fingers.")
     raise TaskError(
@@ -61,7 +62,7 @@ def is_empty(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     half = (grasp.width - gripper.closed_gap) / (gripper.open_gap - gripper.closed_gap) / 2
 
     def follows(opening: float) -> bool:
-        executor.set_gripper(arm.name, opening)
+        executor.set_gripper(arm.name, opening, grasp.squeeze)
         executor.wait(_STEADY)
         state = executor.readings.state(arm.name)
         return abs(state.opening - opening) < 1.5 * _SHUT and not state.gripping
@@ -73,7 +74,7 @@ def is_empty(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
 def close_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     """Closes the fingers, and says whether they then squeeze something of the right width."""
     executor = station.executor
-    executor.set_gripper(arm.name, 0.0)
+    executor.set_gripper(arm.name, 0.0, grasp.squeeze)
 
     def is_gripping() -> bool:
         return executor.readings.state(arm.name).gripping
@@ -87,17 +88,25 @@ def close_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
 def close_on_measured(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp | None:
     """Closes on a measured thing, and gives the grasp with the width that the fingers find, if
     that may be the thing's. A silhouette hides hollows, so it may be narrower than it looked."""
+    if _closes_on(station, arm, grasp):
+        return grasp
+    opening = station.readings.state(arm.name).opening
+    felt = replace(grasp, width=arm.gripper.gap(opening))
+    if not _THINNEST * grasp.width < felt.width < grasp.width + _WIDTH_SLACK:
+        return None
+    # So near the end of their travel the fingers press less, and do not report that they grip.
+    is_nearly_shut = 2 * _SHUT < opening < _OPENING_SLACK
+    return felt if is_nearly_shut or _closes_on(station, arm, felt) else None
+
+
+def _closes_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
+    """Is as `close_on`, but gives False where the fingers never report that they have stopped."""
     try:
-        if close_on(station, arm, grasp):
-            return grasp
+        return close_on(station, arm, grasp)
     except TaskError as error:
         if error.reason is not Reason.TIMEOUT:
             raise
-        return None  # The fingers are too near the end of their travel to squeeze.
-    gap = arm.gripper.gap(station.readings.state(arm.name).opening)
-    felt = replace(grasp, width=gap)
-    is_plausible = _THINNEST * grasp.width < gap < grasp.width
-    return felt if is_plausible and close_on(station, arm, felt) else None
+        return False
 
 
 def open_fully(station: Station, arm: ArmModel) -> None:

@@ -1,37 +1,67 @@
-"""Takes a hand along straight lines, down among the objects and up again."""
+"""Takes a hand along straight lines, down among the objects and up again, and across the table."""
 
 from dataclasses import replace
 
 from grasp_app.boxes import Box
 from grasp_app.errors import REFUSALS, TaskError
-from grasp_app.geometry import Pose, Z
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.approaches import way_out, way_up
 from grasp_app.motion.executor import Until
+from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.robot.model import ArmModel
 from tasks.skills import hand
 from tasks.station import Station
 
 
 def go_down(
-    station: Station, scene: PlanningScene, tool: Pose, speed: float, until: Until | None = None
-) -> bool:
+    station: Station, scene: PlanningScene, tool: Pose, speed: float, until: Until | None = None,
+    settle: bool = True,
+) -> bool:  # fmt: skip
     """Goes to a pose from above, or level where a board is over it. Says whether `until` cut the
     motion short."""
     is_inside = way_out(scene, station.controller.tool(scene.arm))
     corners = [] if is_inside else way_out(scene, tool)[1:]
     corners = [corner.shifted(Z * (tool.position[2] - corner.position[2])) for corner in corners]
-    return any(station.controller.straight(scene, pose, speed, until) for pose in (*corners, tool))
+    straight = station.controller.straight
+    return any(straight(scene, pose, speed, until, settle) for pose in (*corners, tool))
 
 
-def go_up(station: Station, scene: PlanningScene, low_space: Box) -> None:
-    """Rises above a low space or, where the arm cannot, goes by any way to `ready`."""
-    controller, speed = station.controller, 2 * station.settings.motion.approach_speed
+def go_up(
+    station: Station, scene: PlanningScene, low_space: Box, back_to: Pose | None = None
+) -> None:
+    """Rises above a low space or, where the arm cannot, goes by any way to `ready`. It first takes
+    the tool straight `back_to` a pose, if one is given."""
+    controller, speed = station.controller, station.settings.motion.approach_speed
+    joints, legs = controller.joints(scene.arm), list[tuple[Array, float]]()
+    if back_to:
+        legs.append((straight_path(scene.arm.kinematics, joints, back_to), 1.5 * speed))
     try:
-        for path in way_up(scene, controller.joints(scene.arm), low_space):
-            controller.follow(scene, path, speed)
-            scene = replace(scene, is_lifting=False)
+        for path in way_up(scene, legs[0][0][-1] if legs else joints, low_space):
+            controller.follow(scene, [*legs, (path, 2 * speed)], settle=scene.held is not None)
+            scene, legs = replace(scene, is_lifting=False), []
     except TaskError as error:
         # An object that still stands on its surface must not be dragged off it.
         if error.reason not in REFUSALS or hand.is_set_down(station):
             raise
-        controller.travel(station.scene(scene.arm), scene.arm.ready, speed)
+        if back_to and legs:
+            controller.straight(scene, back_to, 1.5 * speed)
+        controller.travel(station.scene(scene.arm), scene.arm.ready, 2 * speed)
+
+
+def low_space_to(station: Station, arm: ArmModel, joints: Array) -> Box:
+    """Gives the space that a hand must keep above, on its way to these joint angles."""
+    here, there = (
+        arm.kinematics.forward(each) for each in (station.controller.joints(arm), joints)
+    )
+    return station.world.low_space_between(here.position, there.position)
+
+
+def cross(station: Station, arm: ArmModel, joints: Array, low_space: Box | None = None) -> None:
+    """Goes to joint angles over all that stands on the way, and rises first if it must. An empty
+    hand may not yet be at rest when it returns."""
+    low_space = low_space or low_space_to(station, arm, joints)
+    if not station.is_high(arm, low_space):
+        go_up(station, station.scene(arm), low_space)
+    scene = station.scene(arm).adding(low_space)
+    station.controller.travel(scene, joints, settle=scene.held is not None)

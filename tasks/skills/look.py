@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
-from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import Reason, TaskError
 from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
@@ -39,7 +38,7 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     the networks can take any solid of one colour for one.
     """
     _doubt_mount(station)
-    frame, rejections, found = detect(station, "waist", station.base_from_camera)
+    picture, rejections, found = detect(station, "waist", station.base_from_camera)
     found = [
         e
         for e in found
@@ -52,7 +51,7 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
         if old.known.is_measured:  # The networks may take it for a mug, but it has been measured.
             found = [new for new in found if not (new.known.spec.kind and overlap(old, new))]
         found = [old if _knows_better(old, new) else new for new in found]
-        found += _still_likely(station, old, found, frame.intrinsics)
+        found += _still_likely(station, old, found)
     objects: list[Estimate] = []
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
         objects.append(settled(station, estimate, objects))
@@ -62,7 +61,7 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     station.world.saw_objects(objects, rejections)
     station.publish("objects", objects=[estimate.to_record() for estimate in objects])
     _doubt_heights(station)
-    space.look_around(station, waist=frame)
+    space.look_around(station, taken={"waist": picture})
     return objects
 
 
@@ -88,7 +87,8 @@ def recognise(station: Station, arm: ArmModel) -> None:
 def _add_new(station: Station, arm: ArmModel, wanted: str | None = None) -> list[Estimate]:
     """Adds the objects that a wrist camera newly shows. A plain one counts only if it is `wanted`,
     since the networks can take any solid of one colour for one."""
-    seen, new = detect(station, arm.name, station.base_from_wrist_camera(arm))[2], []
+    picture, _, seen = detect(station, arm.name, station.base_from_wrist_camera(arm))
+    new = []
     for each in sorted(seen, key=lambda each: each.pose.position[2]):
         is_sure = each.name == wanted or not each.known.spec.plain
         is_new = not any(_collide(each, other) for other in station.objects)
@@ -97,7 +97,7 @@ def _add_new(station: Station, arm: ArmModel, wanted: str | None = None) -> list
             station.world.found(new[-1])
             station.note(f"finds the {each.name} from the {arm.name} wrist")
     if new:
-        space.look_around(station, [arm.name])
+        space.look_around(station, [arm.name], {arm.name: picture})
     return new
 
 
@@ -183,7 +183,7 @@ def waist_shows(station: Station, target: Estimate, arms: Sequence[Box] = ()) ->
     others = [o.box for o in station.objects if o is not target] + [*station.world.furniture, *arms]
     others += [box for box in station.world.unknown if box.name == UNKNOWN]
     shown = unhidden([box.moved(camera_from_base) for box in others], points)
-    return bool((shown * station.picture("waist").intrinsics.sees(points)).mean() > _WELL_SEEN)
+    return bool((shown * station.lens("waist").sees(points)).mean() > _WELL_SEEN)
 
 
 def _knows_better(old: Estimate, new: Estimate) -> bool:
@@ -192,9 +192,7 @@ def _knows_better(old: Estimate, new: Estimate) -> bool:
     return bool(old.name == new.name and is_surer and shift(old, new) < _SAME_PLACE)
 
 
-def _still_likely(
-    station: Station, old: Estimate, found: list[Estimate], lens: Intrinsics
-) -> list[Estimate]:
+def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:
     """Gives an object that the waist camera has missed, unless that shows it to be gone."""
     if any(overlap(old, new) or is_same(old, new, old.known.radius) for new in found):
         return []
@@ -205,7 +203,7 @@ def _still_likely(
     shown = unhidden(
         [b.moved(camera_from_base) for b in (*screens, *station.world.furniture)], points
     )
-    if (shown * lens.sees(points)).mean() < _WELL_SEEN:
+    if (shown * station.lens("waist").sees(points)).mean() < _WELL_SEEN:
         return [old]
     if old.known.is_measured and old.time > station.world.disturbed_at:
         return [old]  # Its outline is checked from the wrist before a grasp.

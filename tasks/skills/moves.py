@@ -26,10 +26,8 @@ MAX_MOVES = 10
 """No more moves than this are made to free one object."""
 _MAX_CHECKS = 330  # For one search, so that it ends within a few seconds.
 _LOOKED_INTO = 0.2  # m about a refused move, in which more looks will free no more space.
-_BACK, _NEARBY = (
-    0.011,
-    0.12,
-)  # m from where it stood: for a thing put back, and one that has no place.
+# A thing goes back to within so many metres of where it stood, or of a place that is gone.
+_BACK, _NEARBY = 0.011, 0.12
 _SAME_THING = 0.03  # m between two estimates of a thing that has not been moved.
 
 
@@ -67,7 +65,7 @@ class Mover:
             station.settings.workcell,
             station.world.base_from_table,
             station.base_from_camera,
-            station.picture("waist").intrinsics,
+            station.lens("waist"),
             station.settings.calibration.grasping_space,
             station.world.unknown,
             self._bad_spots,

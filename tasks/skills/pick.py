@@ -10,7 +10,7 @@ import numpy as np
 
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_impossible
-from grasp_app.geometry import Array, Pose, Y
+from grasp_app.geometry import Array, Pose, Y, Z
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.transfers import QUICK, THOROUGH, Effort, Transfer, plan_transfer
@@ -43,11 +43,11 @@ __all__ = [
 
 MISSES = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
 """After a pick has failed for one of these reasons, another try may work."""
-_SLANTED = -np.cos(
-    np.radians(28)
-)  # The z of an approach that, from high up, looks past its object.
+_SLANTED = -np.cos(np.radians(28))  # The z of an approach that looks past its object from above.
 _BUMP = 12.0  # N: a fingertip has landed on the object. The force drifts by half of that.
 _LEEWAY = 0.005  # m by which a grasp may slide along the object, or be shallower.
+_SURELY_PASSES = 0.007  # m beside each finger: more than any measured width has been short by.
+_EDGE = 0.008  # m by which a measured thing's top may be higher or lower.
 _ARM_ERROR = 0.005  # m by which the wrist camera may put an object off the surface under it.
 _AROUND_OBJECT = 0.02  # m from an object, within which the hand backs off before it rises.
 
@@ -178,11 +178,12 @@ def reach(station: Station, transfer: Transfer) -> None:
     arm = transfer.candidate.arm
     space.park_others(station, arm)
     hand.open_to(station, arm, transfer.candidate.grasp.opening)
-    station.controller.travel(station.overhead(arm), transfer.pick.empty_above)
+    low_space = lines.low_space_to(station, arm, transfer.pick.at)
+    lines.cross(station, arm, transfer.pick.over(low_space, is_loaded=False), low_space)
 
 
 def align(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> Estimate:
-    """Looks with both cameras from the travel height, and again from the pre-grasp pose.
+    """Looks with both cameras from above, and again from the pre-grasp pose.
 
     Gives the object as the wrist camera finds it. Raises MovedError if someone has moved it.
     """
@@ -220,7 +221,7 @@ def line_up(
 def _go_before(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
     tool, speed = target.pose @ grasp.object_from_tool, 2 * station.settings.motion.approach_speed
     with noting_a_miss(station, arm, tool):
-        lines.go_down(station, station.scene(arm), pre_grasp(tool, grasp), speed)
+        lines.go_down(station, station.scene(arm), pre_grasp(tool, grasp), speed, settle=False)
 
 
 @contextmanager
@@ -236,7 +237,7 @@ def noting_a_miss(station: Station, arm: ArmModel, tool: Pose) -> Iterator[None]
 
 def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
     """Goes straight from the pre-grasp pose to the grasp, and stops if a finger bumps."""
-    scene, speed = station.scene(arm, touching=target), station.settings.motion.approach_speed
+    scene = station.scene(arm, touching=target)
 
     def must_stop(state: ArmState, push: Array) -> bool:
         if station.world.disturbed_at > target.time:
@@ -250,10 +251,26 @@ def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) ->
     tools = [tool @ Pose.at(shift) for shift in sorted(shifts, key=np.linalg.norm)]
     has_room = scene.hand_spare(np.array([each.rows for each in tools])).min(axis=1) > 0
     with noting_a_miss(station, arm, tool):
-        if station.controller.straight(scene, tools[int(has_room.argmax())], speed, must_stop):
-            raise TaskError(
-                Reason.GRASP_MISSED, f"A finger bumped the {target.name} on the way in."
-            )
+        for pose, speed in _way_in(station, arm, grasp, target, tools[int(has_room.argmax())]):
+            if station.controller.straight(scene, pose, speed, must_stop):
+                bumped = f"A finger bumped the {target.name} on the way in."
+                raise TaskError(Reason.GRASP_MISSED, bumped)
+
+
+def _way_in(
+    station: Station, arm: ArmModel, grasp: Grasp, target: Estimate, tool: Pose
+) -> list[tuple[Pose, float]]:
+    """Gives the stages of an approach, each with its speed. The fingertips feel their way past the
+    edge of a thing that may be wider than it was measured."""
+    motion = station.settings.motion
+    if not target.known.is_measured or grasp.clearance(arm.gripper) > _SURELY_PASSES:
+        return [(tool, motion.approach_speed)]
+    before, past = (tool @ Pose.at(-Z * max(grasp.depth + way * _EDGE, 0)) for way in (1, -1))
+    return [
+        (before, motion.approach_speed),
+        (past, motion.contact_speed),
+        (tool, motion.approach_speed),
+    ]
 
 
 def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> None:
@@ -262,6 +279,8 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     wanted = target.pose @ grasp.object_from_tool
     station.emit(GraspTarget(station.now(), "grasp", arm.name, target, wanted))
     station.emit(Observation(station.now(), arm.name, station.picture(arm.name), []))
+    if target.name in station.world.slippery:
+        grasp = replace(grasp, squeeze=arm.gripper.spec.most_squeeze)
     if target.known.is_measured:
         felt = hand.close_on_measured(station, arm, grasp)
         has_it, grasp = felt is not None, felt or grasp
@@ -289,10 +308,8 @@ def lift(station: Station, hold: Hold, goal: Pose | None = None) -> None:
 
     It goes to the travel height, or only as high as the way to a `goal` needs.
     """
-    stands_at, low_space = (
-        station.controller.tool(hold.arm) @ hold.in_tool.pose,
-        station.world.low_space,
-    )
+    stands_at = station.controller.tool(hold.arm) @ hold.in_tool.pose
+    low_space = station.world.low_space
     if goal:
         low_space = station.world.low_space_between(stands_at.position, goal.position)
     scene = replace(station.scene(hold.arm), resting_at=(stands_at,), is_lifting=True)
@@ -301,17 +318,18 @@ def lift(station: Station, hold: Hold, goal: Pose | None = None) -> None:
 
 
 def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | None) -> None:
-    """Opens the hand, backs it off the object, and rises to the travel height.
+    """Opens the hand as far as needed, backs it off the object, and rises over what stands near.
 
     It refuses while the hand holds something.
     """
-    controller, speed = station.controller, station.settings.motion.approach_speed
-    hand.open_to(station, arm, grasp.opening)
-    scene = station.scene(arm, touching=target)
+    controller, snug = station.controller, grasp.snug(arm.gripper).opening
+    if station.hold or station.readings.state(arm.name).opening < snug:
+        hand.open_to(station, arm, snug)
+    back_to = None
     if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < _AROUND_OBJECT:
-        tool = arm.kinematics.forward(controller.joints(arm))
-        controller.straight(scene, pre_grasp(tool, grasp), 1.5 * speed)
-    lines.go_up(station, scene, station.world.low_space)
+        back_to = pre_grasp(arm.kinematics.forward(controller.joints(arm)), grasp)
+    low_space = lines.low_space_to(station, arm, arm.ready)
+    lines.go_up(station, station.scene(arm, touching=target), low_space, back_to)
 
 
 def clear_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
@@ -319,5 +337,6 @@ def clear_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
     if not station.controller.is_parked(arm) and not station.is_high(arm):
         tool = station.controller.tool(arm)
         nearest = min(station.objects, key=lambda thing: thing.pose.distance_to(tool), default=None)
+        hand.open_to(station, arm, grasp.opening)
         withdraw(station, arm, grasp, nearest)
     park(station, arm)

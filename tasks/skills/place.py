@@ -15,7 +15,7 @@ from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.goals import Goal, Into, OnSurface, Onto
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.support import can_roll
-from grasp_app.grasping.transfers import approach_object
+from grasp_app.grasping.transfers import approach_goal
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
@@ -40,7 +40,7 @@ ROUGHLY: Tolerance = 0.036, np.radians(24)
 _HEIGHT_SLACK = 0.008  # m above its expected height at which a surface may be felt.
 _AROUND_GOAL = 0.02  # m about the object at its goal, which is looked at again.
 # Seconds since the goal was seen free, at most: on setting out for it, and on lowering. The waist
-# camera looks both times, so these matter only for a goal that it cannot see.
+# camera looks both times, so these matter only for a goal outside its picture.
 _JUST_SEEN, _LATELY_SEEN = 15.0, 25.0
 _COMES_TO_REST = 1.0  # s for a lying can to stop rocking.
 _REPLANS = 4  # Times that a placement is planned, if the object keeps swinging in the fingers.
@@ -139,11 +139,9 @@ def release(station: Station, hold: Hold, goal: Pose) -> Estimate:
     if hand.is_set_down(station):
         station.emit(GraspTarget(station.now(), "release", hold.arm.name, placed, goal))
         station.world.let_go(placed)
+    hand.open_to(station, hold.arm, hold.grasp.snug(hold.arm.gripper).opening)
     if can_roll(placed):  # Between fingers that are just open, it comes to rest within millimetres.
-        caged = min(hold.grasp.least_opening(hold.arm.gripper), hold.grasp.opening)
-        hand.open_to(station, hold.arm, caged)
         station.executor.wait(_COMES_TO_REST)
-    hand.open_to(station, hold.arm, hold.grasp.opening)
     return placed
 
 
@@ -175,8 +173,8 @@ def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array
     def plan(scene: PlanningScene, poses: Sequence[Pose]) -> tuple[Pose, ApproachPlan]:
         how = hold.box, hold.grasp, station.world.low_space, poses, near
         with suppress(TaskError):
-            return approach_object(scene.wary(), *how)
-        return approach_object(scene, *how)
+            return approach_goal(scene.wary(), *how)
+        return approach_goal(scene, *how)
 
     def plan_around_unknown(ignored: Collection[str]) -> tuple[Pose, ApproachPlan]:
         poses = (free_of_others if ignored else seen_free)(station, hold.in_tool, goals)
@@ -189,14 +187,8 @@ def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array
     goal, approach = space.until_free(
         station, hold.arm, hoped, lambda planned: [planned[1]], plan_around_unknown
     )
-    here = station.controller.tool(hold.arm).position
-    if not station.is_high(
-        hold.arm, low_space := station.world.low_space_between(here, goal.position)
-    ):
-        lines.go_up(station, station.scene(hold.arm), low_space)
-    station.controller.travel(
-        station.scene(hold.arm).adding(low_space), approach.loaded_over(low_space)
-    )
+    low_space = lines.low_space_to(station, hold.arm, approach.at)
+    lines.cross(station, hold.arm, approach.over(low_space, is_loaded=True), low_space)
     return goal
 
 
@@ -210,6 +202,9 @@ def _leave(station: Station, goal: Pose, tolerance: Tolerance | None) -> Estimat
 
 
 def _forget_goal(station: Station, hold: Hold, goal: Pose, max_age: float) -> None:
-    """Makes the space at the goal unknown again, if it was not seen to be free lately."""
+    """Makes the space at the goal unknown again, if something may have come there unseen. Nothing
+    can while the waist camera watches the place, even if other things hide it."""
     box, world = replace(hold.box, pose=goal).grown(_AROUND_GOAL), station.world
-    world.occupancy.forget(box, before=max(station.now() - max_age, world.disturbed_at))
+    is_watched = station.lens("waist").sees(box.moved(station.base_from_camera.inverse()).corners)
+    too_old = -np.inf if is_watched.all() else station.now() - max_age
+    world.occupancy.forget(box, before=max(too_old, world.disturbed_at))

@@ -6,16 +6,16 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Array, unit
+from grasp_app.geometry import GRAVITY, Array, unit
 from grasp_app.grasping.pushes import RUN_UP
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.interfaces import ArmState
-from tasks.skills import hand, lines, look, space
+from tasks.skills import lines, look, space
 from tasks.station import Station
 
 _SPEED = 0.03  # m/s, at which a bump does not rock the object.
-_DRAG = 1.2 * 9.81  # N for each kilogram, at more friction than packaging has on a table.
+_DRAG = 1.2 * GRAVITY  # N for each kilogram, at more friction than packaging has on a table.
 _FORCE_ERROR = 7.0  # N by which a hand's force estimate may drift during a push.
 _VEER = 0.02  # m by which the object may stray from its line.
 _AS_PUSHED = np.diag([0.004, 0.004, 0.001, 0.01, 0.01, 0.08]) ** 2
@@ -37,7 +37,7 @@ def slide(station: Station, thing: Estimate, plan: Transfer) -> Estimate:
     space.until_free(station, arm, plan, lambda each: each.approaches, refuse)
     space.park_others(station, arm)
     station.executor.set_gripper(arm.name, 0.0)
-    controller.travel(station.overhead(arm), plan.pick.empty_above)
+    lines.cross(station, arm, plan.pick.empty_above)
     thing, has_moved = look.check_on(station, thing, thing)
     if has_moved:
         raise TaskError(Reason.TARGET_LOST, f"The {thing.name} has moved.")
@@ -59,7 +59,5 @@ def slide(station: Station, thing: Estimate, plan: Transfer) -> Estimate:
         there = replace(thing, pose=thing.pose.shifted(gone * way), covariance=_AS_PUSHED)
         station.world.pushed(thing, there, station.now())
     controller.straight(station.scene(arm, touching=there), start, speed)
-    lines.go_up(station, station.scene(arm), station.world.low_space)
-    hand.open_fully(station, arm)
     space.park(station, arm)
     return there

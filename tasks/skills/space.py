@@ -1,7 +1,7 @@
 """Finds out which space is free, and looks from the wrist where that is not yet known."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -18,10 +18,12 @@ from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.viewpoints import WristCamera, best_view, view_from
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.free_space import Silhouettes, is_too_dark
+from grasp_app.perception.views import Picture
 from grasp_app.record.events import Observation
 from grasp_app.robot.interfaces import CameraName
 from grasp_app.robot.model import ArmModel
-from tasks.skills.lines import go_up
+from tasks.skills.hand import open_fully
+from tasks.skills.lines import cross
 from tasks.station import Station
 
 T = TypeVar("T")
@@ -47,19 +49,23 @@ def waist_picture(station: Station) -> Frame:
 
 
 def look_around(
-    station: Station, cameras: Sequence[CameraName] | None = None, waist: Frame | None = None
-) -> list[Silhouettes]:
+    station: Station, cameras: Sequence[CameraName] | None = None,
+    taken: Mapping[CameraName, Picture] | None = None,
+) -> list[Silhouettes]:  # fmt: skip
     """Brings the unknown space up to date with some cameras or all, from where they are.
 
-    `waist` is a picture that has just been taken. It gives what each picture showed.
+    Some of their pictures may just have been `taken`. It gives what each picture showed.
     """
-    cameras = cameras or ["waist", *station.arms]
-    frames = {"waist": waist or waist_picture(station)} if "waist" in cameras else {}
-    views = [silhouettes(station, "waist", frame) for frame in frames.values()]
-    for arm in station.arms:
-        if arm in cameras and not is_too_dark(frame := station.picture(arm), is_fixed=False):
-            station.emit(Observation(station.now(), arm, frame, []))
-            views.append(silhouettes(station, arm, frame))
+    views = []
+    for camera in cameras or ["waist", *station.arms]:
+        if not (picture := (taken or {}).get(camera)):
+            frame = waist_picture(station) if camera == "waist" else station.picture(camera)
+            if camera != "waist":
+                if is_too_dark(frame, is_fixed=False):
+                    continue
+                station.emit(Observation(station.now(), camera, frame, []))
+            picture = Picture(frame)
+        views.append(silhouettes(station, camera, picture))
     known, robot = [station.world.fixed[1], *(o.box for o in station.objects)], station.body()
     for model in filter(station.controller.is_parked, station.arms.values()):
         robot += [box.grown(_ELBOW_ROOM) for box in station.controller.boxes(model)]
@@ -69,7 +75,7 @@ def look_around(
         return station.world.occupancy.boxes()
 
     unknown = station.compute("carve", carve)
-    station.world.saw_space(unknown, frames["waist"].time if frames else None)
+    station.world.saw_space(unknown, next((v.time for v in views if v.camera == "waist"), None))
     station.publish(
         "obstacles",
         columns=[
@@ -111,7 +117,9 @@ def until_free(
                     blocked = _blocked_ways(station, approaches_of(hoped)) or blocked
             turn = len(eyes) % len(blocked)  # The object's place and its goal take turns.
             ways = product(blocked[turn:] + blocked[:turn], arms)
-            lookers = (each for points, each in ways if _look_at(station, each, points, eyes))
+            first = approaches_of(hoped)[0]
+            bound_for = {arm: first.loaded_above if station.hold else first.empty_above}
+            lookers = (a for at, a in ways if _look_at(station, a, at, eyes, bound_for.get(a)))
             if len(eyes) == _MAX_VIEWS or not (looker := next(lookers, None)):
                 if not station.hold:  # It may be in the way of the other arm's plans.
                     park(station, arm)
@@ -187,8 +195,7 @@ def park(station: Station, arm: ArmModel) -> None:
         if near:
             spot = arm.kinematics.forward(arm.ready).position
             _look_at(station, arm, _nearest_points(station, near, spot), eyes)
-    _rise(station, arm)
-    station.controller.travel(station.overhead(arm), arm.ready)
+    cross(station, arm, arm.ready)
 
 
 def park_all(station: Station) -> None:
@@ -203,10 +210,13 @@ def park_others(station: Station, arm: ArmModel) -> None:
 
 
 def wrist_camera(station: Station, arm: ArmModel) -> WristCamera:
+    """Gives a wrist's camera. An empty hand opens first, so that its fingers hide less."""
+    if not (station.hold and station.hold.arm is arm):
+        open_fully(station, arm)
     base_from_camera = station.base_from_wrist_camera(arm)
     return WristCamera(
         station.controller.tool(arm).inverse() @ base_from_camera,
-        station.picture(arm.name).intrinsics,
+        station.lens(arm.name),
         [box.moved(base_from_camera.inverse()) for box in _hand_screens(station, arm)],
     )
 
@@ -221,37 +231,38 @@ def from_side(
     work = partial(view_from, scene, station.controller.joints(arm), camera, spot, bearing)
     if (joints := station.compute("plan", work)) is not None:
         with unless_impossible():
-            station.controller.travel(scene, joints)
+            cross(station, arm, joints)
             return look()
     return None
 
 
-def _look_at(station: Station, arm: ArmModel, points: Array, eyes: list[Array]) -> bool:
-    """Looks at some points from a wrist, or gives False if no view in reach is worth the trip."""
+def _look_at(
+    station: Station,
+    arm: ArmModel,
+    points: Array,
+    eyes: list[Array],
+    bound_for: Array | None = None,
+) -> bool:
+    """Looks at some points from a wrist, or gives False if no view in reach is worth the trip. The
+    arm may be `bound_for` some joint angles anyway."""
     controller, scene = station.controller, station.overhead(arm)
     camera = wrist_camera(station, arm)
     screens = [*station.world.furniture, *(thing.box for thing in station.objects)]
     work = partial(
-        best_view, scene, controller.joints(arm), camera, points, station.world.table, screens, eyes
-    )
+        best_view, scene, controller.joints(arm), camera, points, station.world.table, screens,
+        eyes, bound_for,
+    )  # fmt: skip
     if (joints := controller.executor.compute("plan", work)) is None:
         return False
     station.note(f"looks from the {arm.name} wrist at space that has not been seen to be free")
     with unless_impossible():
-        _rise(station, arm)
-        controller.travel(scene, joints)
+        cross(station, arm, joints)
         eyes.append(station.base_from_wrist_camera(arm).position)
         # What the waist camera took for a thing may have been a shadow that has moved since.
         with_waist = station.hold or len(eyes) > 1
         look_around(station, ("waist", arm.name) if with_waist else (arm.name,))
         return True
     return False
-
-
-def _rise(station: Station, arm: ArmModel) -> None:
-    """Takes a load that was carried low up to the travel height."""
-    if station.hold and station.hold.arm is arm and not station.is_high(arm):
-        go_up(station, station.scene(arm), station.world.low_space)
 
 
 def _nearest_points(station: Station, boxes: Sequence[Box], to: Array) -> Array:
@@ -272,7 +283,7 @@ def _hand_screens(station: Station, arm: ArmModel) -> list[Box]:
 
 
 def silhouettes(
-    station: Station, camera: CameraName, frame: Frame, without: KnownObject | None = None
+    station: Station, camera: CameraName, frame: Frame | Picture, without: KnownObject | None = None
 ) -> Silhouettes:
     """Sorts a picture's pixels. Those of the object `without` count as an unknown thing's."""
     controller = station.controller

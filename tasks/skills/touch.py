@@ -15,18 +15,17 @@ from tasks.station import Station
 
 _FEEL_FROM, _FEEL_TO = 0.018, 0.015  # m above and below where the surface is expected.
 _PRESSES = 4  # The force drifts by as much as a touch, so a press can stop early.
-_GENTLER = 0.5  # Of the usual speed, for a thing that may be quite rigid, or fragile.
+# The share of the usual speed for a thing that may be rigid or fragile. It also holds for a hand
+# whose z is over _LEANING: that wedges its load against the surface, and the force rises fast.
+_GENTLER, _LEANING = 0.5, -0.85
 _NUMB = 0.1  # s without a new reading that stops a press, since the force builds up quickly.
 
 
 def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float:
     """Goes straight to a tool pose, slowly at the end, and gives how many metres above that pose
     the surface was felt. Raises TaskError if there is none, or something is in the way."""
-    controller, motion, name = (
-        station.controller,
-        station.settings.motion,
-        station.held.in_tool.name,
-    )
+    controller, motion = station.controller, station.settings.motion
+    name = station.held.in_tool.name
     has_touched = go_down(
         station,
         scene,
@@ -67,7 +66,8 @@ def _feel(station: Station, scene: PlanningScene, end: Pose) -> float | None:
     """
     controller, motion, last = station.controller, station.settings.motion, None
     scene = replace(scene, settings=scene.settings.slowed(max_state_age=_NUMB))
-    speed = motion.contact_speed * (_GENTLER if station.held.in_tool.known.is_measured else 1)
+    is_stiff = station.held.in_tool.known.is_measured or end.rotation[2, 2] > _LEANING
+    speed = motion.contact_speed * (_GENTLER if is_stiff else 1)
     for _ in range(_PRESSES):
         has_touched = controller.straight(
             scene, end, speed, lambda _, push: push[2] > motion.contact_force

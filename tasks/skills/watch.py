@@ -198,7 +198,7 @@ class Watcher:
     def _search(self, frame: Frame) -> Track | None:
         """Looks for a copy of the object that is off the table, and was not there already."""
         station = self._station
-        for estimate in station.detector.examine(frame, only=self.known.name).estimates:
+        for estimate in station.detector.examine(Picture(frame), only=self.known.name).estimates:
             box = estimate.box.moved(self._base_from_camera)
             known_before = any(other.pose.distance_to(box.pose) < 0.05 for other in station.objects)
             held = (

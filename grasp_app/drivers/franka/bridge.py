@@ -143,9 +143,9 @@ class Bridge:
             self._heard_at, self._setpoint = self._arm.time, np.array(joints)
             self._is_streaming = self._moved_since_beat = is_new
 
-    def grip(self, arm: str, opening: float) -> None:
+    def grip(self, arm: str, opening: float, squeeze: float) -> None:
         if self._is_enabled and self._hand:
-            self._hand.grip(opening)
+            self._hand.grip(opening, squeeze)
 
     def _handle(self, request: dict[str, Any]) -> None:
         act = getattr(self, request.pop("op"))

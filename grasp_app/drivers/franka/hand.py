@@ -49,10 +49,11 @@ class Hand:
         self._gripper.homing()
         self._await_reading()
 
-    def grip(self, opening: float) -> None:
-        self._last = self._commands.submit(self._drive, opening * self._spec["width"])
+    def grip(self, opening: float, squeeze: float) -> None:
+        width, force = opening * self._spec["width"], squeeze * self._spec["force"]
+        self._last = self._commands.submit(self._drive, width, force)
 
-    def _drive(self, width: float) -> None:
+    def _drive(self, width: float, force: float) -> None:
         # A new command would let go of what the fingers hold, and they cannot close past it.
         if self.is_frozen or (self.is_gripping and width <= self._state.width):
             return
@@ -61,7 +62,7 @@ class Hand:
             if width > 0:
                 self._gripper.move(min(width, self._state.max_width), speed)
             else:  # Only a grasp keeps squeezing, and only if it ends within its tolerance.
-                self._gripper.grasp(0, speed, self._spec["force"], _SHUT, self._spec["width"])
+                self._gripper.grasp(0, speed, force, _SHUT, self._spec["width"])
         except franky.CommandException:
             pass  # Something stopped the fingers, which the readings show.
         except franky.NetworkException:

@@ -31,7 +31,7 @@ def sent(simulation, monkeypatch):
     commands = []
 
     def noted(obey):
-        return lambda side, value: (commands.append(value), obey(side, value))
+        return lambda side, value, *more: (commands.append(value), obey(side, value, *more))
 
     for name in ("command", "set_gripper"):
         monkeypatch.setattr(simulation, name, noted(getattr(simulation, name)))
@@ -105,7 +105,7 @@ def test_a_stripped_scene_cannot_enter_the_table_or_leave_the_workspace(controll
     scene, tool = stripped(controller, arm), controller.tool(arm)
     assert "table" in refusal(lambda: controller.straight(scene, tool.shifted(-Z * 0.42), 0.1))
     swing = controller.joints(arm) + np.outer([0, 1.2], np.eye(7)[0])
-    assert "workspace" in refusal(lambda: controller.follow(scene, swing, 0.1))
+    assert "workspace" in refusal(lambda: controller.follow(scene, [(swing, 0.1)]))
     assert not sent
 
 

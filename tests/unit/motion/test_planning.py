@@ -78,7 +78,7 @@ def test_a_plan_repeats_and_its_timing_keeps_it_free(controller):
     wall = Box("wall", Pose.at((0.7, 0.12, -0.08)), np.array([0.5, 0.02, 0.2]))
     scene = controller.scene(controller.arms["left"]).adding(wall)
     path = BuiltInPlanner().plan(scene, start, goal)
-    trajectory = time_corners(LEFT.kinematics, path, Limits.of(LEFT.kinematics, scene.settings))
+    trajectory = time_corners(scene, path, Limits.of(LEFT.kinematics, scene.settings))
     assert len(path) > 2 and np.allclose(trajectory[[0, -1]], [start, goal])
     assert scene.is_free(trajectory)
     assert np.array_equal(path, BuiltInPlanner().plan(scene, start, goal))

@@ -38,7 +38,7 @@ class Arm:
         self.setpoint: list[float] | None = None
         self._history: deque[tuple[float, list[float], list[float]]] = deque(maxlen=100)
         self._opening: float | None = None
-        self._asked_at = self._repeated_at = 0.0
+        self._asked_at = self._repeated_at = self._usual_force = self._force = 0.0
 
     def hear(self, message: Any) -> None:
         """Stores a JointState message's readings of this arm, and the time of their arrival.
@@ -77,14 +77,15 @@ class Arm:
     def prepare(self, speed_ratio: float, grip: float) -> None:
         self._limb.set_command_timeout(_COMMAND_TIMEOUT)
         self._limb.set_joint_position_speed(speed_ratio)
-        self.gripper.set_parameters(
-            {"moving_force": grip, "holding_force": grip, "dead_zone": _DEAD_ZONE}
-        )
+        self._usual_force = grip
+        self._set_force(grip)
 
     def restore(self) -> None:
         self._limb.set_joint_position_speed(_DEFAULT_SPEED_RATIO)  # It outlasts the program.
 
-    def grip(self, opening: float) -> None:
+    def grip(self, opening: float, squeeze: float) -> None:
+        if (force := min(squeeze * self._usual_force, 100.0)) != self._force:
+            self._set_force(force)
         self._asked_at, self._repeated_at = rospy.get_time(), 0.0
         self._opening = 100 * opening
 
@@ -130,6 +131,12 @@ class Arm:
             if stuck and abs(wanted[k] - measured[k]) > _MAX_BEHIND:
                 return name
         return None
+
+    def _set_force(self, percent: float) -> None:
+        self._force = percent
+        self.gripper.set_parameters(
+            {"moving_force": percent, "holding_force": percent, "dead_zone": _DEAD_ZONE}
+        )
 
     def _drive_gripper(self, opening: float, now: float) -> None:
         """Repeats the command until the fingers reach `opening` (percent) or grip something.

@@ -108,10 +108,10 @@ class Robot:
                 self._arms[arm].setpoint = joints
                 self._arms[arm].send(joints)
 
-    def grip(self, arm: str, opening: float) -> None:
+    def grip(self, arm: str, opening: float, squeeze: float) -> None:
         with self._lock:
             if self._enabled and not self._fault:
-                self._arms[arm].grip(opening)
+                self._arms[arm].grip(opening, squeeze)
 
     def leave(self) -> None:
         if self._enabled:
