@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,7 +79,12 @@ class Pose:
 
     @property
     def rotation_vector(self) -> Array:
-        # Through the quaternion, because cv2.Rodrigues rounds small angles to zero.
+        # Not by cv2.Rodrigues, which rounds small angles to zero.
+        (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = self.rotation.tolist()
+        skew, cosine = (zy - yz, xz - zx, yx - xy), xx + yy + zz - 1  # Each is twice its own.
+        if cosine > -1.9:  # Near a half turn, the skew part no longer tells the axis.
+            sine = math.hypot(*skew)
+            return np.array(skew) * (math.atan2(sine, cosine) / (sine or 1))
         w, *axis = self.quaternion_wxyz
         return np.asarray(unit(axis) * 2 * np.arctan2(np.linalg.norm(axis), w))
 

@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Intrinsics
@@ -13,7 +13,7 @@ from grasp_app.errors import InputError
 from grasp_app.files.documents import PoseSection
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.fingers import best_adjustment, room_from_above
-from grasp_app.grasping.layouts import Home, Layout
+from grasp_app.grasping.layouts import Layout
 from grasp_app.objects.catalogue import KnownObject, find_object, upright, ycb_objects
 from grasp_app.objects.raster import draw
 from grasp_app.robot.gripper import Gripper
@@ -28,21 +28,22 @@ log = logging.getLogger(__name__)
 
 _BOXES = ("cracker", "sugar")
 _ROOM_FOR_FINGERS = 0.05  # m between any two things.
-_MIN_TRIP = 0.125  # m from a thing to its goal, so that the move is plain to see.
+MIN_TRIP = 0.125  # m from a thing to its goal, so that the move is plain to see.
 _MIN_VISIBLE = 0.7  # The share of each thing that the waist camera shows.
 # The lowest and highest x and y: of an object to pick, of the things around it, and for tidying.
 _REACHABLE = (0.54, -0.22), (0.72, 0.22)
 _IN_VIEW = (0.52, -0.36), (0.92, 0.36)
 _TIDY_AREA = (0.51, -0.27), (0.76, 0.27)
-_REACH = 0.74  # m from a shoulder. Any arm may have the fingers that fit, so each must reach.
+REACH = 0.74  # m from a shoulder. Any arm may have the fingers that fit, so each must reach.
 _TRIES, _TABLES = 600, 8  # Places that are drawn for one thing, and fresh starts for a table.
 
 
-class _Table:
+class TableLayer:
     """Things that keep apart, and leave each other mostly in view."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._floor = settings.workcell.table.height
+    def __init__(self, settings: Settings, in_view: bool = True) -> None:
+        """Without `in_view`, things may be hidden, or outside the waist camera's picture."""
+        self._floor, self._in_view = settings.workcell.table.height, in_view
         self._camera_from_base = settings.workcell.camera.base_from_camera.inverse()
         model = settings.simulation.waist_camera
         # Wider than the real picture, so that what falls outside that counts as hidden.
@@ -68,17 +69,16 @@ class _Table:
         goals = [other for other in self._boxes if other.name == "goal"]
         apart = all(box.gap_to(other) > _ROOM_FOR_FINGERS for other in self._boxes)
         if not regardless and not (
-            apart and all(box.pose.distance_to(g.pose) > _MIN_TRIP for g in goals)
+            apart and all(box.pose.distance_to(g.pose) > MIN_TRIP for g in goals)
         ):
             return False
         depths = [*self._depths, self._placed(entry)[1]]
-        shown = all(self._shows(one, depths) for one in depths)
-        if not regardless and not (
-            shown
-            and all(
-                self._shows(g, [g, *depths[1:]]) or not self._shows(g, [g]) for g in self._goals
-            )
-        ):
+        shown = not self._in_view or all(self._shows(one, depths) for one in depths)
+        hides_a_goal = self._in_view and any(
+            self._shows(goal, [goal]) and not self._shows(goal, [goal, *depths[1:]])
+            for goal in self._goals
+        )
+        if not regardless and (hides_a_goal or not shown):
             return False
         self._boxes.append(box)
         self._depths = depths
@@ -89,15 +89,17 @@ class _Table:
         self,
         rng: np.random.Generator,
         name: str,
-        area: Sequence[Sequence[float]],
+        area: ArrayLike,
         allowed: Callable[[float, float], bool] = lambda x, y: True,
+        instance: int = 0,
     ) -> None:
         """Adds a thing anywhere in an area, or leaves it out if the table has no room."""
         for _ in range(_TRIES):
             x, y = rng.uniform(*np.array(area)).round(4)
-            if allowed(x, y) and self.add(
-                SceneObject(name=name, xy=(x, y), yaw_deg=round(rng.uniform(-180, 180), 1))
-            ):
+            if not allowed(x, y):
+                continue
+            yaw_deg = round(rng.uniform(-180, 180), 1)
+            if self.add(SceneObject(name=name, xy=(x, y), yaw_deg=yaw_deg, instance=instance)):
                 return
 
     def _placed(self, entry: SceneObject, drawn: bool = True) -> tuple[Box, Array]:
@@ -129,7 +131,7 @@ def cluttered_table(
 ) -> Scene:
     """Lays the target as given or anywhere in reach, the other known objects around it, and the
     `props` close by."""
-    rng, table = np.random.default_rng([3, seed]), _Table(settings)
+    rng, table = np.random.default_rng([3, seed]), TableLayer(settings)
     if isinstance(target, str):
         table.reserve(SceneObject(name=target, xy=goal))
         table.scatter(rng, target, _REACHABLE)
@@ -193,65 +195,27 @@ def _suits(
     settings: Settings, away_from: Sequence[tuple[float, float]], x: float, y: float
 ) -> bool:
     shoulders = (arm.kinematics.shoulder[:2] for arm in robot_model(settings.robot).arms.values())
-    is_in_reach = all(np.hypot(*(shoulder - (x, y))) < _REACH for shoulder in shoulders)
-    return is_in_reach and all(np.hypot(x - a, y - b) > _MIN_TRIP for a, b in away_from)
+    is_in_reach = all(np.hypot(*(shoulder - (x, y))) < REACH for shoulder in shoulders)
+    return is_in_reach and all(np.hypot(x - a, y - b) > MIN_TRIP for a, b in away_from)
 
 
-def messy_table(
-    layout: Layout, settings: Settings, seed: int, first: Sequence[SceneObject] = ()
-) -> Scene:
-    """Lays a layout's objects in reach and away from home, after those that are put `first`."""
+def messy_table(layout: Layout, settings: Settings, seed: int) -> Scene:
+    """Lays a layout's objects in reach and away from home."""
     rng, homes = np.random.default_rng([21, seed]), layout.objects
     for _ in range(_TABLES):
-        table = _Table(settings)
-        for entry in first:
-            table.add(entry, regardless=True)
+        table = TableLayer(settings)
         for home in sorted(homes, key=lambda home: -find_object(home.name).radius):
-            if home.name not in [entry.name for entry in first]:
-                table.scatter(
-                    rng,
-                    home.name,
-                    _TIDY_AREA,
-                    partial(
-                        _suits, settings, [h.xy for h in homes if h.xy and h.name == home.name]
-                    ),
-                )
+            own_homes = [each.xy for each in homes if each.xy and each.name == home.name]
+            table.scatter(rng, home.name, _TIDY_AREA, partial(_suits, settings, own_homes))
         if len(table.entries) == len(homes):
             return Scene(objects=table.entries)
     raise InputError("The default table has no room for so many objects. Give a --scene.")
 
 
-def tidy_trial(settings: Settings, seed: int) -> tuple[Layout, Scene]:
-    """Gives a layout and a table with a mug, a mouse, a stapler and up to two groceries.
-
-    By turns, two have swapped homes; one is at home but half turned; or one is at home already.
-    """
-    rng = np.random.default_rng([22, seed])
-    names = [
-        *rng.permutation(["cracker", "sugar", "soup"])[: seed // 3 % 3].tolist(),
-        "mug",
-        "mouse",
-        "stapler",
-    ]
-    while True:
-        tidy, start = _Table(settings), _Table(settings)
-        for name in names:
-            tidy.scatter(rng, name, _TIDY_AREA, partial(_suits, settings, []))
-        if len(tidy.entries) < len(names):
-            continue
-        a, b = (tidy.entries[index] for index in rng.permutation(len(names))[:2])
-        first = [
-            [a.model_copy(update={"xy": b.xy}), b.model_copy(update={"xy": a.xy})],
-            [a.model_copy(update={"yaw_deg": a.yaw_deg + 180})],
-            [a],
-        ][seed % 3]
-        homes = [
-            Home.model_validate(e.model_dump(include={"name", "xy", "yaw_deg"}))
-            for e in tidy.entries
-        ]
-        if all(map(start.add, first)):
-            with suppress(InputError):
-                return (layout := Layout(objects=homes)), messy_table(layout, settings, seed, first)
+def as_measured(name: str, instance: int) -> KnownObject:
+    """Gives a known object at the size of one of its instances."""
+    known = find_object(name)
+    return known.resized(model_of(name, instance)[0].size) if instance else known
 
 
 def with_fitting_fingers(scene: Scene, names: Sequence[str], settings: Settings) -> Scene:
@@ -263,11 +227,8 @@ def with_fitting_fingers(scene: Scene, names: Sequence[str], settings: Settings)
         return scene
     if robot.fingers != load_settings().robot.fingers:
         return scene
-    objects = [find_object(name) for name in names]
-    for entry in scene.objects:
-        if entry.instance and entry.name in names:
-            size = model_of(entry.name, entry.instance)[0].size
-            objects[names.index(entry.name)] = find_object(entry.name).resized(size)
+    instances = {entry.name: entry.instance for entry in scene.objects}
+    objects = [as_measured(name, instances.get(name, 0)) for name in names]
     if all(any(room_from_above(known, gripper) for gripper in grippers) for known in objects):
         return scene
     chosen = zip(robot.arms, best_adjustment(grippers, objects), strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Pose
+from grasp_app.geometry import GRAVITY, Pose
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
 from grasp_app.objects.catalogue import find_object
@@ -25,7 +25,6 @@ _LET_GO_TIME = 0.6  # s with no hand seen on the object: several searches in a r
 _ROOM = 0.15  # m about a spot, for an object that is put down in any pose.
 _HAND_ROOM = 0.12  # m about the zone, through which the robot's hand may come.
 _SIGHT_WIDTH = 0.03  # m: the arm keeps out of a beam this wide, from the camera to the object.
-_GRAVITY = 9.81  # m/s²
 _TURNED = np.radians(15)  # An offer that has turned by less has the same grasps.
 _YIELD = 0.8  # The share of the allowed force at which it gives way.
 
@@ -165,7 +164,7 @@ class Handoff(Task):
         self.watcher.keep_hands(False)
         station.note("let go, and take your hand away")
 
-        weight = _GRAVITY * self.offered.known.spec.mass
+        weight = GRAVITY * self.offered.known.spec.mass
 
         def has_let_go() -> bool:
             push = station.executor.force(arm.name) - self._empty_force

@@ -126,7 +126,7 @@ class PickPlace(Task):
         self.chosen = place.carry(self.station, self.station.held, goals, self.transfer.place.at)
         return "lower"
 
-    @state("release", timeout=20, on_error="recover")
+    @state("release", timeout=30, on_error="recover")
     def lower(self) -> str:
         place.lower(self.station, self.station.held, self.chosen)
         return "release"

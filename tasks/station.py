@@ -188,6 +188,10 @@ class Station:
             scene = replace(scene, settings=gentle)
         return replace(scene, target=as_obstacle(touching) if touching else None)
 
+    def scenes(self, objects: Sequence[Estimate]) -> list[PlanningScene]:
+        """Gives a scene for each arm, with these objects in place of the known ones."""
+        return [self.scene(arm, objects=objects) for arm in self.arms.values()]
+
     def overhead(self, arm: ArmModel) -> PlanningScene:
         """Gives the scene for crossing the table, above the travel height."""
         return self.scene(arm).adding(self.world.low_space)

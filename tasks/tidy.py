@@ -48,6 +48,7 @@ class Tidy(Task):
                 self.station.world.saw_again(thing, seen)
         if not self._tried:
             look.say_what_is_seen(self.station, found)
+            look.search_for(self.station, *(home.name for home in self.layout.objects))
         return "plan"
 
     @state("fetch", "put_back", "check", timeout=120)

@@ -20,11 +20,12 @@ from grasp_app.grasping.goals import OnTable
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.settings.layers import Settings
 from sim import hard_tables
-from sim.default_scenes import cluttered_table, tidy_trial
+from sim.default_scenes import cluttered_table
 from sim.faults import FaultKind, Sensor
 from sim.hazards import HAZARDS, ordinary
 from sim.props import PROPS
 from sim.scene import Scene, SceneObject, ScenePerson
+from sim.untidy_tables import tidy_trial
 from tasks.pick_place import PickPlace
 
 LYING_SOUP = "lying_soup"

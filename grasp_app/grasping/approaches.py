@@ -96,7 +96,7 @@ def way_up(scene: PlanningScene, joints: Array, low_space: Box) -> list[Array]:
     kinematics = scene.arm.kinematics
     tool = kinematics.forward(joints)
     corners = way_out(scene, tool)
-    lowest = min(box.bottom for box in scene.hand_boxes(joints))
+    lowest = scene.hand_bottom(joints)
     height = max(low_space.top + _HEADROOM - lowest, _MIN_RISE)
     return lines(kinematics, joints, [*corners, [tool, *corners][-1].shifted(Z * height)])
 

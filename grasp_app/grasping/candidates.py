@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,7 +16,11 @@ from grasp_app.robot.model import ArmModel
 
 SLANT_COST = 3.0
 """A grasp loses this much merit for each radian from the best direction of approach."""
-_WIDTH_ERROR = 0.003  # m by which a measured thing may be narrower than it looked.
+_WIDTH_ERROR = 0.003  # m by which a thing whose size was measured may be narrower than it looked.
+
+
+class FingersError(TaskError):
+    """No hand's fingers fit an object, however it lies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,59 @@ class Candidate:
         }
 
 
+@dataclass(frozen=True, eq=False)
+class FittingGrasps:
+    """The grasps that some arms' fingers fit. Each array has a row for each grasp."""
+
+    arms: tuple[ArmModel, ...]
+    grasps: list[Grasp]
+    owners: Array
+    """These are the indices of their arms."""
+    in_object: Array
+    """These are the matrices of `object_from_tool`."""
+    clearances: Array
+    squeezes: Array
+    """The fingers could close so many metres further than the object's width."""
+    levers: Array
+    costs: Array
+    openings: Array
+    least_openings: Array
+
+    @classmethod
+    def of(cls, target: Estimate, arms: Iterable[ArmModel], source: GraspSource) -> "FittingGrasps":
+        """Raises TaskError if there is none."""
+        offered = tuple((arm, tuple(source(target, arm.gripper))) for arm in arms)
+        if (fitting := _fitting(offered)).grasps:
+            return fitting
+        if not (widths := [grasp.width * 1000 for _, grasps in offered for grasp in grasps]):
+            raise TaskError(
+                Reason.NO_GRASP, f"No grasp of the {target.name} is known for this hand."
+            )
+        advice = " Move the fingers to other slots, and set `robot.fingers`."
+        advice *= any(arm.gripper.spec.slot_pitch for arm in fitting.arms)
+        raise FingersError(
+            Reason.NO_GRASP,
+            f"No hand's fingers fit the {target.name}, which is {min(widths):.0f} mm wide at its "
+            f"narrowest grasp.{advice}",
+        )
+
+    def merits(self, target: Estimate, best_approach: Array = -Z, lever_cost: float = 12) -> Array:
+        """A grasp is good if it leaves room for the pose's error, comes from the best direction,
+        lies near the object's centre, and is on the arm's own side."""
+        closing, approach = (self.in_object[:, :3, i] @ target.pose.rotation.T for i in (1, 2))
+        errors = np.sqrt((closing @ target.covariance[:3, :3] * closing).sum(axis=1))
+        squeezes = self.squeezes - _WIDTH_ERROR * target.known.is_sized_by_sight
+        room = np.minimum(self.clearances - errors, squeezes).clip(max=AMPLE_ROOM)
+        slants = np.arccos(np.clip(approach @ best_approach, -1, 1))
+        shoulders = np.array([arm.kinematics.shoulder[1] for arm in self.arms])
+        aside = np.abs(target.pose.position[1] - shoulders)[self.owners]
+        costs = SLANT_COST * slants + lever_cost * self.levers + aside + self.costs
+        return np.asarray(2 * room / AMPLE_ROOM - costs)
+
+    def candidate(self, index: int, merit: float) -> Candidate:
+        return Candidate(self.arms[self.owners[index]], self.grasps[index], float(merit))
+
+
 def candidates(
     target: Estimate,
     arms: Iterable[ArmModel],
@@ -41,33 +99,28 @@ def candidates(
     best_approach: Array = -Z,
     lever_cost: float = 12,
 ) -> list[Candidate]:
-    """Gives the grasps that the fingers fit, best first.
+    """Gives the grasps that the fingers fit, best first."""
+    fitting = FittingGrasps.of(target, arms, source)
+    merits = fitting.merits(target, best_approach, lever_cost)
+    return [fitting.candidate(i, merits[i]) for i in np.argsort(-merits, kind="stable").tolist()]
 
-    A grasp is good if it leaves room for the pose's error, comes from the best direction, lies
-    near the object's centre, and is on the arm's own side.
-    """
-    found, widths = [], []
-    for arm in arms:
-        gripper, grasps = arm.gripper, source(target, arm.gripper)
-        widths += [grasp.width * 1000 for grasp in grasps]
-        grasps = [grasp for grasp in grasps if grasp.fits(gripper)]
-        turns = np.reshape([grasp.object_from_tool.rotation for grasp in grasps], (-1, 3, 3))
-        _, closing, approach = (target.pose.rotation @ turns).transpose(2, 0, 1)
-        errors = np.sqrt(np.einsum("ni,ij,nj->n", closing, target.covariance[:3, :3], closing))
-        slants = np.arccos(np.clip(approach @ best_approach, -1, 1))
-        aside = abs(target.pose.position[1] - arm.kinematics.shoulder[1])
-        for grasp, error, slant in zip(grasps, errors, slants, strict=True):
-            squeeze = grasp.width - gripper.closed_gap - _WIDTH_ERROR * target.known.is_measured
-            room = min(grasp.clearance(gripper) - error, squeeze)
-            cost = SLANT_COST * slant + lever_cost * grasp.lever + aside + grasp.cost
-            found.append(Candidate(arm, grasp, float(2 * min(room / AMPLE_ROOM, 1) - cost)))
-    if not widths:
-        raise TaskError(Reason.NO_GRASP, f"No grasp of the {target.name} is known for this hand.")
-    if not found:
-        advice = " Move the fingers to other slots, and set `robot.fingers`."
-        raise TaskError(
-            Reason.NO_GRASP,
-            f"No hand's fingers fit the {target.name}, which is {min(widths):.0f} mm wide at its "
-            f"narrowest grasp.{advice if gripper.spec.slot_pitch else ''}",
-        )
-    return sorted(found, key=lambda candidate: -candidate.merit)
+
+@lru_cache(32)
+def _fitting(offered: tuple[tuple[ArmModel, tuple[Grasp, ...]], ...]) -> FittingGrasps:
+    rows = [
+        (number, arm.gripper, grasp)
+        for number, (arm, grasps) in enumerate(offered)
+        for grasp in grasps
+        if grasp.fits(arm.gripper)
+    ]
+    numbers = [
+        (g.clearance(h), g.width - h.closed_gap, g.lever, g.cost, g.opening, g.snug(h).opening)
+        for _, h, g in rows
+    ]
+    return FittingGrasps(
+        tuple(arm for arm, _ in offered),
+        [grasp for _, _, grasp in rows],
+        np.array([number for number, _, _ in rows], int),
+        np.reshape([grasp.object_from_tool.matrix for _, _, grasp in rows], (-1, 4, 4)),
+        *np.reshape(numbers, (-1, 6)).T,
+    )

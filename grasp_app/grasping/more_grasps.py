@@ -42,7 +42,7 @@ def more_grasps(known: KnownObject, hand: HandSettings) -> list[Grasp]:
         for name, pose in _poses(np.array(axis), points, gripper):
             grasp = measured(name, pose, points, gripper)
             if grasp and -_NARROWER < grasp.width - width < _WIDER:
-                grasps.append(replace(grasp, cost=_COST))
+                grasps.append(replace(grasp, cost=grasp.cost + _COST))
     return grasps
 
 

@@ -10,9 +10,10 @@ from scipy.optimize import linear_sum_assignment
 from grasp_app.boxes import Box
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
+from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.grasping.placements import is_within
-from grasp_app.grasping.sequences import Arms, Move, MovePlanner
+from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.perception.estimates import Estimate
 from grasp_app.settings.workcell import Workcell
@@ -109,8 +110,9 @@ class Rearrangement(Assignment):
 
     def _move_for(self, things: Sequence[Estimate]) -> Move | None:
         """Takes one of the things home if it can, and otherwise makes a move towards that."""
-        for way in (self._straight_home, self._towards_home):
-            for thing in things:
+        detours = sorted(things, key=self._parkings_to_free)
+        for way, queue in ((self._straight_home, things), (self._towards_home, detours)):
+            for thing in queue:
                 try:
                     return way(thing)
                 except TaskError as error:
@@ -118,6 +120,19 @@ class Rearrangement(Assignment):
                         raise
                     self.obstacles[thing] = error
         return None
+
+    def _parkings_to_free(self, thing: Estimate) -> tuple[int, int]:
+        """Counts the things at its home that would leave by themselves in turn, and so need no
+        parking; and then all that are there."""
+        blockers = self._blockers(thing)
+        return sum(b in self.homes and not self._is_in_a_ring(b) for b in blockers), len(blockers)
+
+    def _is_in_a_ring(self, thing: Estimate) -> bool:
+        """Says whether it waits, through others, for itself to leave."""
+        awaited = self._blockers(thing)
+        for other in awaited:
+            awaited += [each for each in self._blockers(other) if each not in awaited]
+        return thing in awaited
 
     def _straight_home(self, thing: Estimate) -> Move:
         if blockers := self._blockers(thing):

@@ -8,14 +8,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 
 from grasp_app.boxes import Box, bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
+from grasp_app.grasping.candidates import FingersError
 from grasp_app.grasping.goals import lying_on
+from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.grasping.support import can_roll
@@ -38,20 +40,6 @@ _ADVICE = {
     Reason.NO_GRASP: "Turn it on to a side from which the fingers can span it.",
     Reason.NO_PLAN: f"Leave {ROOM * 100:.0f} cm free on two opposite sides of it, and of its goal.",
 }
-
-
-class Arms(Protocol):
-    """Plans single moves among some objects. Each method raises TaskError if there is no way."""
-
-    def transfer(
-        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
-    ) -> Transfer:
-        """Plans a pick, and its placement at one of the goals if there are any."""
-
-    def push(
-        self, thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool]
-    ) -> Transfer:
-        """Plans a push after which `is_enough` holds of the object."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -315,6 +303,6 @@ def _on_same_side(one: Pose, other: Pose) -> bool:
 
 
 def _with_advice(failure: TaskError, more: str = "") -> TaskError:
-    if failure.reason not in _ADVICE or "robot.fingers" in str(failure):
+    if failure.reason not in _ADVICE or isinstance(failure, FingersError):
         return failure
     return TaskError(failure.reason, f"{failure}{more} {_ADVICE[failure.reason]}")

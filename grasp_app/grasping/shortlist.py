@@ -11,13 +11,13 @@ import numpy as np
 
 from grasp_app.boxes import bears
 from grasp_app.geometry import GRAVITY, Array, Pose, Z
-from grasp_app.grasping.candidates import SLANT_COST, Candidate, candidates
+from grasp_app.grasping.candidates import SLANT_COST, Candidate, FittingGrasps
 from grasp_app.grasping.more_grasps import more_grasps
 from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp, Gripper
-from grasp_app.robot.model import ArmModel
+from grasp_app.world.state import Miss
 
 _MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up through the table.
 _PRESS = 0.01  # m below a goal, at which the hand must have room too.
@@ -27,6 +27,7 @@ _MISSED_COST = 1.2  # Of a grasp like one that has missed: one nearly as good go
 _SAME_CLOSING, _SAME_SPOT = np.cos(np.radians(20)), 0.05  # Such a grasp is within these of it.
 _FRICTION = 0.6  # The least that rubber has on packaging.
 _SAFE_SHARE = 0.4  # Of the pads' hold. For a load that would take more, they squeeze harder.
+_UPRIGHT = np.cos(np.radians(30))  # An object that is turned further on its way is tipped.
 _SAME_TURN = 1 + 2 * np.cos(np.radians(12))  # The trace between two rotations that are alike.
 _SAME_APPROACH = np.cos(np.radians(20))
 # Each try takes this much merit from its arm, and from its direction.
@@ -45,15 +46,16 @@ class Option:
 class Shortlist:
     def __init__(
         self, target: Estimate, goals: Sequence[Pose], scenes: Sequence[PlanningScene],
-        source: GraspSource, missed: Sequence[tuple[ArmModel, Pose]] = (),
+        source: GraspSource, missed: Sequence[Miss] = (),
     ) -> None:  # fmt: skip
-        """There is a scene for each arm, without the target. The arms have `missed` at these
-        poses of their tools."""
+        """There is a scene for each arm, without the target."""
         self._goals, self._scenes = goals, scenes
-        self._all, self._in_object, self._arms, least = _ranked(
-            target, tuple(scene.arm for scene in scenes), source
-        )
-        wide = np.array([candidate.grasp.opening for candidate in self._all])
+        is_own = source is template_grasps and not target.known.spec.plain
+        arms = (scene.arm for scene in scenes)
+        self._all = fitting = FittingGrasps.of(target, arms, _with_more if is_own else source)
+        self._in_object, self._arms = fitting.in_object, fitting.owners
+        wide, least = fitting.openings, fitting.least_openings
+        self._own_merits = fitting.merits(target)
         self._tools = tools = target.pose.matrix @ self._in_object
         is_downward = tools[:, 2, 2] < _MAX_UPWARD
         self._clashes = self._hit(tools, is_downward, least)
@@ -66,10 +68,11 @@ class Shortlist:
             may_fit = has_room & (there[:, 2, 2] < _MAX_UPWARD)
             clashes = self._hit(there, may_fit, least)
             # To feel the surface, the hand goes on down a little. It must not meet a bin's wall.
-            lower = self._hit(Pose.at(-Z * _PRESS).matrix @ there, may_fit & (clashes == ""), least)
             resting = replace(target.box, pose=goal)
-            walls = [box.name for box in scenes[0].furniture if not bears(box, resting)]
-            clashes = np.where(np.isin(lower, walls), lower, clashes)
+            if walls := [box.name for box in scenes[0].furniture if not bears(box, resting)]:
+                pressed = Pose.at(-Z * _PRESS).matrix @ there
+                lower = self._hit(pressed, may_fit & (clashes == ""), least)
+                clashes = np.where(np.isin(lower, walls), lower, clashes)
             self._fits[:, index] = fits = may_fit & (clashes == "")
             self._clashes = np.where(self._clashes == "", clashes, self._clashes)
             steepest = np.where(fits, np.minimum(steepest, there[:, 2, 2]), steepest)
@@ -79,19 +82,18 @@ class Shortlist:
         twists = np.max([self._twist(target, pose) for pose in (target.pose, *goals[:1])], axis=0)
         holds = np.array([2 * _FRICTION * scene.arm.gripper.spec.force for scene in scenes])
         weights = target.known.spec.mass * GRAVITY / holds[self._arms]
-        self._squeezes = np.maximum(np.hypot(twists, weights) / _SAFE_SHARE, 1)
+        # A bulging carton is held at one spot, which need not be the pads' middle.
+        is_tipped = any(goal.rotation[2] @ target.pose.rotation[2] < _UPRIGHT for goal in goals[:1])
+        loads = np.hypot(twists + _SAFE_SHARE * is_tipped, weights)
+        self._squeezes = np.maximum(loads / _SAFE_SHARE, 1)
         self._merits = (
-            np.array([candidate.merit for candidate in self._all])
+            self._own_merits
             - SLANT_COST * np.maximum(slants[0] - slants[1], 0)
             - _TWIST_COST * twists
             - _NARROW_COST * (self._openings < wide)
         )
-        for arm, tool in missed:
-            is_alike = np.abs(tools[:, :3, 1] @ tool.rotation[:, 1]) > _SAME_CLOSING
-            is_alike &= np.linalg.norm(tools[:, :3, 3] - tool.position, axis=1) < _SAME_SPOT
-            is_alike &= np.array([scene.arm is arm for scene in scenes])[self._arms]
-            is_same = tools[:, :3, 2] @ tool.rotation[:, 2] > _SAME_APPROACH
-            self._merits -= _MISSED_COST * is_alike * (1 + is_same)
+        for miss in missed:
+            self._avoid(miss)
 
     def __iter__(self) -> Iterator[Option]:
         """Yields the options, best first. Of several that are nearly alike it yields one, and it
@@ -106,17 +108,33 @@ class Shortlist:
             is_left &= (
                 (turns < _SAME_TURN) | (shifts > _SAME_PLACE) | (self._arms != self._arms[index])
             )
-            arm, grasp = self._all[index].arm, self._all[index].grasp
+            found = self._all.candidate(index, self._merits[index])
             opening, squeeze = float(self._openings[index]), float(self._squeezes[index])
-            grasp = replace(grasp, opening=opening, squeeze=squeeze)
+            grasp = replace(found.grasp, opening=opening, squeeze=squeeze)
             goals = [self._goals[int(i)] for i in np.flatnonzero(self._fits[index])]
-            yield Option(Candidate(arm, grasp, float(self._merits[index])), goals)
+            yield Option(replace(found, grasp=grasp), goals)
 
-    def blocked(self) -> list[tuple[Candidate, str]]:
+    def blocked(self, most: int) -> list[tuple[Candidate, str]]:
         """Gives the grasps that something other than the table leaves no room for, best first,
         each with the name of what the hand would hit."""
         is_blocked = ~self._is_open & (self._clashes != "") & (self._clashes != "table")
-        return [(self._all[int(i)], self._clashes[i]) for i in np.flatnonzero(is_blocked)]
+        order = np.argsort(-self._own_merits, kind="stable")
+        return [
+            (self._all.candidate(index, self._own_merits[index]), self._clashes[index])
+            for index in order[is_blocked[order]][:most].tolist()
+        ]
+
+    def _avoid(self, miss: Miss) -> None:
+        """Puts the grasps that are like a miss behind others, and drops one that was refused."""
+        tools, tool = self._tools[:, :3], miss.base_from_tool
+        is_own = np.array([scene.arm is miss.arm for scene in self._scenes])[self._arms]
+        shifts = np.linalg.norm(tools[..., 3] - tool.position, axis=1)
+        closes_alike = np.abs(tools[..., 1] @ tool.rotation[:, 1]) > _SAME_CLOSING
+        comes_alike = tools[..., 2] @ tool.rotation[:, 2] > _SAME_APPROACH
+        is_alike = is_own & closes_alike & (shifts < _SAME_SPOT)
+        self._merits -= _MISSED_COST * is_alike * (1 + comes_alike)
+        is_same = np.einsum("nij,ij->n", tools[..., :3], tool.rotation) > _SAME_TURN
+        self._is_open &= ~(miss.was_refused & is_own & is_same & (shifts < _SAME_PLACE / 2))
 
     def _hit(self, tools: Array, among: Array, openings: Array) -> Array:
         """Names what the hand would hit at each pose, or "" for nothing or for one left out."""
@@ -150,18 +168,5 @@ def _opened(scene: PlanningScene, opening: float) -> PlanningScene:
     return replace(scene, opening=opening)
 
 
-@lru_cache(32)
-def _ranked(
-    target: Estimate, arms: tuple[ArmModel, ...], source: GraspSource
-) -> tuple[list[Candidate], Array, Array, Array]:
-    """Gives the candidates, and each one's `object_from_tool`, arm's index and least opening."""
-
-    def with_more(thing: Estimate, gripper: Gripper) -> list[Grasp]:
-        return [*source(thing, gripper), *more_grasps(thing.known, gripper.spec)]
-
-    is_own = source is template_grasps and not target.known.spec.plain
-    ranked = candidates(target, arms, with_more if is_own else source)
-    poses = np.tile(np.eye(4), (len(ranked), 1, 1))
-    poses[:, :3] = [candidate.grasp.object_from_tool.rows for candidate in ranked]
-    least = [min(c.grasp.least_opening(c.arm.gripper), c.grasp.opening) for c in ranked]
-    return ranked, poses, np.array([arms.index(c.arm) for c in ranked]), np.array(least)
+def _with_more(thing: Estimate, gripper: Gripper) -> list[Grasp]:
+    return [*template_grasps(thing, gripper), *more_grasps(thing.known, gripper.spec)]

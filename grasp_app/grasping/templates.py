@@ -10,10 +10,15 @@ import numpy as np
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.objects.catalogue import GraspTemplate, KnownObject
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.gripper import MIN_CLEARANCE, MIN_SQUEEZE, PAD_OVERHANG, Grasp, Gripper
+from grasp_app.robot.gripper import MIN_SQUEEZE, PAD_OVERHANG, Grasp, Gripper
 from grasp_app.settings.robot import HandSettings
 
 _PALM_CLEARANCE = 0.005  # m between the palm and the object, for the error of its pose.
+_INSIDE_CLEARANCE = 0.008  # m from the back of a finger to the far side of a hollow.
+_SLIP = 0.004  # m by which a grasp may end deeper or further along than was meant.
+_FLARE_COST = (
+    300  # For each metre by which the pads would then meet a wider part, as on a shoulder.
+)
 _HALF_TURN = Pose.at((0, 0, 0), Z * np.pi)
 
 GraspSource = Callable[[Estimate, Gripper], Sequence[Grasp]]
@@ -52,7 +57,8 @@ def measured(
     """Gives the grasp at a tool pose, or None if the pads would miss the object.
 
     The hand is drawn back until its palm clears the object, and centred on what the pads touch.
-    With a template's `part_width`, it is also None if the open fingers would hit the rest.
+    With a template's `part_width`, the fingers open only as far as the rest leaves room for, and
+    it is None if that is too little.
     """
     x, y, z = object_from_tool.inverse().apply(points).T
     width, _, length = gripper.spec.pad
@@ -66,19 +72,31 @@ def measured(
     if not touched.any():
         return None
     middle = (y[touched].min() + y[touched].max()) / 2
-    if beside.any() and np.abs(y[beside] - middle).min() < _reach(gripper, np.ptp(y[touched])):
-        return None
     centred = object_from_tool @ Pose.at((0, middle, -back))
     sizes = np.ptp(y[touched]), np.ptp(y[passed]), -z.min()
     lever = np.linalg.norm(centred.apply(gripper.pad_centre))
-    return Grasp(name, centred, *map(float, (*sizes, lever)))
+    deeper = (np.abs(x) < width / 2 + _SLIP) & (np.abs(z - PAD_OVERHANG) < _SLIP)
+    flare = np.ptp(y[touched | (deeper & (np.abs(y) < (part_width or np.inf) / 2))]) - sizes[0]
+    cost = _FLARE_COST * max(flare - _SLIP, 0)
+    grasp = Grasp(name, centred, *map(float, (*sizes, lever, cost)))
+    return (
+        _opened_within(grasp, gripper, np.abs(y[beside] - middle).min()) if beside.any() else grasp
+    )
 
 
-def _reach(gripper: Gripper, width: float) -> float:
-    """Gives the room that open fingers need to each side, in any slots that squeeze this width."""
-    gaps = (each.open_gap for each in gripper.adjustments if each.closed_gap + MIN_SQUEEZE <= width)
-    thickness = max(box.corners[:, 1].max() for box in gripper.finger)
-    return float(max(gaps, default=np.inf) / 2 + thickness + MIN_CLEARANCE)
+def _opened_within(grasp: Grasp, gripper: Gripper, room: float) -> Grasp | None:
+    """Opens the fingers only so far that they keep within some metres to each side, in any slots
+    that squeeze this grasp."""
+    hands = [each for each in gripper.adjustments if each.closed_gap + MIN_SQUEEZE <= grasp.width]
+    if not hands:
+        return None
+    thickness, widest = max(box.corners[:, 1].max() for box in gripper.finger), hands[-1]
+    gap = 2 * (room - thickness - _INSIDE_CLEARANCE)
+    tenths = min(
+        np.floor(10 * (gap - widest.closed_gap) / (widest.open_gap - widest.closed_gap)), 10
+    )
+    grasp = replace(grasp, opening=float(tenths / 10))
+    return grasp if grasp.fits(widest) else None
 
 
 def _key(object_from_tool: Pose) -> tuple[float, ...]:

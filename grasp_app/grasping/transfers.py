@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.errors import Reason, TaskError
+from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.approaches import AMPLE_SPARE, ApproachPlan, plan_approach
 from grasp_app.grasping.candidates import Candidate
@@ -21,12 +21,15 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
 from grasp_app.robot.postures import level_solutions, solutions
+from grasp_app.world.state import Miss
 
 T = TypeVar("T")
 
 _OUT_OF_REACH, _GOAL_OUT_OF_REACH = "it is out of reach", "the goal is out of reach"
 _BATCH = 3  # Grasps that are checked in one step of a search, which then takes about a tick.
 _AMPLE_PLAY = 0.2  # rad from a joint's limit.
+_IN_HAND = 0.0015  # m by which a placement shifts, once the object has been seen in the hand.
+_TIGHT_COST = 2.0  # Of a placement with less room than that, since it may have to be given up.
 _GOALS_TRIED = 8  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
@@ -44,7 +47,7 @@ class Effort:
     tries: int
     """So many grasps are planned for, at most."""
     finalists: int
-    """So many that work are compared by the room around their paths."""
+    """So many that work are compared by the room around their paths; more, if some are tight."""
 
 
 THOROUGH, QUICK, FIRST_THAT_WORKS = Effort(150, 3), Effort(30, 3), Effort(45, 1)
@@ -64,6 +67,11 @@ class Transfer:
         return [approach for approach in (self.pick, self.place) if approach]
 
     @property
+    def is_tight(self) -> bool:
+        """Its placement leaves no room for how the object will really sit in the hand."""
+        return self.place is not None and self.place.spare < _IN_HAND
+
+    @cached_property
     def merit(self) -> float:
         spare = min(approach.spare for approach in self.approaches)
         swing = np.abs((self.place or self.pick).at - self.pick.at).max()
@@ -72,7 +80,9 @@ class Transfer:
         joints = np.vstack([path for each in self.approaches for _, path in each.sweeps])
         play = np.minimum(joints - kinematics.lower, kinematics.upper - joints).min()
         room = spare / AMPLE_SPARE + min(play / _AMPLE_PLAY, 1) - 1
-        return float(self.candidate.merit + room - 0.1 * (swing + turn))
+        return float(
+            self.candidate.merit + room - 0.1 * (swing + turn) - _TIGHT_COST * self.is_tight
+        )
 
 
 def held_box(target: Estimate, grasp: Grasp) -> Box:
@@ -89,14 +99,14 @@ def plan_transfer(
     run: Runner = lambda check: check(),
     source: GraspSource = template_grasps,
     effort: Effort = THOROUGH,
-    missed: Sequence[tuple[ArmModel, Pose]] = (),
+    missed: Sequence[Miss] = (),
 ) -> Transfer:
     """Chooses the best grasp that can be reached. There is a scene for each arm that may be used,
     without the target.
 
     Any one of `goals` will do; with none, only the pick is planned. `report` hears of rejected
     candidates. If it can, it leaves `free_end` of the height below the fingers. It
-    would rather not repeat the grasps that have `missed`, each an arm and its tool's pose.
+    would rather not repeat the grasps that have `missed`.
     """
     by_arm, height = {scene.arm: scene for scene in scenes}, target.box.top - target.box.bottom
     shortlist = run(partial(Shortlist, target, goals, scenes, source, missed))
@@ -108,8 +118,9 @@ def plan_transfer(
     options = islice(options, effort.tries)
 
     def is_settled(next_best: Candidate) -> bool:
-        is_outdone = bool(finalists) and next_best.merit + 1 < finalists[0].merit
-        return is_outdone or len(finalists) == effort.finalists
+        is_outdone = any(next_best.merit + 1 < each.merit for each in finalists)
+        roomy = sum(not each.is_tight for each in finalists)
+        return is_outdone or roomy == effort.finalists or len(finalists) == effort.finalists**2
 
     def check(batch: Sequence[Option]) -> None:
         for option in (each for each in batch if not is_settled(each.candidate)):
@@ -120,12 +131,13 @@ def plan_transfer(
 
     while (batch := list(islice(options, _BATCH))) and not is_settled(batch[0].candidate):
         run(partial(check, batch))
-    clashes = [(c, f"the {c.arm.name} gripper would hit the {it}") for c, it in shortlist.blocked()]
+    blocked = shortlist.blocked(_REPORTED if finalists else effort.tries)
+    clashes = [(c, f"the {c.arm.name} gripper would hit the {it}") for c, it in blocked]
     for candidate, why in (*failures, *clashes[:_REPORTED]):
         report(candidate, why)
     if finalists:
         return max(finalists, key=lambda transfer: transfer.merit)
-    raise _refusal(target, bool(goals), clashes[: effort.tries], failures)
+    raise _refusal(target, bool(goals), clashes, failures)
 
 
 def _refusal(
@@ -152,7 +164,13 @@ def _transfer(option: Option, target: Estimate, scene: PlanningScene, low_space:
     pick = _approach(lifting, *how, [target.pose], candidate.arm.ready, _OUT_OF_REACH)[1]
     if not goals:
         return Transfer(candidate, pick)
-    return Transfer(candidate, pick, *approach_goal(scene, *how, goals, pick.at))
+    transfer = Transfer(candidate, pick, *approach_goal(scene, *how, goals, pick.at))
+    if transfer.is_tight and len(goals) > 1:
+        with unless_impossible():
+            wider = scene.widened(_IN_HAND, ["hand_margin"])
+            goal = approach_goal(wider, *how, option.goals, pick.at)[0]
+            return Transfer(candidate, pick, *approach_goal(scene, *how, [goal], pick.at))
+    return transfer
 
 
 def approach_goal(

@@ -18,7 +18,8 @@ _AIMS = np.radians([(10, 0), (10, 25), (10, -25)])
 """The spot is this far down the picture and to one side, past the fingers and what they hold."""
 _NEW_VIEW = 0.2  # m from an earlier viewpoint, at which a view counts in full.
 _MIN_GAIN = 0.05  # The share of the points that makes a view worth the trip.
-_ENOUGH_ON_THE_WAY = 0.4  # The same for a view from where the arm is going anyway.
+_ENOUGH_ON_THE_WAY = 0.15  # The same for a view from where the arm is going anyway.
+_RISES = (0, 0.05, 0.1, 0.15)  # m above that place, from which it may look.
 _TRIP_COST = 0.5  # A view counts for this much less with each metre of the way there.
 _MAX_TRIED = 60  # Views whose joint angles are solved for, best first.
 
@@ -60,11 +61,13 @@ def best_view(
         ground = rays @ pose.rotation
         return np.asarray(camera.lens.sees(ground, margin=20) * unhidden(camera.screens, ground))
 
-    if bound_for is not None and scene.is_free(bound_for):
-        pose = arm.kinematics.forward(bound_for) @ camera.tool_from_camera
-        rays, worth = sight(pose.position)
+    for rise in () if bound_for is None else _RISES:
+        tool = arm.kinematics.forward(bound_for).shifted(Z * rise)
+        rays, worth = sight((pose := tool @ camera.tool_from_camera).position)
         if (worth * in_picture(pose, rays)).mean() > _ENOUGH_ON_THE_WAY:
-            return bound_for
+            there = arm.kinematics.inverse(tool, bound_for)
+            if there is not None and scene.is_free(there, 0.005):
+                return there
     merits: dict[Pose, float] = {}
     for eye in _places(spot):
         rays, worth = sight(eye)

@@ -34,7 +34,7 @@ def sweep(
         if k:
             before, frames = frames, link_frames(chain, path[k])
             _measure_steps(before, frames, steps)
-        linked_step = 0.0
+        linked_step, ahead = 0.0, _AHEAD * (k < len(path) - 1)
         for n, j in enumerate(linked):
             frame = other_frames[j]
             compose(frames[frame], others[j], placed_others[j])
@@ -49,8 +49,8 @@ def sweep(
                 if due[i, j] <= moved[i]:
                     enough = least[i, owner] + margins[i, owner]
                     room = _outside(placed, placed_others, j) - radii[i]
-                    if room < enough + _AHEAD / 2:
-                        room = gap(placed, placed_others[j], enough + _AHEAD, scratch)
+                    if room < enough + ahead / 2:
+                        room = gap(placed, placed_others[j], enough + ahead, scratch)
                     if room - margins[i, owner] < least[i, owner]:
                         least[i, owner] = room - margins[i, owner]
                         if stop_early:

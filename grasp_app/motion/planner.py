@@ -1,9 +1,9 @@
 """Paths through joint space. A path is rows of joint angles, joined by straight lines."""
 
+import math
 from typing import Protocol
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
@@ -71,10 +71,8 @@ def straight_path(kinematics: Kinematics, start: Array, base_from_tool: Pose) ->
     """Gives the path on which the tool goes straight and turns evenly, or raises TaskError."""
     origin = kinematics.forward(start)
     step = origin.step_to(base_from_tool)
-    count = max(np.linalg.norm(step[:3]) / LINE_STEP, np.linalg.norm(step[3:]) / _TURN_STEP, 3.0)
-    shares = np.linspace(0, 1, int(count) + 2)[1:, None]
-    turns = Rotation.from_rotvec(shares * step[3:]).as_matrix() @ origin.rotation
-    path = kinematics.follow(start, np.dstack([turns, origin.position + shares * step[:3]]))
-    if len(path) <= len(shares) or np.abs(np.diff(path, axis=0)).max() > MAX_JUMP:
+    count = int(max(math.hypot(*step[:3]) / LINE_STEP, math.hypot(*step[3:]) / _TURN_STEP, 3)) + 1
+    path = kinematics.follow(start, Pose.at(step[:3] / count, step[3:] / count), count)
+    if len(path) <= count or np.abs(path[1:] - path[:-1]).max() > MAX_JUMP:
         raise TaskError(Reason.NO_PLAN, "the arm cannot follow the straight line")
     return path

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import compress
 
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears
 from grasp_app.geometry import Array, Pose
 from grasp_app.motion.collisions import STILL, hand_gaps, sweep
+from grasp_app.robot.kinematics import link_frames
 from grasp_app.robot.model import ArmModel, Part
 from grasp_app.settings.motion import MotionSettings
 from grasp_app.settings.workcell import Workspace
@@ -106,16 +106,25 @@ class PlanningScene:
         first = self.arm.tool_frame - _WRIST_LINKS
         return [part.box.moved(frames[part.frame]) for part in self._parts if part.frame >= first]
 
+    def hand_bottom(self, joints: Array) -> float:
+        """Gives the z of the lowest corner of `hand_boxes`."""
+        frames, parts = self._packed[:2]
+        on_hand = frames >= self.arm.tool_frame - _WRIST_LINKS
+        ups = link_frames(self.arm.kinematics.chain, joints)[frames[on_hand], 2]
+        rises = np.einsum("ni,nij->nj", ups[:, :3], parts[on_hand, :, :4])
+        reaches = (np.abs(rises[:, :3]) * parts[on_hand, :, 4]).sum(axis=1)
+        return float((ups[:, 3] + rises[:, 3] - reaches).min())
+
     def hand_spare(self, tools: Array, within: float = FAR) -> Array:
         """Gives the gaps, less their margins, of all that turns with the tool, indexed by pose and
         obstacle. The poses are (N, 3, 4). This is far quicker than solving for the arm."""
         return np.asarray(hand_gaps(np.ascontiguousarray(tools, float), *self._packed_hand, within))
 
-    def hand_clashes(self, tools: Array) -> list[str]:
+    def hand_clashes(self, tools: Array) -> Array:
         """Names what the gripper would hit at each of (N, 3, 4) poses, or "" for nothing."""
         spare = self.hand_spare(tools, 0.0)
-        worst = zip(spare.argmin(axis=1).tolist(), spare.min(axis=1).tolist(), strict=True)
-        return [self._others[index].name if least < 0 else "" for index, least in worst]
+        names = np.array([*(box.name for box in self._others), ""], object)
+        return np.asarray(names[np.where(spare.min(axis=1) < 0, spare.argmin(axis=1), -1)])
 
     def is_free(self, path: Array, extra_margin: float = 0.0) -> bool:
         return self.first_too_near(path, extra_margin) is None
@@ -160,7 +169,9 @@ class PlanningScene:
         if box.name in (UNKNOWN, UNSEEN):
             return -_SINK if self.is_lifting else margin
         for there in resting:
-            if (room := box.gap_to(there)) < FAR and bears(box, there):
+            if (room := box.gap_to(there)) > FAR:
+                continue
+            if bears(box, there):
                 return -_SINK
             if box in self.objects:
                 margin = min(margin, max(room - _BRUSH, -_SINK))
@@ -169,66 +180,77 @@ class PlanningScene:
     @cached_property
     def _parts(self) -> list[Part]:
         held = [Part(self.arm.tool_frame, self.held)] if self.held else []
-        return _parts_of(self.arm, self.opening) + held
+        return self._own.parts + held
 
     @cached_property
-    def _inner(self) -> list[Part]:
-        """The arm's own parts that its outer ones could hit."""
-        return [p for p in self.arm.rigid_parts if p.frame <= self.arm.tool_frame - 3]
+    def _own(self) -> _ArmBoxes:
+        return _arm_boxes(self.arm, self.opening)
 
     @cached_property
     def _others(self) -> list[Box]:
-        return [*self.obstacles, *self.arm.body, *(part.box for part in self._inner)]
+        return [*self.obstacles, *self._own.others]
 
     @cached_property
     def _packed(self) -> tuple[Array, ...]:
         """The arguments of `sweep`. Each piece of an obstacle has that as its owner, and a margin
         of minus infinity leaves a pair unchecked."""
-        frames = np.array([part.frame for part in self._parts])
-        on_tool = frames == self.arm.tool_frame
-        margin = np.where(on_tool, self.settings.hand_margin, self.settings.arm_margin)
-        margins = np.repeat(margin[:, None], len(self._others), axis=1)
-        still = len(self._others) - len(self._inner)
-        margins[frames < _SHOULDER_LINKS, len(self.obstacles) : still] = -np.inf
-        checked = self.arm.self_collisions[:, : len(self._inner)]
-        margins[: len(checked), still:][~checked] = -np.inf
+        own, count = self._own, len(self.obstacles)
+        frames, parts = own.frames, own.packed
         if self.held:
+            frames = np.append(frames, self.arm.tool_frame)
+            parts = np.concatenate([parts, self.held.packed[None]])
+        on_tool = frames == self.arm.tool_frame
+        margins = np.empty((len(frames), count + len(own.others)))
+        margins.T[:] = np.where(on_tool, self.settings.hand_margin, self.settings.arm_margin)
+        margins[: len(own.frames), count:][own.unchecked] = -np.inf
+        if self.held and (self.resting_at or self.is_lifting):
             resting = [replace(self.held, pose=pose) for pose in self.resting_at]
-            margins[-1, : len(self.obstacles)] = [
-                self._held_margin(box, resting) for box in self.obstacles
-            ]
+            margins[-1, :count] = [self._held_margin(box, resting) for box in self.obstacles]
         if self.target in self.obstacles:
             margins[on_tool, self.obstacles.index(self.target)] = -np.inf
-        owners = np.repeat(
-            np.arange(len(self._others)), [len(b.packed_pieces) for b in self._others]
-        )
-        return (
-            frames,
-            np.array([part.box.packed for part in self._parts]),
-            np.array([STILL] * still + [part.frame for part in self._inner])[owners],
-            np.array([piece for box in self._others for piece in box.packed_pieces]),
-            owners,
-            margins,
-        )
+        pieces, owners = _pieces(tuple(self._others))
+        other_frames = np.concatenate([np.full(count, STILL), own.other_frames])[owners]
+        return frames, parts, other_frames, pieces, owners, margins
 
     @cached_property
     def _packed_hand(self) -> tuple[Array, ...]:
         """The arguments of `hand_gaps`: the gripper, what it holds, and the arm's last link."""
-        frames, _, other_frames, others, owners, margins = self._packed
+        frames, parts, other_frames, others, owners, margins = self._packed
         on_hand, is_still = frames >= self.arm.tool_frame - 1, other_frames == STILL
-        last_from_tool = self.arm.wrist_from_hand @ self.arm.gripper.hand_from_tool
-        boxes = [
-            part.box
-            if part.frame == self.arm.tool_frame
-            else part.box.moved(last_from_tool.inverse())
-            for part in compress(self._parts, on_hand)
-        ]
-        parts = np.array([box.packed for box in boxes])
-        margins = np.ascontiguousarray(margins[on_hand, : len(self._others) - len(self._inner)])
+        parts = np.concatenate([self._own.in_tool, parts[len(self._own.parts) :]])[on_hand]
+        margins = np.ascontiguousarray(margins[on_hand, : owners[is_still].max(initial=0) + 1])
         return parts, others[is_still], owners[is_still], margins
 
 
-_parts_of = lru_cache(64)(ArmModel.parts)
+class _ArmBoxes:
+    """An arm's boxes at one opening of its hand, and those of the robot that they may hit."""
+
+    def __init__(self, arm: ArmModel, opening: float) -> None:
+        self.parts = parts = arm.parts(opening)
+        self.frames = np.array([part.frame for part in parts])
+        self.packed = np.array([part.box.packed for part in parts])
+        tool_from_last = (arm.wrist_from_hand @ arm.gripper.hand_from_tool).inverse()
+        self.in_tool = self.packed.copy()
+        """This is as `packed`, but with the last link's boxes in the tool frame."""
+        for index in np.flatnonzero(self.frames == arm.tool_frame - 1).tolist():
+            self.in_tool[index] = parts[index].box.moved(tool_from_last).packed
+        inner = [part for part in arm.rigid_parts if part.frame <= arm.tool_frame - 3]
+        self.others = [*arm.body, *(part.box for part in inner)]
+        self.other_frames = np.array([STILL] * len(arm.body) + [part.frame for part in inner], int)
+        self.unchecked = np.zeros((len(parts), len(self.others)), bool)
+        self.unchecked[self.frames < _SHOULDER_LINKS, : len(arm.body)] = True
+        checked = arm.self_collisions[:, : len(inner)]
+        self.unchecked[: len(checked), len(arm.body) :] = ~checked
+
+
+_arm_boxes = lru_cache(64)(_ArmBoxes)
+
+
+@lru_cache(64)
+def _pieces(boxes: tuple[Box, ...]) -> tuple[Array, Array]:
+    """Gives the boxes' solid pieces, packed, and the index of the box that owns each."""
+    owners = np.repeat(np.arange(len(boxes)), [len(box.packed_pieces) for box in boxes])
+    return np.array([piece for box in boxes for piece in box.packed_pieces]), owners
 
 
 def strays(values: Array, low: Array, high: Array) -> bool:

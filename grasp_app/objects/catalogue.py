@@ -157,6 +157,11 @@ class KnownObject:
     """Whether it was never taught, and the robot has just measured its shape."""
 
     @property
+    def is_sized_by_sight(self) -> bool:
+        """Whether its size is the cameras' measurement, and so may be a few millimetres off."""
+        return self.is_measured or self.spec.kind is not None
+
+    @property
     def head_file(self) -> Path:
         return (self.folder or MODELS) / f"{self.name}.onnx"
 
@@ -247,9 +252,10 @@ def ycb_scan(ycb_name: str) -> Mesh:
 
 
 def _scaled_grasp(grasp: GraspTemplate, size: Array, factors: Array) -> list[float]:
-    """Scales a grasp's position, but never brings the fingertips nearer to the table."""
+    """Scales a grasp's position. Unless it is on a rim, it never comes nearer to the table."""
     x, y, z = np.multiply(grasp.position, factors).tolist()
-    return [x, min(y, grasp.position[1] + size[1] * (factors[1] - 1) / 2), z]
+    lowest = grasp.position[1] + size[1] * (factors[1] - 1) / 2
+    return [x, y if grasp.part_width else min(y, lowest), z]
 
 
 @cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Estimate:
         """The pose that users see. For an object that they added, it is of their mesh's frame."""
         return self.pose @ self.known.object_from_own
 
-    @property
+    @cached_property
     def box(self) -> Box:
         return Box(self.name, self.pose, self.known.size)
 

@@ -58,11 +58,12 @@ class Kinematics:
         joints, solved = _inverse(self.chain, base_from_tip.rows, seed, posture, *self._range)
         return joints if solved else None
 
-    def follow(self, start: Array, tips: Array) -> Array:
-        """Gives `start`, and then the joint angles for each of (N, 3, 4) poses in turn, for as long
-        as they can be reached."""
-        tips, start = np.ascontiguousarray(tips), np.array(start, float)
-        return np.asarray(_follow(self.chain, tips, start, *self._range))
+    def follow(self, start: Array, step: Pose, count: int) -> Array:
+        """Gives `start`, and then the joint angles after each of some equal steps of the tip, as
+        far as it gets. A step shifts the tip and turns it in place, in the base frame."""
+        return np.asarray(
+            _follow(self.chain, np.array(start, float), step.rows, count, *self._range)
+        )
 
 
 @compiled
@@ -174,11 +175,18 @@ def _damped_step(jacobian: Array, miss: Array, lean: Array, damping: float) -> A
 
 
 @compiled
-def _follow(chain: Array, goals: Array, start: Array, lower: Array, upper: Array) -> Array:
-    path = np.empty((len(goals) + 1, len(start)))
+def _follow(
+    chain: Array, start: Array, step: Array, count: int, lower: Array, upper: Array
+) -> Array:
+    path, goal = np.empty((count + 1, len(start))), link_frames(chain, start)[-1]
     path[0] = start
-    for k in range(len(goals)):
-        path[k + 1], is_solved = _inverse(chain, goals[k], path[k], path[k], lower, upper)
+    for k in range(count):
+        before = goal.copy()
+        compose(step, before, goal)
+        goal[:, 3] = before[:, 3] + step[:, 3]
+        # From the last step carried on, one iteration is usually enough.
+        seed = 2 * path[k] - path[max(k - 1, 0)]
+        path[k + 1], is_solved = _inverse(chain, goal, seed, path[k], lower, upper)
         if not is_solved:
             return path[: k + 1]
     return path

@@ -28,10 +28,22 @@ class Hold:
     """This is the object, with its pose in the tool frame."""
     set_down_at: Pose | None = None
     """The tool was here when a surface last carried the object. Only here may the hand open."""
+    is_seen: bool = True
+    """This is False once the cameras have looked for it in the hand in vain. It may have swung."""
 
     @property
     def box(self) -> Box:
         return replace(self.in_tool.box, name=f"held {self.in_tool.name}")
+
+
+@dataclass(frozen=True, eq=False)
+class Miss:
+    """A grasp that did not get its object."""
+
+    arm: ArmModel
+    base_from_tool: Pose
+    was_refused: bool
+    """The planner or the gate refused one of its motions, and would again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +65,7 @@ class WorldState:
     people: tuple[Box, ...] = field(default=(), init=False)
     """Someone's hands and arms may be in these boxes."""
     hold: Hold | None = field(default=None, init=False)
-    missed: tuple[tuple[ArmModel, Pose], ...] = field(default=(), init=False)
-    """These arms' fingers did not get an object, at these poses of their tools."""
+    missed: tuple[Miss, ...] = field(default=(), init=False)
     slippery: frozenset[str] = field(default=frozenset(), init=False)
     """Objects of these names have slipped in the fingers."""
     sliding: Box | None = field(default=None, init=False)
@@ -163,8 +174,8 @@ class WorldState:
         self.occupancy.vacate(thing.box, time)
         self._change(objects=self._others(thing), hold=hold)
 
-    def grasp_missed(self, arm: ArmModel, base_from_tool: Pose) -> None:
-        vars(self).update(missed=(*self.missed, (arm, base_from_tool)))
+    def grasp_missed(self, arm: ArmModel, base_from_tool: Pose, was_refused: bool = False) -> None:
+        vars(self).update(missed=(*self.missed, Miss(arm, base_from_tool, was_refused)))
 
     def slipped(self, name: str) -> None:
         vars(self).update(slippery=self.slippery | {name})
@@ -179,7 +190,11 @@ class WorldState:
 
     def saw_in_hand(self, in_tool: Estimate) -> None:
         assert self.hold
-        self._change(hold=replace(self.hold, in_tool=in_tool))
+        self._change(hold=replace(self.hold, in_tool=in_tool, is_seen=True))
+
+    def lost_sight_in_hand(self) -> None:
+        assert self.hold
+        self._change(hold=replace(self.hold, is_seen=False))
 
     def felt_surface(self, base_from_tool: Pose) -> None:
         """Notes that a surface carries the held object while the tool is at this pose."""

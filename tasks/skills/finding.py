@@ -112,10 +112,11 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
 
 
-def in_hand(station: Station) -> None:
-    """Corrects for how the held object really sits in the hand, if the wrist camera can tell.
+def in_hand(station: Station, least: float = 0.0) -> None:
+    """Corrects for how the held object really sits in the hand, if a camera can tell.
 
     Its weight can swing it about the pads, so other swings are tried if it is not where it was.
+    It counts as unmoved unless one of its corners has moved by `least` metres.
     """
     hold = station.held
     tool, pads = station.controller.tool(hold.arm), Pose.at(hold.arm.gripper.pad_centre)
@@ -124,12 +125,32 @@ def in_hand(station: Station) -> None:
         return  # So near, an outline alone says less about its tilt than the grasp does.
     swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
     guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
-    if found := _from_wrist(station, hold.arm, guesses):
+    found = _from_wrist(station, hold.arm, guesses) or _from_waist_in_hand(station, guesses[0])
+    if found is None:
+        station.world.lost_sight_in_hand()
+    elif not hold.is_seen or _furthest_shift(guesses[0], found) >= least:
         station.world.saw_in_hand(found.moved(tool.inverse()))
         if station.held.in_tool.pose.angle_to(hold.in_tool.pose) > _SLIPPED:
             station.note(f"the {found.name} has slipped, so the fingers squeeze harder")
             station.world.slipped(found.name)
             station.executor.set_gripper(hold.arm.name, 0.0, hold.arm.gripper.spec.most_squeeze)
+
+
+def _from_waist_in_hand(station: Station, believed: Estimate) -> Estimate | None:
+    """Detects the held object afresh, since it may have swung about anything that it touches."""
+    seen = (
+        [] if believed.known.spec.plain else detect(station, "waist", station.base_from_camera)[2]
+    )
+    for each in seen:
+        if each.name == believed.name and shift(believed, each) < believed.known.radius:
+            pose = each.known.nearest_alike(each.pose, believed.pose)
+            guess = replace(each, pose=pose, covariance=believed.covariance + _ARM_ERROR)
+            return _from_wrist(station, station.held.arm, [guess]) or guess
+    return None
+
+
+def _furthest_shift(before: Estimate, after: Estimate) -> float:
+    return float(np.linalg.norm(after.box.corners - before.box.corners, axis=1).max())
 
 
 def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:

@@ -1,6 +1,7 @@
 """Keeps the world state's objects up to date: surveys the table, and checks on single objects."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -65,14 +66,19 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     return objects
 
 
-def search_for(station: Station, name: str) -> None:
-    """Looks for an object from the wrists, behind things and outside the waist camera's view,
-    unless it is known already. Whatever it finds joins the known objects."""
-    if not station.may_move or any(thing.name == name for thing in station.objects):
+def search_for(station: Station, *names: str) -> None:
+    """Looks for objects from the wrists, behind things and outside the waist camera's view, unless
+    they are known already. Whatever it finds joins the known objects. Name each copy."""
+
+    def missing() -> Counter[str]:
+        return Counter(names) - Counter(thing.name for thing in station.objects)
+
+    if not station.may_move or not missing():
         return
     with station.off_the_clock():
         for arm in space.search(station):
-            if any(thing.name == name for thing in _add_new(station, arm, name)):
+            _add_new(station, arm, missing())
+            if not missing():
                 break
         space.park_all(station)
 
@@ -84,13 +90,13 @@ def recognise(station: Station, arm: ArmModel) -> None:
         raise NewObjectError(Reason.NO_PLAN, f"A {found[0].name} stands in the way.")
 
 
-def _add_new(station: Station, arm: ArmModel, wanted: str | None = None) -> list[Estimate]:
+def _add_new(station: Station, arm: ArmModel, wanted: Collection[str] = ()) -> list[Estimate]:
     """Adds the objects that a wrist camera newly shows. A plain one counts only if it is `wanted`,
     since the networks can take any solid of one colour for one."""
     picture, _, seen = detect(station, arm.name, station.base_from_wrist_camera(arm))
     new = []
     for each in sorted(seen, key=lambda each: each.pose.position[2]):
-        is_sure = each.name == wanted or not each.known.spec.plain
+        is_sure = each.name in wanted or not each.known.spec.plain
         is_new = not any(_collide(each, other) for other in station.objects)
         if is_sure and is_new and _sinking(station, each) < _SUNK:
             new.append(settled(station, each, station.objects))

@@ -3,29 +3,22 @@ regrasping it. Every task that rearranges the table does so through a `Mover`.""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import partial
 
-import numpy as np
-
-from grasp_app.boxes import Box, bears
+from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
+from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.placements import back_near
-from grasp_app.grasping.pushes import plan_push
 from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import Table
-from grasp_app.grasping.transfers import FIRST_THAT_WORKS, Transfer, plan_transfer
-from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
 from tasks.skills import look, pick, place, push
 from tasks.station import Station
 
-T = TypeVar("T")
-
 MAX_MOVES = 10
 """No more moves than this are made to free one object."""
-_MAX_CHECKS = 330  # For one search, so that it ends within a few seconds.
-_LOOKED_INTO = 0.2  # m about a refused move, in which more looks will free no more space.
 # A thing goes back to within so many metres of where it stood, or of a place that is gone.
 _BACK, _NEARBY = 0.011, 0.12
 _SAME_THING = 0.03  # m between two estimates of a thing that has not been moved.
@@ -71,9 +64,10 @@ class Mover:
             self._bad_spots,
         )
 
-    def arms(self) -> "_Arms":
+    def arms(self) -> Arms:
         """Gives the planner of single moves, for one search."""
-        return _Arms(self._station, self._refused_at)
+        station, run = self._station, partial(self._station.compute, "grasp")
+        return Arms(station.world, station.scenes, self._refused_at, station.grasp_source, run)
 
     def plan(
         self, target: Estimate, goals: Sequence[Pose] = (), pinned: Sequence[Estimate] = ()
@@ -215,42 +209,3 @@ class Mover:
     @property
     def _goals(self) -> list[Pose]:
         return [self.move.goal, *(p for p in self.move.alternatives if p is not self.move.goal)]
-
-
-class _Arms:
-    """Plans single moves among imagined objects. It hopes that unknown space is free, except
-    around the places where a move was refused after looking."""
-
-    def __init__(self, station: Station, refused_at: Sequence[Pose]) -> None:
-        self._station, self._checks = station, 0
-        spots = [Box("", pose, np.zeros(3)) for pose in refused_at]
-        self._heeded = [
-            box
-            for box in station.world.unknown
-            if any(box.gap_to(spot) < _LOOKED_INTO for spot in spots)
-        ]
-
-    def transfer(
-        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
-    ) -> Transfer:
-        station = self._station
-        return plan_transfer(
-            thing, goals, self._scenes(others), station.world.low_space, run=self._run,
-            source=station.grasp_source, effort=FIRST_THAT_WORKS, missed=station.world.missed,
-        )  # fmt: skip
-
-    def push(
-        self, thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool]
-    ) -> Transfer:
-        world, scenes = self._station.world, self._scenes(others)
-        return plan_push(thing, others, is_enough, scenes, world.fixed, world.low_space, self._run)
-
-    def _scenes(self, objects: Sequence[Estimate]) -> list[PlanningScene]:
-        scenes = (self._station.scene(arm, objects=objects) for arm in self._station.arms.values())
-        return [scene.without_unknown().adding(*self._heeded) for scene in scenes]
-
-    def _run(self, check: Callable[[], T], /) -> T:
-        self._checks += 1
-        if self._checks > _MAX_CHECKS:
-            raise TaskError(Reason.NO_PLAN, "The search for a way took too long.")
-        return self._station.compute("grasp", check)

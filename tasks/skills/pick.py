@@ -125,8 +125,7 @@ def _hope(station: Station, target: Estimate, goals: Sequence[Pose], free_end: f
 
 def _scenes_without(station: Station, target: Estimate) -> list[PlanningScene]:
     """Gives a scene for each arm, with the object that it is to pick left out."""
-    others = [other for other in station.objects if other is not target]
-    return [station.scene(arm, objects=others) for arm in station.arms.values()]
+    return station.scenes([other for other in station.objects if other is not target])
 
 
 def _search(
@@ -179,7 +178,8 @@ def reach(station: Station, transfer: Transfer) -> None:
     space.park_others(station, arm)
     hand.open_to(station, arm, transfer.candidate.grasp.opening)
     low_space = lines.low_space_to(station, arm, transfer.pick.at)
-    lines.cross(station, arm, transfer.pick.over(low_space, is_loaded=False), low_space)
+    with noting_a_miss(station, arm, transfer.pick.tool):
+        lines.cross(station, arm, transfer.pick.over(low_space, is_loaded=False), low_space)
 
 
 def align(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> Estimate:
@@ -231,7 +231,7 @@ def noting_a_miss(station: Station, arm: ArmModel, tool: Pose) -> Iterator[None]
         yield
     except TaskError as error:
         if error.reason in (Reason.GRASP_MISSED, Reason.UNREACHABLE, *REFUSALS):
-            station.world.grasp_missed(arm, tool)
+            station.world.grasp_missed(arm, tool, error.reason is not Reason.GRASP_MISSED)
         raise
 
 
@@ -263,7 +263,7 @@ def _way_in(
     """Gives the stages of an approach, each with its speed. The fingertips feel their way past the
     edge of a thing that may be wider than it was measured."""
     motion = station.settings.motion
-    if not target.known.is_measured or grasp.clearance(arm.gripper) > _SURELY_PASSES:
+    if not target.known.is_sized_by_sight or grasp.clearance(arm.gripper) > _SURELY_PASSES:
         return [(tool, motion.approach_speed)]
     before, past = (tool @ Pose.at(-Z * max(grasp.depth + way * _EDGE, 0)) for way in (1, -1))
     return [
@@ -281,7 +281,7 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     station.emit(Observation(station.now(), arm.name, station.picture(arm.name), []))
     if target.name in station.world.slippery:
         grasp = replace(grasp, squeeze=arm.gripper.spec.most_squeeze)
-    if target.known.is_measured:
+    if target.known.is_sized_by_sight:
         felt = hand.close_on_measured(station, arm, grasp)
         has_it, grasp = felt is not None, felt or grasp
     else:
@@ -313,7 +313,8 @@ def lift(station: Station, hold: Hold, goal: Pose | None = None) -> None:
     if goal:
         low_space = station.world.low_space_between(stands_at.position, goal.position)
     scene = replace(station.scene(hold.arm), resting_at=(stands_at,), is_lifting=True)
-    lines.go_up(station, scene, low_space)
+    with noting_a_miss(station, hold.arm, station.controller.tool(hold.arm)):
+        lines.go_up(station, scene, low_space)
     finding.in_hand(station)
 
 

@@ -9,11 +9,15 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
+from grasp_app.world.state import Hold
 from tasks.skills.hand import SAME_TOUCH
 from tasks.skills.lines import go_down
 from tasks.station import Station
 
 _FEEL_FROM, _FEEL_TO = 0.018, 0.015  # m above and below where the surface is expected.
+_FEEL_FROM_SAME = (
+    0.011  # m above the height that the object was picked from, which is known better.
+)
 _PRESSES = 4  # The force drifts by as much as a touch, so a press can stop early.
 # The share of the usual speed for a thing that may be rigid or fragile. It also holds for a hand
 # whose z is over _LEANING: that wedges its load against the surface, and the force rises fast.
@@ -26,20 +30,32 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     the surface was felt. Raises TaskError if there is none, or something is in the way."""
     controller, motion = station.controller, station.settings.motion
     name = station.held.in_tool.name
+    feel_from = _highest_touch(station.held, tool)
     has_touched = go_down(
         station,
         scene,
-        tool.shifted(Z * _FEEL_FROM),
+        tool.shifted(Z * feel_from),
         1.5 * motion.approach_speed,
         lambda _, push: push[2] > 2 * motion.contact_force,
     )
-    if has_touched and controller.tool(scene.arm).distance_to(tool) > 2 * _FEEL_FROM:
+    if has_touched and controller.tool(scene.arm).distance_to(tool) > feel_from + _FEEL_FROM:
         raise TaskError(Reason.COLLISION, f"The {name} met something above its goal.")
     depth, is_at_table = _room_below(station, scene, tool)
     felt_at = _feel(station, scene, tool.shifted(-Z * depth))
     if felt_at is None and not is_at_table:
         raise TaskError(Reason.GOAL_BLOCKED, f"Nothing under the goal carries the {name}.")
     return 0.0 if felt_at is None else float(felt_at - tool.position[2])
+
+
+def _highest_touch(hold: Hold, tool: Pose) -> float:
+    """Gives how many metres above its goal the tool may be when the object first touches."""
+    if not hold.is_seen:  # It may hang as low as it can.
+        longest = hold.in_tool.known.radius + hold.grasp.lever
+        pads = tool.apply(hold.arm.gripper.pad_centre)
+        return _FEEL_FROM + max(hold.box.moved(tool).bottom - (pads[2] - longest), 0)
+    picked_at = hold.set_down_at
+    is_as_picked = picked_at and abs(picked_at.position[2] - tool.position[2]) < SAME_TOUCH
+    return _FEEL_FROM_SAME if is_as_picked else _FEEL_FROM
 
 
 def _room_below(station: Station, scene: PlanningScene, tool: Pose) -> tuple[float, bool]:

@@ -12,10 +12,9 @@ from grasp_app.boxes import Box, bears
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.goals import OnSurface, OnTable
-from grasp_app.grasping.pushes import plan_push
+from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.sequences import MovePlanner
 from grasp_app.grasping.support import clearance
-from grasp_app.grasping.transfers import FIRST_THAT_WORKS, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import UP, find_object, upright
 from grasp_app.perception.estimates import Estimate
@@ -30,30 +29,16 @@ from tests.support import generators, scene_of, table_of
 GOAL = OnTable(0.6, -0.25)
 
 
-class Arms:
-    def __init__(self, settings, table):
-        self._settings, self._world = settings, WorldState(settings.workcell, table.base_from_table)
+def arms_of(settings, table):
+    world = WorldState(settings.workcell, table.base_from_table)
 
-    def transfer(self, thing, goals, others):
-        low_space = self._world.low_space
-        return plan_transfer(thing, goals, self._scenes(others), low_space, effort=FIRST_THAT_WORKS)
+    def scenes(others):
+        boxes = [as_obstacle(other) for other in others]
+        more = {"objects": boxes, "furniture": world.furniture}
+        arms = robot_model(settings.robot).arms.values()
+        return [PlanningScene(a, settings.motion, [*world.fixed, *boxes], **more) for a in arms]
 
-    def push(self, thing, others, is_enough):
-        parts = self._scenes(others), self._world.fixed, self._world.low_space
-        return plan_push(thing, others, is_enough, *parts, lambda check: check())
-
-    def _scenes(self, others):
-        boxes, world = [as_obstacle(other) for other in others], self._world
-        return [
-            PlanningScene(
-                arm,
-                self._settings.motion,
-                [*world.fixed, *boxes],
-                objects=boxes,
-                furniture=world.furniture,
-            )
-            for arm in robot_model(self._settings.robot).arms.values()
-        ]
+    return Arms(world, scenes)
 
 
 def planned(settings, scene, goal):
@@ -65,7 +50,7 @@ def planned(settings, scene, goal):
         for body in make_bodies(scene, settings, table.base_from_table, 0)
     ]
     target, *others = things
-    moves = MovePlanner(table, Arms(settings, table)).moves(
+    moves = MovePlanner(table, arms_of(settings, table)).moves(
         target, table.poses_for(goal, target, others), others
     )
     for move in moves:
