@@ -84,7 +84,7 @@ class Pose:
         skew, cosine = (zy - yz, xz - zx, yx - xy), xx + yy + zz - 1  # Each is twice its own.
         if cosine > -1.9:  # Near a half turn, the skew part no longer tells the axis.
             sine = math.hypot(*skew)
-            return np.array(skew) * (math.atan2(sine, cosine) / (sine or 1))
+            return np.asarray(np.multiply(skew, math.atan2(sine, cosine) / (sine or 1)))
         w, *axis = self.quaternion_wxyz
         return np.asarray(unit(axis) * 2 * np.arctan2(np.linalg.norm(axis), w))
 

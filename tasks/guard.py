@@ -8,7 +8,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.motion.executor import Guard
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
-from tasks.skills import hand, space
+from tasks.skills import finding, hand, space
 from tasks.station import CAMERA_PATIENCE, ROBOT_SLACK, Station
 from tasks.stream import CameraStream
 
@@ -52,6 +52,8 @@ class TableGuard(Guard):
                     hand.settle_doubt(station)
                     self._await_camera()
                     if self._unrest_at is not None:
+                        if station.hold:  # What moved may be the load, swinging in the fingers.
+                            finding.in_hand(station, finding.RESEATED)
                         self._await_calm()
                         space.look_around(station)
         finally:

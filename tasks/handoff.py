@@ -192,6 +192,9 @@ class Handoff(Task):
         station = self.station
         meet.wait_until_alone(station, self.watcher)
         self._watching.close()
+        arm = station.held.arm
+        # It may have to turn the object over, and now it can pinch nobody.
+        station.executor.set_gripper(arm.name, 0.0, arm.gripper.spec.most_squeeze)
         finding.in_hand(station)
         look.survey(station)  # They may have changed the table.
         place.put_down(

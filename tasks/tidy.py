@@ -36,6 +36,7 @@ class Tidy(Task):
         self._tried: list[Move] = []
         self._last_failure: dict[str, TaskError] = {}
         self._mover = Mover(station)
+        self._just_placed: Estimate | None = None
         self._seen_home: list[Estimate] = []
         """The wrist camera, which tells a turn better than the waist one, found these home."""
 
@@ -43,9 +44,12 @@ class Tidy(Task):
     def look(self) -> str:
         found = look.survey(self.station, remember=True)
         for seen, thing in product(self._seen_home, found):
-            is_same = thing.name == seen.name and finding.shift(seen, thing) < AT_HOME[0]
+            is_same = thing.name == seen.name and finding.shift(seen, thing) < 2 * AT_HOME[0]
             if is_same and seen.time > self.station.world.disturbed_at:
                 self.station.world.saw_again(thing, seen)
+        if placed := self._just_placed:
+            self._just_placed = None
+            self._confirm(placed)
         if not self._tried:
             look.say_what_is_seen(self.station, found)
             look.search_for(self.station, *(home.name for home in self.layout.objects))
@@ -78,8 +82,8 @@ class Tidy(Task):
                 self._seen_home.append(seen)
             return is_there
 
-        if thing.known.spec.kind and is_at(thing, move.goal, _NEARLY):
-            # From the side, a shadow can turn a plain thing by that much. The wrist must decide.
+        if thing.known.spec.kind and thing.pose.distance_to(move.goal) < _NEARLY * AT_HOME[0]:
+            # From the side, a shadow can turn a plain thing, and its ends may look alike.
             thing = replace(thing, covariance=thing.covariance + _TURN_IN_DOUBT)
             self.station.world.saw_again(move.thing, thing)
         self._mover.fetch(replace(move, thing=thing), is_needless)
@@ -88,7 +92,9 @@ class Tidy(Task):
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:
         """The next look at the whole table is what confirms the placement."""
-        self._mover.put_down()
+        placed = self._mover.put_down()
+        if placed.known.spec.kind and self.move.purpose == "home":
+            self._just_placed = placed
         return "look"
 
     @state("look", timeout=1200)
@@ -109,6 +115,16 @@ class Tidy(Task):
         self._last_failure[self.move.thing.name] = self.failures[-1]
         self._mover.recover()
         return "look"
+
+    def _confirm(self, placed: Estimate) -> None:
+        """Takes a plain thing to be half way between where the hand left it and where the waist
+        camera finds it. The two are about as sure, and another move would add as much error."""
+        for seen in self.station.objects:
+            if look.is_same(seen, placed, _NEARLY * AT_HOME[0]):
+                both = replace(placed, pose=placed.pose.nudged(placed.pose.step_to(seen.pose) / 2))
+                if is_at(both, self.move.goal):
+                    self.station.world.saw_again(seen, both := replace(both, time=seen.time))
+                    self._seen_home.append(both)
 
     def _shortfall(self, end: Rearrangement, of_the_rest: str) -> TaskError | None:
         faults = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -13,7 +13,7 @@ from grasp_app.geometry import Pose
 from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.grasping.placements import is_within
-from grasp_app.grasping.sequences import Move, MovePlanner
+from grasp_app.grasping.sequences import HAND_ROOM, Move, MovePlanner
 from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.perception.estimates import Estimate
 from grasp_app.settings.workcell import Workcell
@@ -149,11 +149,20 @@ class Rearrangement(Assignment):
             return moves[0]
         for blocker in (other for other in blockers if other not in self._spent):
             planner, others = self._planner(blocker), self._others(blocker)
-            for spots in planner.parking_spots(blocker, others):
+            # Nearer to where a hand has yet to go, it might have to be parked again.
+            places = [(each, pose) for each in self.astray for pose in self._ends(each)]
+            busy = [
+                Box("", at, t.known.size).grown(HAND_ROOM) for t, at in places if t is not blocker
+            ]
+            for spots in chain(*(planner.parking_spots(blocker, others, b) for b in (busy, []))):
                 with unless_impossible():
                     first, *later = planner.moves(blocker, spots, others)
                     return first if later else replace(first, purpose="park")
         raise self.obstacles[thing]
+
+    def _ends(self, thing: Estimate) -> list[Pose]:
+        """Gives where a thing stands and, if that is one pose, its home."""
+        return [thing.pose, *filter(None, [self.poses.get(thing)])]
 
     def _planner(self, thing: Estimate) -> MovePlanner:
         homes = [Box("", pose, t.known.size) for t, pose in self.poses.items() if t is not thing]

@@ -26,9 +26,10 @@ from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 
 Purpose = Literal["home", "park", "regrasp", "push"]
+HAND_ROOM = 0.06
+"""A thing is parked so many metres further than usual from the object and its goal."""
 _NEIGHBOURHOOD = 0.2  # m from an object or its goal, within which another may be in the hand's way.
 _ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
-_HAND_ROOM = 0.06  # m more than usual, from a parked thing to the object and its goal.
 _SPOTS, _SPOT_BATCHES = 8, 3  # Poses that are offered to the planner at once, and how often.
 _MAX_REGRASPS, _STOPS = 2, 3  # Set-downs on the way at most, and yaws that are tried on each side.
 _STOP_YAWS = np.radians([0, 90, -90, 180, 45, -135, -45, 135])
@@ -251,7 +252,7 @@ class MovePlanner:
         if order is None:
             return None
         places = [thing.pose, *goals[:1]]
-        keep_clear = [replace(thing.box, pose=pose).grown(_HAND_ROOM) for pose in places]
+        keep_clear = [replace(thing.box, pose=pose).grown(HAND_ROOM) for pose in places]
         keep_clear += [other.box for other in order]  # They are to go back there.
         steps, things = list[Move](), [thing, *others]
         with unless_impossible():

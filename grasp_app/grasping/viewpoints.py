@@ -61,11 +61,11 @@ def best_view(
         ground = rays @ pose.rotation
         return np.asarray(camera.lens.sees(ground, margin=20) * unhidden(camera.screens, ground))
 
-    for rise in () if bound_for is None else _RISES:
-        tool = arm.kinematics.forward(bound_for).shifted(Z * rise)
+    for end, rise in product([] if bound_for is None else [bound_for], _RISES):
+        tool = arm.kinematics.forward(end).shifted(Z * rise)
         rays, worth = sight((pose := tool @ camera.tool_from_camera).position)
         if (worth * in_picture(pose, rays)).mean() > _ENOUGH_ON_THE_WAY:
-            there = arm.kinematics.inverse(tool, bound_for)
+            there = arm.kinematics.inverse(tool, end)
             if there is not None and scene.is_free(there, 0.005):
                 return there
     merits: dict[Pose, float] = {}

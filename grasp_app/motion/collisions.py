@@ -14,9 +14,8 @@ _AHEAD = 0.04  # m. A gap is measured this much further than needed, so that pos
 
 @compiled
 def sweep(
-    chain: Array, part_frames: Array, parts: Array,
+    chain: Array, path: Array, least: Array, stop_early: bool, part_frames: Array, parts: Array,
     other_frames: Array, others: Array, owners: Array, margins: Array,
-    path: Array, least: Array, stop_early: bool,
 ) -> int:  # fmt: skip
     """Lowers `least`, indexed by part and obstacle, to each gap on a path less its margin.
 
@@ -35,9 +34,9 @@ def sweep(
             before, frames = frames, link_frames(chain, path[k])
             _measure_steps(before, frames, steps)
         linked_step, ahead = 0.0, _AHEAD * (k < len(path) - 1)
-        for n, j in enumerate(linked):
-            frame = other_frames[j]
-            compose(frames[frame], others[j], placed_others[j])
+        for n, other in enumerate(linked):
+            frame = other_frames[other]
+            compose(frames[frame], others[other], placed_others[other])
             linked_step = max(linked_step, steps[frame, 0] + steps[frame, 1] * linked_reaches[n])
         for i, frame in enumerate(part_frames):
             moved[i] += steps[frame, 0] + steps[frame, 1] * reaches[i] + linked_step
@@ -62,7 +61,7 @@ def sweep(
 
 @compiled
 def hand_gaps(
-    tools: Array, parts: Array, others: Array, owners: Array, margins: Array, within: float
+    tools: Array, within: float, parts: Array, others: Array, owners: Array, margins: Array
 ) -> Array:
     """Gives each gap less its margin, at most `within`, indexed by the tool's pose and obstacle."""
     spare = np.full((len(tools), margins.shape[1]), within)

@@ -118,7 +118,7 @@ class PlanningScene:
     def hand_spare(self, tools: Array, within: float = FAR) -> Array:
         """Gives the gaps, less their margins, of all that turns with the tool, indexed by pose and
         obstacle. The poses are (N, 3, 4). This is far quicker than solving for the arm."""
-        return np.asarray(hand_gaps(np.ascontiguousarray(tools, float), *self._packed_hand, within))
+        return np.asarray(hand_gaps(np.ascontiguousarray(tools, float), within, *self._packed_hand))
 
     def hand_clashes(self, tools: Array) -> Array:
         """Names what the gripper would hit at each of (N, 3, 4) poses, or "" for nothing."""
@@ -158,7 +158,7 @@ class PlanningScene:
 
     def _sweep(self, path: Array, least: Array, stop_early: bool) -> int:
         path = np.ascontiguousarray(np.atleast_2d(path), float)
-        return int(sweep(self.arm.kinematics.chain, *self._packed, path, least, stop_early))
+        return int(sweep(self.arm.kinematics.chain, path, least, stop_early, *self._packed))
 
     def _describe(self, part: int, obstacle: int) -> str:
         return f"the {self._parts[part].box.name} would hit the {self._others[obstacle].name}"

@@ -23,6 +23,8 @@ from tasks.station import Station
 
 MAX_SHIFT = 0.03
 """The two cameras' estimates of one thing are at most this many metres apart."""
+RESEATED = 0.006
+"""A load that seems to have shifted by fewer metres than this on its way has not."""
 SLIP = np.diag([0.004, 0.002, 0.004, *np.radians([2, 6, 2])]) ** 2
 """This is the covariance of a held object in the tool frame: mostly a swing about the pads."""
 

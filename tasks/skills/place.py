@@ -43,7 +43,6 @@ _AROUND_GOAL = 0.02  # m about the object at its goal, which is looked at again.
 # camera looks both times, so these matter only for a goal outside its picture.
 _JUST_SEEN, _LATELY_SEEN = 15.0, 25.0
 _COMES_TO_REST = 1.0  # s for a lying can to stop rocking.
-_RESEATED = 0.006  # m. A load that seems to have shifted by less on the way has not.
 _REPLANS = 4  # Times that a placement is planned, if the object keeps swinging in the fingers.
 
 
@@ -102,7 +101,7 @@ def carry(station: Station, hold: Hold, goals: Goals, near: Array) -> Pose:
         hold = station.held
         with pick.noting_a_miss(station, hold.arm, hold.set_down_at or here):
             goal = _carry_once(station, hold, goals(hold) if callable(goals) else goals, near)
-        finding.in_hand(station, least=_RESEATED)
+        finding.in_hand(station, finding.RESEATED)
         if station.held.in_tool is hold.in_tool:
             break
     return goal
