@@ -19,8 +19,8 @@ grasps:
     closing: [0, 0, 1]
     tilt_deg: [0, -35, 35]
   # By the rim, for a mug that is too wide for the fingers. Opposite the handle, and to each side.
-  - {name: rim, position: [-0.056, -0.03, 0.0], approach: [0, 1, 0], closing: [-1.0, 0, 0.0], part_width: 0.026}
-  - {name: rim, position: [-0.0446, -0.03, 0.0276], approach: [0, 1, 0], closing: [-0.71, 0, 0.71], part_width: 0.026}
-  - {name: rim, position: [-0.0446, -0.03, -0.0276], approach: [0, 1, 0], closing: [-0.71, 0, -0.71], part_width: 0.026}
-  - {name: rim, position: [-0.017, -0.03, 0.039], approach: [0, 1, 0], closing: [0.0, 0, 1.0], part_width: 0.026}
-  - {name: rim, position: [-0.017, -0.03, -0.039], approach: [0, 1, 0], closing: [0.0, 0, -1.0], part_width: 0.026}
+  - {name: rim, position: [-0.056, -0.03, 0.0], approach: [0, 1, 0], closing: [-1.0, 0, 0.0], slide: [[0, -0.005, 0]], part_width: 0.026}
+  - {name: rim, position: [-0.0446, -0.03, 0.0276], approach: [0, 1, 0], closing: [-0.71, 0, 0.71], slide: [[0, -0.005, 0]], part_width: 0.026}
+  - {name: rim, position: [-0.0446, -0.03, -0.0276], approach: [0, 1, 0], closing: [-0.71, 0, -0.71], slide: [[0, -0.005, 0]], part_width: 0.026}
+  - {name: rim, position: [-0.017, -0.03, 0.039], approach: [0, 1, 0], closing: [0.0, 0, 1.0], slide: [[0, -0.005, 0]], part_width: 0.026}
+  - {name: rim, position: [-0.017, -0.03, -0.039], approach: [0, 1, 0], closing: [0.0, 0, -1.0], slide: [[0, -0.005, 0]], part_width: 0.026}

@@ -100,9 +100,9 @@ def _opened_within(grasp: Grasp, gripper: Gripper, room: float) -> Grasp | None:
 
 
 def _key(object_from_tool: Pose) -> tuple[float, ...]:
-    """Gives the same for poses that differ only by a millimetre, or along the closing direction."""
-    along, _, deep = object_from_tool.position @ object_from_tool.rotation
-    return *object_from_tool.rotation.round(2).ravel(), round(along * 400), round(deep * 400)
+    """Gives the same for poses that differ only by a millimetre, or a little more as they close."""
+    place = object_from_tool.position @ object_from_tool.rotation
+    return *object_from_tool.rotation.round(2).ravel(), *(place * (400, 25, 400)).round()
 
 
 def _variants(template: GraspTemplate) -> Iterator[Pose]:
