@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Array
+from grasp_app.geometry import Array, unit
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.free_space import Silhouettes
 from grasp_app.record.events import Observation
@@ -19,6 +19,7 @@ from tasks.session import Session
 from tasks.skills import space
 
 _BEARINGS = 12  # Round the thing. A cylinder's model is then at most 4% too wide.
+_STEEP = np.radians(70)  # Above the table. From higher up, a picture hardly tells the height.
 _FEWEST = 5  # Pictures. With fewer, too much of the shape is a guess.
 _SMALLEST = 100  # Pixels of the fixed camera's wide view. A smaller blob is a speck or a shadow.
 _ROBOT_SLACK = 0.008  # m by which the robot may be drawn in the wrong place.
@@ -70,8 +71,17 @@ def _from_wrists(station: Session, thing: Estimate) -> Iterator[Shot]:
         station.arms.values(), key=lambda arm: np.linalg.norm(arm.kinematics.shoulder - spot)
     ):
         shots = [_from_side(station, arm, thing, spot, bearing) for bearing in waiting]
-        waiting = [bearing for bearing, shot in zip(waiting, shots, strict=True) if not shot]
+        waiting = [
+            bearing for bearing, shot in zip(waiting, shots, strict=True) if not _is_low(shot, spot)
+        ]
         yield from filter(None, shots)
+
+
+def _is_low(shot: Shot | None, spot: Array) -> bool:
+    """Says whether a picture shows the thing's side. If not, another arm may get lower."""
+    return bool(
+        shot and unit(shot.silhouettes.base_from_camera.position - spot)[2] < np.sin(_STEEP)
+    )
 
 
 def _from_side(

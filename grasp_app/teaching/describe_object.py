@@ -25,12 +25,13 @@ from grasp_app.objects.modelling.packages import SHAPES, package
 from grasp_app.objects.modelling.parts import Part, Texture, surface_colours
 from grasp_app.objects.modelling.pieces import convex_pieces
 from grasp_app.objects.modelling.symmetries import ROUND, Surface, find_symmetries
-from grasp_app.robot.gripper import Grasp, Gripper
+from grasp_app.robot.gripper import PAD_OVERHANG, Grasp, Gripper
 from grasp_app.settings.layers import Settings
 from sim.grasp_trial import holds
 
 _DENSITY = 450  # kg in a cubic metre: about that of the YCB groceries and of desk things.
 _SAME_DIRECTION, _SAME_PLACE = np.cos(np.radians(10)), 0.006  # A cosine and metres, of two grasps.
+_CARVING_DOUBT = 0.01  # m by which a thin tip may stand out from a model built from pictures.
 _MOSTLY = 90  # Percent of the surface that must share a symmetry that the user states.
 
 
@@ -103,7 +104,10 @@ def describe(name: str, facts: Facts, settings: Settings, ask: Callable[[str], s
     bop_id, found = library.free_id(name, facts.bop_id), measure(facts, ask)
     mesh = replace(found.mesh, pieces=convex_pieces(found.mesh))
     about = {"bop_id": bop_id, "plain": found.model.is_plain, "symmetries": found.symmetries}
-    return _described(name, mesh, found.object_from_mesh, facts.mass, about, found.notes, settings)
+    doubt = _CARVING_DOUBT if isinstance(facts.source, Model) else 0.0
+    return _described(
+        name, mesh, found.object_from_mesh, facts.mass, about, found.notes, settings, doubt
+    )
 
 
 def describe_cuboid(name: str, size: Array, mass: float | None, settings: Settings) -> Description:
@@ -115,7 +119,7 @@ def describe_cuboid(name: str, size: Array, mass: float | None, settings: Settin
 
 def _described(
     name: str, mesh: Mesh, frame: Pose, mass: float | None,
-    about: Mapping[str, object], notes: list[str], settings: Settings,
+    about: Mapping[str, object], notes: list[str], settings: Settings, doubt: float = 0.0,
 ) -> Description:  # fmt: skip
     if mass is None:
         volume = sum(ConvexHull(piece).volume for piece in mesh.pieces)
@@ -138,7 +142,7 @@ def _described(
     )
     known = KnownObject(name, spec)
     vars(known).update(mesh=mesh)
-    grasps, tried = _proven_grasps(known, settings)
+    grasps, tried = _proven_grasps(known, settings, doubt)
     spec = spec.model_copy(update={"grasps": grasps})
     return Description(spec, mesh.moved(frame.inverse()), notes, tried)
 
@@ -205,14 +209,18 @@ def _distinct(templates: list[GraspTemplate], turns: list[Pose]) -> list[GraspTe
     return kept
 
 
-def _proven_grasps(known: KnownObject, settings: Settings) -> tuple[list[GraspTemplate], int]:
+def _proven_grasps(
+    known: KnownObject, settings: Settings, doubt: float
+) -> tuple[list[GraspTemplate], int]:
     """Gives the templates that hold in physics, and how many grasps were tried.
 
     Each is tried in whichever slots suit it best, so that it is there when the fingers are moved.
+    The palm stays a further `doubt` metres from the mesh.
     """
     mesh, hand = known.mesh, Gripper.of(settings.robot, next(iter(settings.robot.arms)))
     points, centre = grasp_points(known), _centre_of_mass(mesh)
-    shape = points, centre, solids.resting_directions(mesh.vertices), hand
+    shallow = hand.spec.model_copy(update={"depth": hand.palm_depth + PAD_OVERHANG - doubt})
+    shape = points, centre, solids.resting_directions(mesh.vertices), replace(hand, spec=shallow)
     templates = _distinct([*propose(*shape), *propose_parts(*shape)], known.turns)
     by_gripper: dict[Gripper, dict[tuple[int, int], Grasp]] = defaultdict(dict)
     for index, template in enumerate(templates):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from grasp_app.geometry import Array, Pose, unit
+from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.objects.meshes import Mesh
 from grasp_app.objects.modelling.carving import HIDDEN, Photograph, carve
 from grasp_app.objects.modelling.texturing import textured
@@ -19,7 +19,7 @@ from tasks.session import Session
 
 _SIDE, _FILL = 400, 0.5  # Pixels of each photograph, and the share of them that the thing may take.
 _CORE = 0.5, 0.5, 0.85  # Shares of its sides that are surely inside it, and take in a cap's colour.
-_BLUR = 5  # Pixels across the edge of the segmenter's mask, where only colours can decide.
+_BLUR = 3  # Pixels across the edge of the segmenter's mask, where only colours can decide.
 _SLACK = 0.012  # m by which the thing may reach past its first, rough measurement.
 
 
@@ -62,5 +62,5 @@ def _photograph(shot: Shot, base_from_table: Pose, hull: Array) -> Photograph:
     )
     # The room has all colours, and must not cut off a tip that the first measurement has.
     middle = (hull.min(axis=0) + hull.max(axis=0)) / 2
-    spine = middle + (hull - middle) * (0.3, 0.3, 1)
+    spine = middle + (hull - middle) * (0.3, 0.3, 1) + Z * _SLACK / 2
     return replace(plain, thing=thing | room & plain.convex_silhouette(spine))

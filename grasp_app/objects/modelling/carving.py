@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.errors import InputError
-from grasp_app.geometry import Array, Pose, Z
+from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.objects.meshes import Mesh
 
 HIDDEN = -1
@@ -30,6 +30,14 @@ _TUNNEL = 2  # Cells: half the width of the widest gap that is closed.
 _MOST_PICTURES = 0.85  # The share whose silhouettes a cut must leave whole. The rest may be wrong.
 _SMOOTHING = 1.2  # Cells, one standard deviation: enough to take the steps off a slope.
 _OUTLINE_LOST = 0.01  # The share of a silhouette that a cut may cost.
+_OUTLINE_ERROR = (
+    0.005  # m by which a silhouette may be too wide, as its camera's place is in doubt.
+)
+_TIP = 0.1  # The share of the widest layer under which the top is a tip, and no roof.
+_RIM = 0.007  # m by which a lid or a label may be sunk.
+_SAME_PRINT, _CLEARLY, _FEWEST_ABOVE = 0.6, 0.15, 5
+"""The photographs' mean correlation on a top; its lead over that at the roof's height; and how many
+of them must look down on it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +82,12 @@ class Photograph:
         return cv2.fillConvexPoly(mask, cv2.convexHull(corners.astype(np.int32)), 1) > 0
 
     @cached_property
+    def details(self) -> Array:
+        """The fine changes of brightness, which hardly depend on the exposure."""
+        logs = np.log(self.image.mean(axis=2, dtype=np.float32) + 10)
+        return cv2.GaussianBlur(logs, (0, 0), 2) - cv2.GaussianBlur(logs, (0, 0), 12)
+
+    @cached_property
     def bins(self) -> Array:
         return _bins(cv2.GaussianBlur(self.image, (3, 3), 0.7))
 
@@ -114,7 +128,8 @@ def _backgrounds(
 ) -> list[Array]:
     """Gives, for each pixel of each photograph, how surely it shows the background, from 0 to 1."""
     inside = (
-        p.bins[mask & (p.backdrop != HIDDEN)] for p, mask in zip(photographs, things, strict=True)
+        p.bins[(mask if p.thing is None else mask | p.thing & near) & (p.backdrop != HIDDEN)]
+        for p, mask, near in zip(photographs, things, around, strict=True)
     )
     of_thing = _UNSEEN_COLOURS + (1 - _UNSEEN_COLOURS) * _density(np.concatenate(list(inside)))
     results = []
@@ -175,8 +190,45 @@ def _trimmed(photographs: Sequence[Photograph], points: Array, cell: float) -> A
     for outward in (Z, across, -across, along, -along):
         heights = (points @ outward).astype(np.float32)
         needed = [_height_needed(each, points, heights, cell) for each in photographs]
-        points = points[heights < np.quantile(needed, _MOST_PICTURES, method="lower") + 2 * cell]
+        limit = float(np.quantile(needed, _MOST_PICTURES, method="lower")) + 2 * cell
+        if outward is Z:
+            layers = np.bincount((heights / cell).astype(int))
+            if np.count_nonzero(np.abs(heights - limit) < cell / 2) < _TIP * layers.max():
+                continue  # A nozzle is little of any silhouette, and a hand must know of it.
+            limit = _printed_top(photographs, points, np.array(needed), limit, cell)
+        points = points[heights < limit]
     return points
+
+
+def _printed_top(
+    photographs: Sequence[Photograph], points: Array, needed: Array, limit: float, cell: float
+) -> float:
+    """Gives the height at which the photographs agree on a flat top's print, or else `limit`. From
+    steeply above, a silhouette that is a little too wide needs a much higher roof."""
+    middle = points.mean(axis=0)
+    sights = unit([each.camera_from_ground.inverse().position - middle for each in photographs])
+    lenient = needed - _OUTLINE_ERROR / (np.linalg.norm(sights[:, :2], axis=1) + 1e-6)
+    heights = np.arange(
+        max(np.quantile(lenient, _MOST_PICTURES, method="lower"), cell), limit, cell / 2
+    )
+    if not len(heights) or not len(roof := points[points[:, 2] > heights[0]]):
+        return limit
+    places = np.unique(roof * (1, 1, 0), axis=0)
+    above = [each for each, sight in zip(photographs, sights, strict=True) if sight[2] > 0.5]
+
+    def agreement(height: float) -> float:
+        lookups = (each.pixels(places + Z * height) for each in above)
+        prints = [
+            each.details.ravel()[index] * tells
+            for each, (index, tells) in zip(above, lookups, strict=True)
+        ]
+        return float(np.square(unit(prints).mean(axis=0)).sum())
+
+    merits = [agreement(height) for height in heights] if len(above) >= _FEWEST_ABOVE else [0.0]
+    is_clear = max(merits) > max(_SAME_PRINT, merits[-1] + _CLEARLY)
+    top = float(heights[np.argmax(merits)])
+    # A print that is only a little lower may lie within a rim, which must not be cut off.
+    return top + cell / 2 if is_clear and top < limit - _RIM else limit
 
 
 def _height_needed(photograph: Photograph, points: Array, heights: Array, cell: float) -> float:
