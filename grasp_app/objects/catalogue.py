@@ -134,6 +134,8 @@ class ObjectFile(Section):
     """Whether it has no print to go by, and may be of any colour."""
     only_a_box: bool = False
     """Whether only its bounding box is known, and not its true shape."""
+    carved: bool = False
+    """Whether its model was built from pictures, and so is good only to a millimetre or two."""
     scan_rotation: tuple[Vector, Vector, Vector]
     scan_translation: Vector
     size: Size

@@ -42,6 +42,8 @@ COARSE, MIDDLE, FINE = Level(56, 4, 3), Level(96, 3, 2), Level(150, 2, 2)
 """Each reaches about as far as the one before it errs."""
 
 _MARGIN = 14  # Pixels around the object, so that the longest search stays in the view.
+_CARVED_DETAIL = 0.0012  # m. With finer pixels, the errors of a carved model would spoil its fit.
+_SCRAP = 20  # Patches' worth of print.
 _SETTLED = 0.3  # A round that moves it less than this share of the reach is the level's last.
 _PATCHES, _OUTLINE_POINTS = 220, 120  # Samples in each round, which bound its time.
 _CORRELATED = 6.0  # Neighbouring matches share their errors: this many count as one.
@@ -132,9 +134,13 @@ class Comparison:
         visibility: Visibility | None,
     ) -> None:
         self._mesh, self._reach, self._visibility = known.mesh, level.reach, visibility
+        self._is_carved = known.spec.carved
         tight = View.around(pose.apply(known.mesh.hull), 1, 1)
         native = picture.frame.intrinsics.focal / tight.intrinsics.focal
-        size = int(min(max(1.4 * native, COARSE.size), level.size))  # Enlarging adds no detail.
+        useful = 1.4 * native  # Enlarging adds no detail.
+        if known.spec.carved:
+            useful = min(useful, pose.position[2] / tight.intrinsics.focal / _CARVED_DETAIL)
+        size = int(min(max(useful, COARSE.size), level.size))
         side = size + 2 * _MARGIN
         self.view = View(
             Intrinsics.ideal(side, side, size * tight.intrinsics.focal), tight.view_from_camera
@@ -201,6 +207,8 @@ class Comparison:
             _agreement(rows[: len(patches)]),
             _agreement(rows[len(patches) :]),
         )
+        if self._is_carved:  # Its print is blurred, so a scrap of it tells little.
+            stake *= min(stake / _SCRAP, 1)
         return matches, Fit(camera_from_object, _UNKNOWN, of_print, stake, of_outline, in_picture)
 
 

@@ -104,10 +104,8 @@ def describe(name: str, facts: Facts, settings: Settings, ask: Callable[[str], s
     bop_id, found = library.free_id(name, facts.bop_id), measure(facts, ask)
     mesh = replace(found.mesh, pieces=convex_pieces(found.mesh))
     about = {"bop_id": bop_id, "plain": found.model.is_plain, "symmetries": found.symmetries}
-    doubt = _CARVING_DOUBT if isinstance(facts.source, Model) else 0.0
-    return _described(
-        name, mesh, found.object_from_mesh, facts.mass, about, found.notes, settings, doubt
-    )
+    about |= {"carved": True} if isinstance(facts.source, Model) else {}
+    return _described(name, mesh, found.object_from_mesh, facts.mass, about, found.notes, settings)
 
 
 def describe_cuboid(name: str, size: Array, mass: float | None, settings: Settings) -> Description:
@@ -119,7 +117,7 @@ def describe_cuboid(name: str, size: Array, mass: float | None, settings: Settin
 
 def _described(
     name: str, mesh: Mesh, frame: Pose, mass: float | None,
-    about: Mapping[str, object], notes: list[str], settings: Settings, doubt: float = 0.0,
+    about: Mapping[str, object], notes: list[str], settings: Settings,
 ) -> Description:  # fmt: skip
     if mass is None:
         volume = sum(ConvexHull(piece).volume for piece in mesh.pieces)
@@ -142,7 +140,7 @@ def _described(
     )
     known = KnownObject(name, spec)
     vars(known).update(mesh=mesh)
-    grasps, tried = _proven_grasps(known, settings, doubt)
+    grasps, tried = _proven_grasps(known, settings)
     spec = spec.model_copy(update={"grasps": grasps})
     return Description(spec, mesh.moved(frame.inverse()), notes, tried)
 
@@ -209,16 +207,14 @@ def _distinct(templates: list[GraspTemplate], turns: list[Pose]) -> list[GraspTe
     return kept
 
 
-def _proven_grasps(
-    known: KnownObject, settings: Settings, doubt: float
-) -> tuple[list[GraspTemplate], int]:
+def _proven_grasps(known: KnownObject, settings: Settings) -> tuple[list[GraspTemplate], int]:
     """Gives the templates that hold in physics, and how many grasps were tried.
 
     Each is tried in whichever slots suit it best, so that it is there when the fingers are moved.
-    The palm stays a further `doubt` metres from the mesh.
     """
     mesh, hand = known.mesh, Gripper.of(settings.robot, next(iter(settings.robot.arms)))
     points, centre = grasp_points(known), _centre_of_mass(mesh)
+    doubt = _CARVING_DOUBT * known.spec.carved
     shallow = hand.spec.model_copy(update={"depth": hand.palm_depth + PAD_OVERHANG - doubt})
     shape = points, centre, solids.resting_directions(mesh.vertices), replace(hand, spec=shallow)
     templates = _distinct([*propose(*shape), *propose_parts(*shape)], known.turns)
