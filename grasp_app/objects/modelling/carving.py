@@ -85,7 +85,7 @@ class Photograph:
     def details(self) -> Array:
         """The fine changes of brightness, which hardly depend on the exposure."""
         logs = np.log(self.image.mean(axis=2, dtype=np.float32) + 10)
-        return cv2.GaussianBlur(logs, (0, 0), 2) - cv2.GaussianBlur(logs, (0, 0), 12)
+        return np.asarray(cv2.GaussianBlur(logs, (0, 0), 2) - cv2.GaussianBlur(logs, (0, 0), 12))
 
     @cached_property
     def bins(self) -> Array:
