@@ -86,6 +86,9 @@ class HeadNetwork(nn.Module):
         if about.get("backbone") != backbone.NAME:
             raise InputError(f"{file} is not one of our heads, so none can go on from it.")
         stored = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
-        own = () if about["object"] == self.known.name else ("classifier", "landmarks")
+        # The mesh may have changed, so each landmark takes over from the nearest stored one.
+        nearest = torch.cdist(self.landmarks, torch.tensor(stored["landmarks"])).argmin(dim=1)
+        stored["classifier"] = stored["classifier"][nearest.numpy()]
+        own = ("landmarks",) if about["object"] == self.known.name else ("classifier", "landmarks")
         names = (name for name in self.state_dict() if name not in own)
         self.load_state_dict({name: torch.tensor(stored[name]) for name in names}, strict=False)

@@ -15,8 +15,10 @@ from grasp_app.training.muon import Muon
 from grasp_app.training.schedule import Schedule
 from grasp_app.training.windows import FEATURE_STEP
 
-_OWN_WINDOWS = 24  # In each batch, centred on the object.
-_OTHER_WINDOWS = 8  # In each batch, of anything at all, so that it learns what is not the object.
+_BATCH = 32  # Windows. Most are centred on the object.
+_OTHERS, _OTHERS_FOR_A_KIND = 8, 13
+"""Windows of anything at all in each batch, so that it learns what is not the object. A mug, mouse
+or stapler needs more, as it has no print to be checked by."""
 _RATE = 4e-3  # The peak learning rate, after 100 steps. It falls to zero over the last 70% of them.
 
 
@@ -69,8 +71,9 @@ class Trainer(Schedule):
 
     def _learn(self, rng: np.random.Generator) -> dict[str, float]:
         torch.default_generator.manual_seed(self.step)
-        others = rng.integers(len(self._windows.subjects), size=_OTHER_WINDOWS)
-        batch = np.append(rng.choice(self._own, _OWN_WINDOWS), others)
+        count = _OTHERS_FOR_A_KIND if self.network.known.spec.kind else _OTHERS
+        others = rng.integers(len(self._windows.subjects), size=count)
+        batch = np.append(rng.choice(self._own, _BATCH - count), others)
         stored, labels = self._windows.batch(batch[self.rank :: self.processes])
         # Dropping whole channels keeps the head from leaning on those that only renders have.
         kept = (rng.random((len(stored), 1, 1, stored.shape[-1])) > 0.1) * FEATURE_STEP / 0.9

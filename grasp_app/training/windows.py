@@ -21,12 +21,16 @@ from grasp_app.objects.raster import draw
 from grasp_app.perception.backbone import CHANNELS, Backbone
 from grasp_app.perception.backbone import PATCH as PATCH_PIXELS
 from grasp_app.perception.heads import STRIDE
-from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
+from grasp_app.perception.views import WIDE_PATCHES, ZOOM_FILL, ZOOM_PATCHES, Picture, View
 from grasp_app.training.augment import degrade
 
 CELLS = 2 * ZOOM_PATCHES  # Along each side of a window. A head has two cells to a backbone patch.
 MAX_INSTANCES = 8  # Labelled in one window, the largest first, so that a record has a fixed size.
 _CLOSE_UP = 256  # px across. A picture up to this is a close-up, and trains only the zoomed pass.
+CLOSE_UP_FILL = 0.6
+"""The share of a close-up's width that the thing in its middle takes, labelled or not."""
+_SMALLEST_WIDE = 0.25  # The least share of its patches that a whole view of a kind is shrunk to.
+_FEWEST_PIXELS = 200  # Of an instance that a window is centred on: a mouse 20 pixels long.
 FEATURE_STEP = 1 / 18
 """Features are stored as 8-bit multiples of this, which covers values up to about ±7."""
 
@@ -100,7 +104,7 @@ class _Cutter:
         shown = [
             label
             for label in self._labels
-            if np.count_nonzero(np.asarray(label.visible_mask)) > 400
+            if np.count_nonzero(np.asarray(label.visible_mask)) > _FEWEST_PIXELS
             and (label.visible_share or 1) > 0.15
         ]
         subjects = [label for label in shown if label.known.name in names]
@@ -108,7 +112,10 @@ class _Cutter:
             yield self._zoom(label.camera_from_object.apply(label.mesh.hull), 0)
         is_scene = self._frame.intrinsics.width > _CLOSE_UP
         if with_wide := with_wide and is_scene:
-            view = View.wide(self._frame.intrinsics)
+            # A mouse on a desk is smaller in the picture than any scene draws it.
+            is_small = any(label.known.spec.kind for label in subjects)
+            share = self._rng.uniform(_SMALLEST_WIDE, 1) if is_small else 1
+            view = View.wide(self._frame.intrinsics, round(share * WIDE_PATCHES))
             features = self._features(view)
             for label in subjects:
                 centre = np.argwhere(np.asarray(label.visible_mask)[::4, ::4]).mean(axis=0) * 4
@@ -125,6 +132,11 @@ class _Cutter:
                     pixels = np.argwhere(np.asarray(label.visible_mask)[::4, ::4])[:, ::-1] * 4
                     points = self._frame.intrinsics.rays(pixels)
                 yield self._zoom(points, label.known.spec.bop_id)
+            if not is_scene and not self._labels:
+                middle = 0.5 + np.array([[-0.5], [0.5]]) * CLOSE_UP_FILL
+                yield self._zoom(
+                    self._frame.intrinsics.rays(middle * self._frame.intrinsics.size), 0
+                )
         if not is_scene:
             return
         corner = self._rng.random(2) * self._frame.intrinsics.size * 0.8

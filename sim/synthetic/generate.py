@@ -7,17 +7,19 @@ from itertools import count, islice
 import cv2
 import numpy as np
 
-from grasp_app.cameras.frames import Frame
+from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.datasets.bop import Label
-from sim.synthetic.layouts import close_up, floating, random_shot, settled, wall
+from grasp_app.geometry import Array
+from sim.synthetic.layouts import CLOSE_UP_SIDES, close_up, floating, random_shot, settled, wall
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.randomised import light_randomly
-from sim.synthetic.supplies import Random, Supplies
+from sim.synthetic.supplies import Random, Supplies, one_of
 from sim.synthetic.surfaces import trace
 
 _AIM_POINT = np.array([0, 0, 0.05])  # m. Cameras aim here, at the height of the objects.
 # The share of a plain object's close-ups made grey, since its colour tells nothing.
-_GREY_SHARE = 0.25
+_GREY_SHARE = 0.15
+_OTHER_THING_SHARE, _PHOTOGRAPH_SHARE = 0.28, 0.17  # Of the close-ups for a mug, mouse or stapler.
 _MAX_DISTANCE = 1.2  # m: the furthest that a held-out picture's camera is from the table's middle.
 
 Pictures = Iterator[tuple[Frame, list[Label]]]
@@ -54,14 +56,46 @@ def randomised_pictures(rng: Random, supplies: Supplies) -> Pictures:
 
 
 def close_up_pictures(rng: Random, supplies: Supplies) -> Pictures:
-    """Yields small pictures of one object each, which train the zoomed pass most cheaply."""
+    """Yields small pictures of one object each, which train the zoomed pass most cheaply.
+
+    A kind has no print to be checked by, so its head must also learn what else there is.
+    """
+    has_kinds = any(known.spec.kind for known in supplies.subjects)
+    others = [supplies.oddment] * 9 + [supplies.clutter] * 7 + [supplies.hand]
     while True:
-        items, shot = close_up(rng, supplies)
+        draw = rng.random() if has_kinds else 1
+        if draw < _PHOTOGRAPH_SHARE:
+            yield _piece_of_picture(rng, supplies), []
+            continue
+        if draw < _PHOTOGRAPH_SHARE + _OTHER_THING_SHARE:
+            subject = one_of(rng, others)(rng)
+        else:
+            subject = supplies.target(rng, one_of(rng, supplies.subjects))
+        items, shot = close_up(rng, supplies, subject)
         surfaces = trace(items, shot, supplies.picture(rng))
         image = light_randomly(rng, items, shot, surfaces, supplies.sky(rng))
-        if items[1].known and items[1].known.spec.plain and rng.random() < _GREY_SHARE:
+        is_plain = subject.known.spec.plain if subject.known else subject.is_moulded
+        if is_plain and rng.random() < _GREY_SHARE:
             image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         yield Frame(image, shot.intrinsics), surfaces.labels
+
+
+def _piece_of_picture(rng: Random, supplies: Supplies) -> Frame:
+    """Cuts a piece from a photograph: of several, the one whose middle differs most from its
+    edge, since that is likeliest to show a thing."""
+    photograph, side = supplies.photograph(rng), round(rng.triangular(*CLOSE_UP_SIDES))
+    shrunk = cv2.resize(
+        photograph, (round(rng.uniform(300, 640)),) * 2, interpolation=cv2.INTER_AREA
+    )
+    pieces = [
+        shrunk[y:, x:][:side, :side] for x, y in rng.integers(len(shrunk) - side, size=(6, 2))
+    ]
+
+    def contrast(piece: Array) -> float:
+        cells = cv2.resize(piece, (3, 3), interpolation=cv2.INTER_AREA).reshape(9, 3) * 1.0
+        return float(np.sort(np.abs(cells - cells[4]).sum(axis=1))[2])
+
+    return Frame(np.ascontiguousarray(max(pieces, key=contrast)), Intrinsics.ideal(side, side, 600))
 
 
 def photoreal_pictures(rng: Random, supplies: Supplies) -> Pictures:

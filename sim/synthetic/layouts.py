@@ -8,10 +8,16 @@ import numpy as np
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose, Z, random_rotation, unit
 from grasp_app.objects.meshes import Mesh, grid_faces
+from grasp_app.objects.parts import Finish
+from grasp_app.perception.views import View
+from grasp_app.training.windows import CLOSE_UP_FILL
+from sim.synthetic.oddments import cable
 from sim.synthetic.supplies import Item, Random, Supplies, log_uniform, one_of, resting_rotation
 
 WIDTH, HEIGHT = 640, 480  # px, as in YCB-Video.
-CLOSE_UP = 208  # px along each side of a close-up, which is small so as to be quick to render.
+CLOSE_UP_SIDES = 48, 170, 240
+"""The least, usual and most pixels across a close-up. A far thing has as few as the least."""
+_CABLE_FINISHES = Finish.DARK, Finish.DARK, Finish.TRIM, Finish.METAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +40,9 @@ def random_shot(rng: Random, target: Array, arc: float = np.pi) -> Shot:
     return Shot(Intrinsics.ideal(WIDTH, HEIGHT, focal), aim @ Pose.at((0, 0, 0), Z * roll))
 
 
-def close_up(rng: Random, supplies: Supplies) -> tuple[list[Item], Shot]:
-    """Lays out one object and up to two neighbours on a table, with a shot of little else."""
-    subject = supplies.target(rng, one_of(rng, supplies.subjects))
+def close_up(rng: Random, supplies: Supplies, subject: Item) -> tuple[list[Item], Shot]:
+    """Lays out a table, the subject and up to two neighbours, in that order, with a shot of little
+    else."""
     items, radius = (
         [Item(table_mesh(0.5, supplies.picture(rng), 6), Z)],
         np.linalg.norm(subject.mesh.size) / 2,
@@ -46,13 +52,13 @@ def close_up(rng: Random, supplies: Supplies) -> tuple[list[Item], Shot]:
         aside = away * (radius + item.mesh.size.mean() / 2) * (item is not subject)
         place = aside - Z * (item.mesh.hull @ rotation.T)[:, 2].min()
         items.append(replace(item, world_from_mesh=Pose(rotation, place)))
-    middle, distance = items[1].world_from_mesh.position, radius + log_uniform(rng, 0.25, 0.9)
+    middle, distance = items[1].world_from_mesh.position, radius + log_uniform(rng, 0.1, 1.0)
     direction = unit(random_shot(rng, middle).world_from_camera.position - middle)
-    focal = rng.uniform(0.22, 0.42) * CLOSE_UP * distance / radius
-    return items, Shot(
-        Intrinsics.ideal(CLOSE_UP, CLOSE_UP, focal),
-        Pose.looking_at(middle + distance * direction, middle),
-    )
+    world_from_eye = Pose.looking_at(middle + distance * direction, middle)
+    hull = (world_from_eye.inverse() @ items[1].world_from_mesh).apply(subject.mesh.hull)
+    view = View.around(hull, round(rng.triangular(*CLOSE_UP_SIDES)), CLOSE_UP_FILL)
+    shot = Shot(view.intrinsics, world_from_eye @ view.view_from_camera.inverse())
+    return items + _cables(rng, items), shot
 
 
 def _contents(rng: Random, supplies: Supplies) -> list[Item]:
@@ -105,7 +111,26 @@ def settled(rng: Random, supplies: Supplies, falling: bool = False) -> list[Item
     mujoco.mj_step(model, data, nstep=int(rng.integers(15, 60)) if falling else 200)
     poses = [Pose.from_quaternion(q[:3], np.roll(q[3:], -1)) for q in data.qpos.reshape(-1, 7)]
     placed = [replace(item, world_from_mesh=pose) for item, pose in zip(items, poses, strict=True)]
-    return [Item(table_mesh(rng.uniform(0.4, 0.8), supplies.picture(rng)), Z), *placed]
+    return [
+        Item(table_mesh(rng.uniform(0.4, 0.8), supplies.picture(rng)), Z),
+        *placed,
+        *_cables(rng, placed),
+    ]
+
+
+def _cables(rng: Random, items: list[Item]) -> list[Item]:
+    """Gives a cable to every other mouse, about. It is no part of the mouse's box or mask."""
+    cables = []
+    for item in items:
+        if item.known and item.known.spec.kind == "mouse" and rng.random() < 0.55:
+            length, height, _ = item.mesh.size
+            mesh = cable(
+                rng, np.array([0.003 - length / 2, 0, 0.008]), one_of(rng, _CABLE_FINISHES)
+            )
+            mouse_from_cable = Pose(item.known.object_from_scan.rotation, -item.up * height / 2)
+            pose = item.world_from_mesh @ mouse_from_cable
+            cables.append(Item(mesh.painted(item.mesh.texture), Z, world_from_mesh=pose))
+    return cables
 
 
 def wall(rng: Random, supplies: Supplies) -> Item:

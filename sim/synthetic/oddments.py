@@ -36,7 +36,7 @@ def hand(rng: Random) -> Mesh:
     return assembled(parts)
 
 
-def cable(rng: Random, start: Array, finish: Finish = DARK) -> Mesh:
+def cable(rng: Random, start: Array, finish: Finish) -> Mesh:
     """Makes a cable that leaves a point towards -x, and winds about on the plane z = 0."""
     heading = np.pi + np.r_[0, rng.normal(0, 0.7, 9).cumsum()]
     knots = np.cumsum(np.c_[np.cos(heading), np.sin(heading)] * rng.uniform(0.02, 0.04), axis=0)

@@ -25,7 +25,8 @@ def light_randomly(
     colours = strengths[:, None] * np.exp(rng.normal(0, 0.12, (4, 3)))
     lamp_from_world = Pose.looking_at(towards_lamps[0] * 2.5, (0, 0, 0)).inverse()
     lamp_projection = _SHADOW_CAMERA.matrix @ (lamp_from_world @ shot.world_from_camera).matrix[:3]
-    gloss = np.column_stack([rng.random(len(items)) ** 3 * 0.7, rng.uniform(2, 7, len(items))])
+    shines = [1.5 * rng.random() ** 2 if i.is_moulded else 0.7 * rng.random() ** 3 for i in items]
+    gloss = np.column_stack([shines, rng.uniform(2, 8, len(items))])
     gain, glow = _shade(
         surfaces.depth,
         surfaces.item,
@@ -83,12 +84,13 @@ def _shade(
             for k in range(3):
                 gain[row, column, k] += colours[lamp, k] * diffuse
                 glow[row, column, k] += colours[lamp, k] * diffuse * highlight * (shine + metal)
+        grazing = (1 - min(abs(along) / 2 / length, 1.0)) ** 4  # Fresnel's rise towards the rim.
         v = int(min(max(0.5 + ry / 2, 0), 0.999) * sky.shape[0])
         u = int(min(max(0.5 + rx / 2, 0), 0.999) * sky.shape[1])
         for k in range(3):
             mirrored = sky[v, u, k]
             gain[row, column, k] += metal * 0.7 * (mirrored - gain[row, column, k])
-            glow[row, column, k] += mirrored * shine * (0.04 + 0.4 * metal)
+            glow[row, column, k] += mirrored * shine * (0.04 + 0.15 * grazing + 0.4 * metal)
     return gain, glow
 
 

@@ -16,6 +16,7 @@ from grasp_app.geometry import Array, Pose, Z, rotation_between
 from grasp_app.objects import kinds
 from grasp_app.objects.catalogue import UP, KnownObject, known_objects, ycb_objects, ycb_scan
 from grasp_app.objects.meshes import Mesh
+from grasp_app.objects.parts import BODY_SHARE, Finish
 from sim.synthetic.oddments import hand, oddment
 from sim.synthetic.primitives import primitives
 
@@ -39,9 +40,13 @@ class Item:
     metal_ends: bool = False
     world_from_mesh: Pose = Pose()
     instance: int = 0
+    is_moulded: bool = False
+    """Whether it was built from parts. It is then often glossy, and some parts are bare metal."""
 
     def metal(self, normals: Array, points: Array) -> Array:
         """Tells which points are bare metal, from their normals and places in the mesh's frame."""
+        if self.is_moulded:
+            return np.asarray(self.mesh.uv[:, 1] == Finish.METAL.value)
         at_end = np.abs(points @ self.up) > 0.44 * self.mesh.size @ np.abs(self.up)
         return np.asarray(self.metal_ends & at_end & (np.abs(normals @ self.up) > 0.3))
 
@@ -87,6 +92,10 @@ class Supplies:
         crop = np.rot90(whole[y : y + side, x : x + side], int(rng.integers(4)))
         return _recoloured(rng, cv2.resize(crop, (512, 512)), rng.choice([0.1, 0.1, 1.0]))
 
+    def photograph(self, rng: Random) -> Array:
+        """Draws one of the user's photographs or, with none, a material."""
+        return one_of(rng, self._photos or self._surfaces)
+
     def material(self, rng: Random) -> Array:
         """Draws a texture of wood, stone or metal."""
         return one_of(rng, self._surfaces)
@@ -107,10 +116,11 @@ class Supplies:
         """
         mesh = known.mesh
         if known.spec.plain:
-            is_other = known.spec.kind and rng.random() < 0.85
+            is_other = known.spec.kind and rng.random() < 0.93
             number = int(rng.integers(kinds.FIRST, kinds.TAUGHT)) if is_other else 0
-            paint = kinds.paint(rng, self._packaging(rng) if rng.random() < 0.2 else None)
-            return Item(kinds.instance(known, number).painted(paint), UP, known, instance=number)
+            paint = self._paint(rng, printed=0.35 if known.name == "mug" else 0.1)
+            mesh = kinds.instance(known, number).painted(paint)
+            return Item(mesh, UP, known, instance=number, is_moulded=bool(known.spec.kind))
         if rng.random() < 0.04:  # The paper's overlaid solids and stripes.
             overlay = cv2.resize(_pattern(rng), mesh.texture.shape[1::-1])
             return Item(
@@ -134,21 +144,38 @@ class Supplies:
     def clutter(self, rng: Random) -> Item:
         """Draws a distractor: a scan, a look-alike of a known object, a solid or an oddment."""
         draw = rng.random()
-        if draw < 0.33:
+        if draw < 0.28:
             return Item(self.scan(rng), Z, metal_ends=rng.random() < 0.2)
-        if draw < 0.6:  # A look-alike: a known shape, with other proportions and print.
+        if draw < 0.5:  # A look-alike: a known shape, with other proportions and print.
             known = one_of(rng, self._printed)
             mesh = known.mesh.scaled(rng.uniform(0.7, 1.3, size=3)).painted(self._packaging(rng))
             return Item(mesh, UP, metal_ends=known.spec.metal_ends)
-        if draw < 0.78:
+        if draw < 0.6:
             solid = one_of(rng, self._primitives).scaled(rng.uniform(0.6, 1.4, 3))
             return Item(solid.painted(_pattern(rng)), Z)
-        paint = kinds.paint(rng, self.picture(rng) if rng.random() < 0.3 else None)
-        return Item(oddment(rng).painted(paint), Z)
+        return self.oddment(rng)
+
+    def oddment(self, rng: Random) -> Item:
+        """Draws a thing of a desk that is no mug, mouse or stapler, and is painted as they are."""
+        return Item(oddment(rng).painted(self._paint(rng, printed=0.25)), Z, is_moulded=True)
 
     def hand(self, rng: Random) -> Item:
         skin = np.array([235, 180, 150]) * rng.uniform(0.3, 1.05) + rng.normal(0, 6, 3)
         return Item(hand(rng).painted(_flat(np.clip(skin, 0, 255))), Z)
+
+    def _paint(self, rng: Random, printed: float) -> Array:
+        """Draws a plain thing's texture. The share `printed` have a print, and many are black."""
+        if rng.random() < printed:
+            return kinds.paint(
+                rng, self._packaging(rng) if rng.random() < 0.7 else self.picture(rng)
+            )
+        paint = kinds.paint(rng)
+        if rng.random() < 0.25:
+            width = len(paint) if rng.random() < 0.5 else round(BODY_SHARE * len(paint))
+            paint[: len(paint) * 3 // 4, :width] = paint[:, : round(BODY_SHARE * len(paint))] = (
+                rng.uniform(8, 40) + rng.uniform(0, 8, 3)
+            )
+        return paint
 
     def _packaging(self, rng: Random) -> Array:
         """Draws a texture that could be packaging, often in the colours of a known object."""
@@ -174,11 +201,10 @@ class Supplies:
 
 def resting_rotation(rng: Random, item: Item) -> Array:
     """Draws `world_from_mesh` for an item on a table: mostly upright, and at any yaw."""
-    axis = (
-        item.up
-        if rng.random() < (0.8 if item.known and item.known.spec.kind else 0.55)
-        else one_of(rng, list(np.vstack([np.eye(3), -np.eye(3)])))
-    )
+    is_upright = rng.random() < (0.88 if item.is_moulded else 0.55)
+    axis = item.up if is_upright else one_of(rng, list(np.vstack([np.eye(3), -np.eye(3)])))
+    if item.known and item.known.spec.kind == "stapler" and rng.random() < 0.25:
+        axis = Z * rng.choice([-1, 1])  # It is narrow, and often lies on its side.
     return Pose.at((0, 0, 0), Z * rng.uniform(0, 2 * np.pi)).rotation @ rotation_between(axis, Z)
 
 
