@@ -13,7 +13,7 @@ from grasp_app.geometry import Array, Pose, X, Z, rotation_between
 from grasp_app.objects.catalogue import UP, KnownObject
 from grasp_app.objects.meshes import Mesh
 from grasp_app.objects.raster import draw
-from grasp_app.perception.fitting import Matches
+from grasp_app.perception.fitting import Matches, stretched_rows
 from grasp_app.perception.proposals import Sighting
 from grasp_app.perception.refiner import COARSE, MIDDLE, Comparison, Fit
 from grasp_app.perception.views import Picture, View
@@ -135,22 +135,10 @@ def _solve(known: KnownObject, guess: _Guess, seen: list[Seen], table: Pose | No
 
 def _picture_rows(guess: _Guess, matches: Matches, view: View) -> tuple[Array, Array]:
     """Gives the matches' Jacobian and misses, in standard deviations and under Cauchy's loss."""
-    rotation, lens, turn = guess.pose.rotation, view.intrinsics, view.view_from_camera.rotation
-    local = matches.points * guess.stretch
-    arms = local @ rotation.T
-    points = (arms + guess.pose.position) @ turn.T
-    points[:, 2] = np.maximum(points[:, 2], 0.01)
-    flat = points[:, :2] / points[:, 2:]
-    slope = np.concatenate(
-        [np.broadcast_to(np.eye(2), (len(flat), 2, 2)), -flat[..., None]], axis=2
-    )
-    shift = matches.whitening @ slope @ turn * (lens.focal / points[:, 2, None, None])
-    rows = np.concatenate(
-        [shift, np.cross(arms[:, None], shift), shift @ rotation * local[:, None]], axis=2
-    )
-    misses = np.einsum("nij,nj->ni", matches.whitening, matches.pixels - lens.project(points))
-    trust = np.sqrt(matches.weights / (1 + (misses**2).sum(axis=1) / 2.5**2))[:, None]
-    return (rows * trust[..., None]).reshape(-1, 9), (misses * trust).ravel()
+    turn = view.view_from_camera
+    rows = stretched_rows(turn @ guess.pose, guess.stretch, matches, view.intrinsics, 2.5)
+    rows[:, :3], rows[:, 3:6] = rows[:, :3] @ turn.rotation, rows[:, 3:6] @ turn.rotation
+    return rows[:, :9], rows[:, 9]
 
 
 def _table_rows(known: KnownObject, guess: _Guess, table: Pose) -> tuple[Array, Array]:
