@@ -73,5 +73,5 @@ def _twins(
 
 def verdict(picture: Picture, known: KnownObject, fit: Fit, evidence: Evidence) -> Verdict:
     pose = fit.camera_from_object
-    covariance = fit.covariance if known.spec.kind else with_size_error(fit.covariance, pose)
+    covariance = with_size_error(fit.covariance, pose)
     return Estimate(known, pose, covariance, evidence.score, picture.frame.time), evidence

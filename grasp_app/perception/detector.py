@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,27 +14,35 @@ from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import InputError
 from grasp_app.geometry import Array, Pose, unit
 from grasp_app.objects.catalogue import KnownObject, find_object, known_objects
-from grasp_app.perception.backbone import PATCH, shared_backbone
+from grasp_app.perception.backbone import PATCH, EncodedImage, shared_backbone
 from grasp_app.perception.checking import checked, verdict
 from grasp_app.perception.constraints import fit_depth, is_seen_through
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.heads import STRIDE, Head, cells_to_pixels, open_head
-from grasp_app.perception.instances import fit_instance
+from grasp_app.perception.kind_judging import judge_kind
 from grasp_app.perception.paper_head import PaperHead
-from grasp_app.perception.proposals import Sighting, best_supported, group_cells, outline
+from grasp_app.perception.proposals import Sighting, group_cells, outline
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, refine
 from grasp_app.perception.runtime import thread_count
 from grasp_app.perception.scoring import CONVINCING, MIN_SCORE, Evidence, Verdict
 from grasp_app.perception.stored_views import fingerprint
 from grasp_app.perception.view_search import ViewSearch
-from grasp_app.perception.views import ZOOM_FILL, ZOOM_PATCHES, Picture, View
+from grasp_app.perception.views import (
+    WIDE_PATCHES,
+    ZOOM_FILL,
+    ZOOM_PATCHES,
+    Picture,
+    View,
+    WideImage,
+)
 
 _PROPOSALS = 3  # Poses refined for each find at most, which bounds the time.
 _ZOOM_SIDE = ZOOM_PATCHES * PATCH
 
-_MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
-"""Mirrored or not, and rolled by these radians. A kind has no print to check, so it gets a second
-look, and four more if two poses are then still in the running."""
+_NEAR_PATCHES = 120  # In a small view of the whole picture, for a kind that fills much of it.
+_MAYBE_NEAR, _NEAR = 0.03, 0.08
+"""Shares of the picture: what the finds of kinds must cover for that view to be tried, and what one
+find in it must cover to be judged."""
 _STRONG = 0.75  # The mean of a find's mask above which it is judged before fainter ones.
 _COVERED = 0.8  # The share of a find on certain objects above which it is not worth a look.
 _SAME_PIXELS = 0.55  # The share of two silhouettes that both cover, above which one is wrong.
@@ -52,6 +60,11 @@ class Find:
     rays: Array
     """The rays to the instance's pixels, in the camera's frame."""
     strength: float
+
+    @property
+    def patches(self) -> float:
+        """Its area in the view that showed it. A patch has four cells, and a cell two rays."""
+        return len(self.rays) / 8
 
 
 @dataclass(frozen=True)
@@ -117,6 +130,14 @@ class Detector:
         picture = Picture.of(frame)
         finds = [find for find in self.finds(picture) if only in (None, find.head.known.name)]
         verdicts = [v for head in self._paper_heads for v in _judge_cuboids(picture, head)]
+        near = [
+            find
+            for find in self._near_finds(picture, finds)
+            if only in (None, find.head.known.name)
+        ]
+        verdicts += chain(*self._pool.map(partial(self._judge, picture, camera_from_table), near))
+        if whole := [e for e, _ in verdicts if e.known.spec.kind and e.score > MIN_SCORE]:
+            finds = [f for f in finds if not (f.head.known.spec.kind and _lies_on(f, whole))]
         # A faint find on a strong one comes second: most are of a thing that another head is sure
         # of.
         strong = {ray for f in finds if f.strength > _STRONG for ray in map(tuple, f.rays)}
@@ -125,7 +146,11 @@ class Detector:
         ]
         for wave in ([find for find in finds if find not in later], later):
             sure = _certain(verdicts)
-            some = [find for find in wave if not _explained(find, sure)]
+            some = [
+                find
+                for find in wave
+                if not _lies_on(find, [e for e in sure if e.name != find.head.known.name])
+            ]
             verdicts += chain(
                 *self._pool.map(partial(self._judge, picture, camera_from_table), some)
             )
@@ -133,7 +158,8 @@ class Detector:
         estimates: list[Estimate] = []
         rejections: list[Rejection] = []
         for estimate, evidence in sorted(verdicts, key=self._precedence):
-            clashes = overlap if isinstance(evidence, Evidence) else _share_space_or_pixels
+            is_precise = isinstance(evidence, Evidence) and not estimate.known.spec.kind
+            clashes = overlap if is_precise else _share_space_or_pixels
             if rival := next((other for other in estimates if clashes(other, estimate)), None):
                 if rival.name != estimate.name:
                     rejections.append(
@@ -166,9 +192,20 @@ class Detector:
 
     def finds(self, picture: Picture) -> list[Find]:
         """Looks for all objects in one pass over the whole picture."""
-        if not self._heads:
+        return self._finds_in(picture.wide, self._heads) if self._heads else []
+
+    def _near_finds(self, picture: Picture, finds: list[Find]) -> list[Find]:
+        """Looks again, in a small view, for a kind so near that `finds` has it only in pieces."""
+        pieces = [find for find in finds if find.head.known.spec.kind]
+        if sum(piece.patches for piece in pieces) < _MAYBE_NEAR * WIDE_PATCHES:
             return []
-        view, seen, image = picture.wide.view, _at_cells(picture.wide.seen), picture.wide.encoded
+        image, seen = picture.cut(view := View.wide(picture.frame.intrinsics, _NEAR_PATCHES))
+        heads = [head for head in self._heads if head.known.spec.kind]
+        found = self._finds_in(WideImage(view, EncodedImage(image), seen), heads)
+        return [find for find in found if find.patches > _NEAR * _NEAR_PATCHES]
+
+    def _finds_in(self, wide: WideImage, heads: list[Head]) -> list[Find]:
+        view, seen, image = wide.view, _at_cells(wide.seen), wide.encoded
         _ = image.tiles  # Worked out here, and not by each thread.
 
         def of_one(head: Head) -> list[Find]:
@@ -178,7 +215,7 @@ class Detector:
                 finds.append(Find(head, rays, float(mask[cells[:, 1], cells[:, 0]].mean())))
             return finds
 
-        return [find for some in self._pool.map(of_one, self._heads) for find in some]
+        return [find for some in self._pool.map(of_one, heads) for find in some]
 
     def look_closer(
         self,
@@ -214,7 +251,8 @@ class Detector:
         if sighting is None:
             return []
         if sighting.known.spec.kind:
-            tried = self._judge_kind(picture, table, sighting, find.head, beside)
+            look = partial(self.look_closer, picture, find.head, beside=beside)
+            tried = judge_kind(picture, table, sighting, look)
         else:
             tried = checked(picture, sighting, sighting.clear_first(_PROPOSALS))
         best = max(tried, key=lambda each: each[0].score, default=None)
@@ -225,34 +263,6 @@ class Detector:
             [] if rest is None else self._judge(picture, table, replace(find, rays=rest), best[0])
         )
         return [best, *others]
-
-    def _judge_kind(
-        self,
-        picture: Picture,
-        table: Pose | None,
-        sighting: Sighting,
-        head: Head,
-        beside: Estimate | None,
-    ) -> list[Verdict]:
-        """Fits a mug, mouse or stapler from each proposal, until one convinces."""
-        sightings, proposals = [sighting], sighting.proposals(_PROPOSALS)
-        for looks in _MORE_LOOKS:
-            if len(proposals) < min(len(sightings), 2):
-                break
-            hull = proposals[0].apply(sighting.known.mesh.hull)
-            for mirrored, roll in looks:
-                if more := self.look_closer(picture, head, hull, beside, mirrored, roll):
-                    sightings.append(more)
-                    proposals += more.proposals(2)
-            proposals = best_supported(proposals, sightings, _PROPOSALS)
-        tried = []
-        for proposal in proposals:
-            known, fit = fit_instance(picture, sightings, proposal, table)
-            support = np.mean([s.support(fit.camera_from_object, known) for s in sightings], axis=0)
-            tried.append(verdict(picture, known, fit, Evidence.of(fit, known, *support)))
-            if tried[-1][0].score > CONVINCING:
-                break
-        return tried
 
 
 def _certain(verdicts: Iterable[Verdict]) -> list[Estimate]:
@@ -275,11 +285,10 @@ def _judge_cuboids(picture: Picture, head: PaperHead) -> Iterator[Verdict]:
         yield verdict(picture, known, fit, Evidence.of(fit, known, _USUAL * agreement, _USUAL))
 
 
-def _explained(find: Find, sure: list[Estimate]) -> bool:
-    """Tests whether nearly all of a find lies on other objects that are certain."""
+def _lies_on(find: Find, others: list[Estimate]) -> bool:
+    """Tests whether nearly all of a find lies on these objects."""
     view = View.around(find.rays, 24, 0.9)
     x, y = view.intrinsics.project(view.view_from_camera.apply(find.rays)).astype(int).clip(0, 23).T
-    others = (e for e in sure if e.name != find.head.known.name)
     covered = sum(outline(e.known, e.pose, view, (24, 24))[y, x] * 1 for e in others)
     return bool(np.mean(np.greater(covered, 0)) > _COVERED)
 
@@ -309,7 +318,10 @@ def _share_space_or_pixels(a: Estimate, b: Estimate) -> bool:
     """Tests also for two with much the same silhouette, of which only one could be seen."""
     view = View.around(np.vstack([e.pose.apply(e.known.cuboid) for e in (a, b)]), 32, 1.0)
     first, second = (outline(e.known, e.pose, view, (32, 32)) for e in (a, b))
-    return overlap(a, b) or bool((first & second).sum() > _SAME_PIXELS * (first | second).sum())
+    shared = (first & second).sum()
+    if a.known.spec.kind and a.name == b.name and shared > _COVERED * second.sum():
+        return True  # It is a piece of the first, taken for a whole one further off.
+    return overlap(a, b) or bool(shared > _SAME_PIXELS * (first | second).sum())
 
 
 def head_files(weights: Path | None) -> dict[str, Path]:

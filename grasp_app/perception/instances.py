@@ -27,6 +27,7 @@ _NETWORK_POINTS = 12
 _LIKENESSES, _OUTLINE_SHARES = (0.55, 0.8), (0.025, 0.3)
 """The outline's weight at two likenesses: it counts for more, the more the instance looks like the
 model."""
+_HANDLE_ROOT = 0.005  # m of a handle that cannot be told from the wall.
 _HANDLE = 0.018  # m at the +x end of a mug, which only its handle reaches.
 _MIN_HANDLE_SHOWN = 0.015  # The share of a mug's pixels below which its handle counts as hidden.
 _CLEAR = 0.82  # The likeness above which the fitted handle is surely on the real one.
@@ -88,6 +89,11 @@ def pivot(known: KnownObject) -> Array:
     """Gives the point about which an object could turn and look much the same. For a mug, that is
     the middle of its body."""
     return np.asarray(X * (known.size[2] - known.size[0]) / 2 * (known.spec.kind == "mug"))
+
+
+def is_on_handle(size: Array, points: Array) -> Array:
+    """Tells which points of a mug of this size lie beyond its body, which is as long as wide."""
+    return np.asarray(points[:, 0] > size[2] - size[0] / 2 + _HANDLE_ROOT)
 
 
 def handle_is_hidden(mug: Mesh, camera_from_object: Pose) -> bool:

@@ -62,12 +62,22 @@ class Sighting:
     def __init__(self, head: Head, view: View, maps: Maps, cells: Array, mirrored: bool) -> None:
         """In a mirrored picture, an object's front and back have changed places."""
         self.known, self._view, self._maps = head.known, view, maps
-        self._landmarks = head.landmarks * (1, 1, -1 if mirrored else 1)
+        self.landmarks = head.landmarks * (1, 1, -1 if mirrored else 1)
         self._cells, self._camera_from_view = cells, view.view_from_camera.inverse()
         self._grid = view.intrinsics.resized(*maps.mask.shape[::-1])  # One pixel for each cell.
         x, y = cells.T
         self._chances = head.landmark_chances(maps.embedding[y, x])
         self._spacing, self._neighbours = head.spacing, head.neighbours
+
+    @property
+    def certainty(self) -> float:
+        """The log odds that the head gives the median cell of the instance."""
+        chance = min(np.median(self._maps.mask[self._cells[:, 1], self._cells[:, 0]]), 0.9999)
+        return float(np.log(chance / (1 - chance)))
+
+    def share_on(self, is_chosen: Array) -> float:
+        """Gives the share of the instance's cells that the head puts at some of its landmarks."""
+        return float(self._chances[:, is_chosen].sum(axis=1).mean())
 
     def visibility(self, points: Array) -> Array:
         """Gives the chance that the object shows at each of these points of the camera's frame."""
@@ -86,7 +96,7 @@ class Sighting:
         )
         inside, (x, y) = drawing.mask, self._cells.T
         near = (
-            squared_distances(drawing.spread(self.known.mesh.vertices)[y, x], self._landmarks)
+            squared_distances(drawing.spread(self.known.mesh.vertices)[y, x], self.landmarks)
             < (1.5 * self._spacing) ** 2
         )
         agreement = ((self._chances * near).sum(axis=1) * inside[y, x]).mean()
@@ -95,7 +105,7 @@ class Sighting:
     def matches(self, pose: Pose) -> tuple[Matches, View]:
         """Matches each cell to its place on the surface, near where this pose would have it."""
         view = View(self._grid, self._view.view_from_camera)
-        pixels = self._grid.project((view.view_from_camera @ pose).apply(self._landmarks))
+        pixels = self._grid.project((view.view_from_camera @ pose).apply(self.landmarks))
         near = np.exp(-squared_distances(self._cells, pixels) / 2 / _PLAUSIBLE_CELLS**2)
         points, chance = self._points_near((self._chances * near).argmax(axis=1))
         whitening = np.broadcast_to(np.eye(2) / _CELL_ERROR, (len(points), 2, 2))
@@ -150,7 +160,7 @@ class Sighting:
         the chance that it does."""
         weights = self._chances * self._neighbours[landmark]
         total = weights.sum(axis=1) + 1e-9
-        return weights @ self._landmarks / total[:, None], total
+        return weights @ self.landmarks / total[:, None], total
 
     def _surface_poses(self, count: int) -> Iterator[Pose]:
         """Finds poses by RANSAC over each cell's two likeliest places on the surface."""

@@ -53,9 +53,14 @@ class Evidence:
         return cls(fit.likeness, agreement, shown * fit.in_picture, precision, known.spec.plain)
 
     @property
-    def score(self) -> float:
+    def log_odds(self) -> float:
+        """The odds that the pose is right, by the four measurements alone."""
         weights, bias = _PLAIN if self.is_plain else _PRINTED
-        odds = weights @ astuple(self)[:4] + bias
+        return float(weights @ astuple(self)[:4] + bias)
+
+    @property
+    def score(self) -> float:
+        odds = self.log_odds
         if self.resemblance:
             # It stays below a pose that was never in doubt.
             return CONVINCING * float(

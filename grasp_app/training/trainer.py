@@ -19,6 +19,9 @@ _BATCH = 32  # Windows. Most are centred on the object.
 _OTHERS, _OTHERS_FOR_A_KIND = 8, 13
 """Windows of anything at all in each batch, so that it learns what is not the object. A mug, mouse
 or stapler needs more, as it has no print to be checked by."""
+_MINED_FROM = 3000
+"""The step from which most of a kind's other windows are those that still fool it."""
+_MINED_AMONG = 8000  # Windows that are tried for that, afresh at each checkpoint.
 _RATE = 4e-3  # The peak learning rate, after 100 steps. It falls to zero over the last 70% of them.
 
 
@@ -54,7 +57,7 @@ class Trainer(Schedule):
         if start_from:
             self.network.load(start_from)
         self.network.to(self.device)
-        self._windows = windows
+        self._windows, self._fooling = windows, np.empty(0, int)
         named = dict(self.network.named_parameters())
         hidden = [
             n for n, p in named.items() if p.ndim == 2 and not n.startswith(("maps", "class"))
@@ -73,6 +76,10 @@ class Trainer(Schedule):
         torch.default_generator.manual_seed(self.step)
         count = _OTHERS_FOR_A_KIND if self.network.known.spec.kind else _OTHERS
         others = rng.integers(len(self._windows.subjects), size=count)
+        if self.network.known.spec.kind and self.step >= _MINED_FROM:
+            if self.step % self.save_every == 0 or not len(self._fooling):
+                self._fooling = self._mine(np.random.default_rng([1, self.step]))
+            others[count // 3 :] = rng.choice(self._fooling, count - count // 3)
         batch = np.append(rng.choice(self._own, _BATCH - count), others)
         stored, labels = self._windows.batch(batch[self.rank :: self.processes])
         # Dropping whole channels keeps the head from leaning on those that only renders have.
@@ -85,6 +92,25 @@ class Trainer(Schedule):
         parts = losses(self.network, maps, embedding, labels)
         torch.stack(list(parts.values())).sum().backward()
         return {name: value.item() for name, value in parts.items()}
+
+    @torch.no_grad()
+    def _mine(self, rng: np.random.Generator) -> Array:
+        """Draws windows without the object, each as often as the head sees the object in it."""
+        bop_id, kind = (
+            self.network.known.spec.bop_id,
+            torch.bfloat16 if self.half else torch.float32,
+        )
+        tried = rng.permutation(np.flatnonzero(self._windows.subjects != bop_id))[:_MINED_AMONG]
+        errors = []
+        for some in np.array_split(tried, len(tried) // _BATCH + 1):
+            stored, labels = self._windows.batch(some)
+            features = torch.from_numpy(stored).to(self.device, kind) * FEATURE_STEP
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
+                masks = self.network(features)[0][..., 0].float().sigmoid().cpu().numpy()
+            errors.append(masks.mean(axis=(1, 2)) * (labels["ids"] != bop_id).all(axis=1))
+        # The floor keeps a few windows from being all that it sees.
+        weights = np.minimum(np.concatenate(errors, dtype=float), 0.1) + 0.001
+        return rng.choice(tried, _MINED_AMONG, p=weights / weights.sum())
 
     def _maps(self) -> dict[str, Array]:
         stored, labels = self._windows.batch(np.random.default_rng(0).choice(self._own, 8))

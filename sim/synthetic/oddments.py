@@ -56,6 +56,37 @@ def _cup(rng: Random) -> list[Part]:
     return [(g * (1 - taper * (1 - g[..., 2:] / top) * (1 - Z)), finish) for g, finish in parts]
 
 
+def _jug(rng: Random) -> list[Part]:
+    """Makes a jug, which differs from a tall mug by the spout opposite its handle."""
+    share, (radius, height) = np.linspace(0, 1, 12), rng.uniform((0.05, 0.15), (0.07, 0.23))
+    radii = radius * (
+        1 - rng.uniform(-0.15, 0.3) * (1 - share) + rng.uniform(0, 0.15) * np.sin(np.pi * share)
+    )
+    outside = revolved(np.r_[0, radii], np.r_[0, share * height])
+    inside = revolved(np.r_[radius, radii[::-1] - 0.002, 0], np.r_[1, share[::-1], 0.01] * height)
+    reach, length = rng.uniform((0.25, 0.12), (0.5, 0.4))
+    for wall in (outside, inside):
+        x, y, z = wall.transpose(2, 0, 1)
+        lip = np.exp(-((y / radius / 0.35) ** 2)) * np.clip((z / height - 1) / length + 1, 0, 1)
+        x -= radius * reach * lip * (x < 0)
+    turn = np.linspace(-np.pi / 2, np.pi / 2, 17)
+    level = np.interp(np.sin(turn), (-1, 1), rng.uniform((0.15, 0.8), (0.45, 0.95)))
+    out = np.interp(level, share, radii) + rng.uniform(0.03, 0.055) * np.cos(turn) ** rng.uniform(
+        0.25, 0.8
+    )
+    parts = [
+        outside,
+        inside,
+        tube(np.c_[out - 0.002, 0 * turn, level * height], rng.uniform(0.004, 0.009), 1.6),
+    ]
+    if rng.random() < 0.5:  # A lid, with a grip.
+        parts.append(
+            revolved(radius * np.array([1, 1, 0.9, 0]), height + np.array([0, 0.006, 0.01, 0.012]))
+        )
+        parts.append(pebble((rng.uniform(0.02, 0.08), 0.018, 0.02), 0.6, 0.6, Z * (height + 0.012)))
+    return [(grid, BODY) for grid in parts]
+
+
 def _dish(rng: Random) -> list[Part]:
     radius, depth, share = rng.uniform(0.05, 0.11), rng.uniform(0.012, 0.065), np.linspace(0, 1, 10)
     radii, heights = radius * share, depth * share ** rng.uniform(2, 5)
@@ -85,7 +116,7 @@ def _drum(rng: Random) -> list[Part]:
 def _fruit(rng: Random) -> list[Part]:
     width = rng.uniform(0.045, 0.08)
     body = pebble((width * rng.uniform(0.9, 1.4), width, width), rng.uniform(0.85, 1.3), 1)
-    body[..., 1:] *= 1 + rng.uniform(0, 9) * (rng.random() < 0.4) * body[..., :1]  # A pear.
+    body[..., 1:] *= 1 + rng.uniform(4, 16) * (rng.random() < 0.5) * body[..., :1]  # A pear.
     return [(body, BODY), (pebble((0.02, 0.004, 0.004), 1, 1, body[0, 0]), DARK)]
 
 
@@ -151,6 +182,6 @@ def _tangle(rng: Random) -> list[Part]:
 
 
 _MAKERS: list[Callable[[Random], list[Part]]] = [
-    *[_cup] * 4, *[_fruit, _pen, _block, _drum] * 2,
-    _dish, _bottle, _banana, _gadget, _tool, _utensil, _toy, _tangle,
+    *[_cup, _jug, _fruit] * 3, *[_pen, _utensil, _block, _drum] * 2,
+    _dish, _bottle, _banana, _gadget, _tool, _toy, _tangle,
 ]  # fmt: skip
