@@ -18,7 +18,7 @@ from tasks.skills.moves import Mover
 
 _LAST_SLACK = 1.3  # Times the tolerance, for a thing that has had all its tries.
 _NEARLY = 3  # Times the tolerance, within which the wrist camera decides if a thing is home.
-_TURN_IN_DOUBT = np.diag([0, 0, 0, 0, 0, np.radians(15) ** 2])
+_TURN_IN_DOUBT = np.diag([0, 0, 0, 0, 0, np.radians(12) ** 2])
 _DETOURS = 2  # Moves of a thing beyond its attempts: a parking and a regrasp.
 
 
@@ -82,8 +82,8 @@ class Tidy(Task):
                 self._seen_home.append(seen)
             return is_there
 
-        if thing.known.spec.kind and thing.pose.distance_to(move.goal) < _NEARLY * AT_HOME[0]:
-            # From the side, a shadow can turn a plain thing, and its ends may look alike.
+        if thing.known.spec.kind and is_at(thing, move.goal, _NEARLY):
+            # From the side, a shadow can turn a plain thing by that much. The wrist must decide.
             thing = replace(thing, covariance=thing.covariance + _TURN_IN_DOUBT)
             self.station.world.saw_again(move.thing, thing)
         self._mover.fetch(replace(move, thing=thing), is_needless)
@@ -121,7 +121,10 @@ class Tidy(Task):
         camera finds it. The two are about as sure, and another move would add as much error."""
         for seen in self.station.objects:
             if look.is_same(seen, placed, _NEARLY * AT_HOME[0]):
-                both = replace(placed, pose=placed.pose.nudged(placed.pose.step_to(seen.pose) / 2))
+                step = placed.pose.step_to(seen.pose)
+                # Its ends may look alike. Then the clearer of the two views tells which is which.
+                step[3:] *= abs(step[5]) < np.pi / 2 or seen.score > self.move.thing.score
+                both = replace(placed, pose=placed.pose.nudged(step / 2))
                 if is_at(both, self.move.goal):
                     self.station.world.saw_again(seen, both := replace(both, time=seen.time))
                     self._seen_home.append(both)

@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
-from grasp_app.geometry import Pose, Y
+from grasp_app.geometry import Pose, Y, Z
 from grasp_app.objects.catalogue import UP
 from grasp_app.perception import shape
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
@@ -37,6 +37,7 @@ _SAME_OUTLINE = 0.65  # The share of pixels along a measured outline that agree.
 _NEAREST = 0.05  # m from a camera, nearer than which nothing is in focus.
 UNSURE_TURN = np.radians(12)
 """With an error of more radians than this, the refiner may not reach the true turn."""
+_LOST_TURN = np.radians(22)  # With more, not even a narrow fan of turns is sure to.
 # The turns that are tried about a good guess, and with none, each within the refiner's reach.
 _NARROW_FAN, _FAN = np.radians([0, -12, 12]), np.radians(np.arange(0, 360, 24))
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
@@ -106,9 +107,11 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     """
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
     if is_unsure := target.turn_error > UNSURE_TURN:  # From above, its direction is plain.
-        # A handle is so little of an outline that the networks tell it far better.
-        seen, middle = _detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
-        angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
+        angles, middle = _NARROW_FAN, Pose.at(pivot(target.known))
+        if target.turn_error > _LOST_TURN:
+            # A handle is so little of an outline that the networks find it far more surely.
+            seen = _detect_from_wrist(station, arm, target)
+            angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
         turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
         guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
     return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
@@ -160,7 +163,13 @@ def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | N
     a mouse or a stapler of another size, or an added object with a blurred print."""
     is_rough = target.known.spec.kind or target.known.folder
     seen = _detect_from_wrist(station, arm, target) if is_rough else None
-    return seen if seen and seen.pose.angle_to(target.pose) < 2 * UNSURE_TURN else None
+    if not seen or seen.pose.angle_to(target.pose) > 2 * UNSURE_TURN:
+        return None
+    if not target.known.spec.kind:
+        return seen
+    # From above, its height is a guess. The side view's stands.
+    level = seen.pose.shifted(Z * (target.pose.position[2] - seen.pose.position[2]))
+    return replace(seen, known=target.known, pose=level)
 
 
 def shift(before: Estimate, after: Estimate) -> float:
