@@ -16,7 +16,7 @@ from grasp_app.world.state import Hold
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
 from tasks.skills import look, pick, place, things
-from tasks.skills.goals import free_of_others, free_spots
+from tasks.skills.goals import GoalUnseenError, free_of_others, free_spots
 from tasks.skills.moves import MAX_MOVES, Mover
 
 _MAX_REPLANS = 5  # For an object that someone keeps moving. They do not count as attempts.
@@ -168,6 +168,7 @@ class PickPlace(Task):
         else:
             pick.clear_off(self.station, *self._arm_and_grasp)
         is_blocked = failure.reason is Reason.GOAL_BLOCKED and not self._first_move
+        is_blocked &= not isinstance(failure, GoalUnseenError)
         if is_blocked or len(self.failures) >= self.station.settings.tasks.attempts:
             return self._give_up(failure)
         return "look"

@@ -69,10 +69,11 @@ class FittingGrasps:
             )
         advice = " Move the fingers to other slots, and set `robot.fingers`."
         advice *= any(arm.gripper.spec.slot_pitch for arm in fitting.arms)
+        span = " to ".join(dict.fromkeys(f"{pick(widths):.0f}" for pick in (min, max)))
         raise FingersError(
             Reason.NO_GRASP,
-            f"No hand's fingers fit the {target.name}, which is {min(widths):.0f} mm wide at its "
-            f"narrowest grasp.{advice}",
+            f"No hand's fingers fit the {target.name}, which is {span} mm wide where it can be "
+            f"grasped.{advice}",
         )
 
     def merits(self, target: Estimate, best_approach: Array = -Z, lever_cost: float = 12) -> Array:

@@ -1,6 +1,7 @@
 """Plans single moves among objects that are imagined, for a search over several moves."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
+from grasp_app.grasping.pivots import Pivot, plan_pivot
 from grasp_app.grasping.pushes import plan_push
 from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.grasping.transfers import FIRST_THAT_WORKS, Runner, Transfer, plan_transfer
@@ -45,6 +47,13 @@ class Arms:
             thing, goals, self._among(others), self._world.low_space, run=self._run,
             source=self._source, effort=FIRST_THAT_WORKS, missed=self._world.missed,
         )  # fmt: skip
+
+    def pivot(
+        self, laying: Transfer, lying: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
+    ) -> Pivot:
+        """Plans how the hand that has laid a can down swings about it, and takes it to a goal."""
+        scene = next(each for each in self._among(others) if each.arm is laying.candidate.arm)
+        return self._run(partial(plan_pivot, laying, lying, goals, scene, self._world.low_space))
 
     def push(
         self, thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool]

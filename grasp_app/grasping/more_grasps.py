@@ -21,7 +21,7 @@ from grasp_app.settings.robot import HandSettings
 _SLANTS = np.radians(np.arange(0, 360, 22.5))
 _SET_BACK = (0.0, 0.018)  # m from the middle to the pads, in case they would meet the table.
 _SHALLOW = 0.016  # m of the object that the fingertips pass, in a shallow grasp.
-_FROM_END = 0.014  # m from the object's end to the middle of the pads.
+_FROM_END = np.array([0.014, 0.007])  # m from the object's end to the middle of the pads.
 _SAME_AXIS = np.cos(np.radians(10))
 _NARROWER, _WIDER = 0.004, 0.015
 """Metres by which a grasp's width may differ from that of the object's own. A narrower one is on a
@@ -55,5 +55,5 @@ def _poses(closing: Array, points: Array, gripper: Gripper) -> Iterator[tuple[st
     for pose in turned[:: len(turned) // 4]:
         local = pose.inverse().apply(points)
         low, high = local.min(axis=0), local.max(axis=0)
-        for along in (0, low[0] + _FROM_END, high[0] - _FROM_END):
+        for along in (0, *(low[0] + _FROM_END), *(high[0] - _FROM_END)):
             yield "shallow", pose @ Pose.at(X * along + Z * (low[2] + _SHALLOW))

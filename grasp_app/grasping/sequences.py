@@ -14,13 +14,14 @@ import numpy as np
 
 from grasp_app.boxes import Box, bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Pose, Z, rotation_about
 from grasp_app.grasping.candidates import FingersError
 from grasp_app.grasping.goals import lying_on
 from grasp_app.grasping.imagined import Arms
+from grasp_app.grasping.pivots import Pivot
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.spots import ROOM, Table
-from grasp_app.grasping.support import can_roll
+from grasp_app.grasping.support import can_roll, is_round
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
@@ -30,7 +31,7 @@ HAND_ROOM = 0.06
 """A thing is parked so many metres further than usual from the object and its goal."""
 _NEIGHBOURHOOD = 0.2  # m from an object or its goal, within which another may be in the hand's way.
 _ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
-_SPOTS, _SPOT_BATCHES = 8, 3  # Poses that are offered to the planner at once, and how often.
+_SPOTS, _SPOT_BATCHES = 8, 4  # Poses that are offered to the planner at once, and how often.
 _MAX_REGRASPS, _STOPS = 2, 3  # Set-downs on the way at most, and yaws that are tried on each side.
 _STOP_YAWS = np.radians([0, 90, -90, 180, 45, -135, -45, 135])
 _SAME_SIDE = np.cos(np.radians(30))
@@ -51,10 +52,12 @@ class Move:
     """This is "home" for the move to its goal."""
     alternatives: Sequence[Pose] = ()
     """These poses would do as well as the planned one."""
+    pivot: Pivot | None = None
+    """The hand does not leave at the end of `transfer`, but swings about the object and goes on."""
 
     @property
     def goal(self) -> Pose:
-        return self.transfer.goal or self.thing.pose
+        return (self.pivot.onward if self.pivot else self.transfer).goal or self.thing.pose
 
     @property
     def result(self) -> Estimate:
@@ -101,6 +104,8 @@ class MovePlanner:
             if error.reason not in _ADVICE:
                 raise
             failure = error
+        if moves := self._turning_over(thing, goals, others):
+            return moves
         places = [thing.box, *(replace(thing.box, pose=goal) for goal in goals[:1])]
         near = [
             other
@@ -191,6 +196,36 @@ class MovePlanner:
                 return [move, *rest]
         return None
 
+    def _turning_over(
+        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
+    ) -> list[Move] | None:
+        """Turns a standing can on to its other end, by way of a pivot."""
+        if not (
+            goals
+            and is_round(thing)
+            and thing.pose.rotation[2] @ goals[0].rotation[2] < -_SAME_SIDE
+        ):
+            return None
+        taken = [other.box.grown(_ELBOW_ROOM) for other in others]
+        for yaw in _STOP_YAWS:
+            # It is tipped along a line, and ends about where it lay.
+            tipped = Pose.at((0, 0, 0), rotation_about(Z * yaw)[1] * np.pi / 2)
+            lying, over = (replace(thing, pose=t @ thing.pose) for t in (tipped, tipped @ tipped))
+            stop, end = (
+                list(
+                    islice(
+                        self.table.spots(each, [heading(each.pose)], self.table.middle, taken), 2
+                    )
+                )
+                for each in (lying, over)
+            )
+            with unless_impossible():
+                for move in self._each_reached(thing, stop, others):
+                    pivot = self._arms.pivot(move.transfer, move.result, end, others)
+                    move = replace(move, pivot=pivot)
+                    return [move, self.straight(move.result, goals, others)]
+        return None
+
     def _each_reached(
         self, thing: Estimate, stops: Sequence[Pose], others: Sequence[Estimate]
     ) -> Iterator[Move]:
@@ -226,24 +261,20 @@ class MovePlanner:
         """Parks as few of the `near` objects as it takes, and then moves the object itself."""
 
         @cache
-        def freeing(one: Estimate, gone: frozenset[Estimate]) -> list[Move] | None:
-            """Gives the push that frees one of them, or no move if it is free already."""
-            rest, own_goals = (
-                _without([thing, *others], [one, *gone]),
-                goals if one is thing else (),
-            )
+        def freeing(one: Estimate, gone: frozenset[Estimate]) -> Move | None:
+            """Gives a move that takes one of them away, or else a push that frees it."""
+            rest = _without([thing, *others], [one, *gone])
+            own_goals = goals if one is thing else ()
             try:
-                self.straight(one, own_goals, rest)
+                return self.straight(one, own_goals, rest)
             except TaskError as error:
                 if error.reason not in IMPOSSIBLE:
                     raise
                 self._last_refusals[one] = error
-            else:
-                return []
             with unless_impossible():
                 if may_push and not any(bears(one.box, other.box) for other in rest):
                     push = self._arms.push(one, rest, lambda slid: self._can(slid, own_goals, rest))
-                    return [Move(one, push, "push")]
+                    return Move(one, push, "push")
             return None
 
         movable = _without(near, self._pinned)
@@ -251,19 +282,32 @@ class MovePlanner:
         order = _order_of_removal(thing, movable, lambda *what: freeing(*what) is not None)
         if order is None:
             return None
-        places = [thing.pose, *goals[:1]]
-        keep_clear = [replace(thing.box, pose=pose).grown(HAND_ROOM) for pose in places]
-        keep_clear += [other.box for other in order]  # They are to go back there.
-        steps, things = list[Move](), [thing, *others]
-        with unless_impossible():
-            for number, one in enumerate(order):
-                pushes = freeing(one, frozenset(order[:number])) or []
-                things, loose = _without(things, [one]), pushes[0].result if pushes else one
-                if one is thing:
-                    return [*steps, *pushes, self.straight(loose, goals, things)]
-                steps += [*pushes, self._park(loose, things, keep_clear)]
-                things.append(steps[-1].result)
+        ways = [way for n, one in enumerate(order) if (way := freeing(one, frozenset(order[:n])))]
+        for room in (HAND_ROOM, 0):  # A small table may not have the room.
+            with unless_impossible():
+                return self._parked(ways, goals, others, room)
         return None
+
+    def _parked(
+        self, ways: Sequence[Move], goals: Sequence[Pose], others: Sequence[Estimate], room: float
+    ) -> list[Move]:
+        """Parks some objects in turn, and then moves the last one to a goal. Each has a way to be
+        taken or pushed free. Nothing is parked in those, nor within `room` of the last."""
+        thing = ways[-1].thing
+        places = [thing.box, *(replace(thing.box, pose=goal) for goal in goals[:1])]
+        keep_clear = [box.grown(room) for box in places]
+        keep_clear += [way.thing.box for way in ways]  # They are to go back there.
+        keep_clear += [box for way in ways for box in way.transfer.hand_space]
+        steps, things = list[Move](), [thing, *others]
+        for way in ways:
+            pushes = [way] * (way.purpose == "push")
+            things, loose = _without(things, [way.thing]), way.result if pushes else way.thing
+            if way.thing is thing:
+                steps += [*pushes, self.straight(loose, goals, things)]
+            else:
+                steps += [*pushes, self._park(loose, things, keep_clear)]
+            things.append(steps[-1].result)
+        return steps
 
     def _park(self, thing: Estimate, others: Sequence[Estimate], keep_clear: Sequence[Box]) -> Move:
         for spots in self.parking_spots(thing, others, keep_clear):

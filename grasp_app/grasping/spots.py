@@ -19,7 +19,7 @@ from grasp_app.world.workcell import bin_interior, fixed_obstacles
 
 ROOM = 0.03
 """The fingers need this many metres beside an object."""
-_BEYOND = (0.01, 0.1), (0.16, 0.16)  # m before and behind the grasping space, and to either side.
+_BEYOND = (0.01, 0.1), (0.28, 0.28)  # m before and behind the grasping space, and to either side.
 _PITCH = 0.04  # m between the spots.
 _MIN_IN_VIEW = 0.6  # The share of an object that the detector needs to see.
 
@@ -73,7 +73,7 @@ class Table:
         camera, floor = self.base_from_camera.inverse(), self.base_from_table
         bins = [bin_interior(name, self.workcell, floor) for name in self.workcell.bins]
         solids = [*taken, *self.fixed[1:], *bins, *self.unknown_things]
-        screens = [box.moved(camera) for box in taken]
+        screens = [box.moved(camera) for box in taken if box.name]  # The rest are only reserved.
         turned = [on_table(OnTable(0, 0, yaw), thing.known, thing.pose, Pose()) for yaw in yaws]
         doubtful = []
         for (x, y), pose in product(places, turned):
@@ -84,9 +84,9 @@ class Table:
             if any(box.gap_to(other) < ROOM for other in solids):
                 continue
             points = (camera @ pose).apply(thing.known.mesh.rough_hull)
-            if not self.lens.sees(points).all():
-                continue
-            is_plain = unhidden(screens, points).mean() > _MIN_IN_VIEW
+            is_plain = (
+                self.lens.sees(points).all() and unhidden(screens, points).mean() > _MIN_IN_VIEW
+            )
             if is_plain and all(box.gap_to(other) > ROOM for other in self.unknown):
                 yield pose
             else:

@@ -30,6 +30,7 @@ _BATCH = 3  # Grasps that are checked in one step of a search, which then takes 
 _AMPLE_PLAY = 0.2  # rad from a joint's limit.
 _IN_HAND = 0.0015  # m by which a placement shifts, once the object has been seen in the hand.
 _TIGHT_COST = 2.0  # Of a placement with less room than that, since it may have to be given up.
+_BELOW = 0.1  # m under the fingertips, to which a thing that would be in the hand's way reaches.
 _GOALS_TRIED = 8  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
@@ -65,6 +66,15 @@ class Transfer:
     @property
     def approaches(self) -> list[ApproachPlan]:
         return [approach for approach in (self.pick, self.place) if approach]
+
+    @property
+    def hand_space(self) -> list[Box]:
+        """These boxes cover the hand and the wrist at each end, and the space under them."""
+        boxes = (box for each in self.approaches for box in each.sweeps[0][0].hand_boxes(each.at))
+        floor = min(each.tool.position[2] for each in self.approaches) - _BELOW
+        return [
+            Box.around("", np.vstack([b.corners, (*b.pose.position[:2], floor)])) for b in boxes
+        ]
 
     @property
     def is_tight(self) -> bool:

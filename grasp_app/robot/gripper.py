@@ -20,7 +20,8 @@ PAD_OVERHANG = 0.0035
 """The pads reach this many metres beyond the tool frame."""
 MIN_SQUEEZE = 0.003  # m that the fingers must be able to close beyond an object's width.
 MIN_CLEARANCE = 0.004  # m beside each open finger: about the error of a pose seen from the wrist.
-_SNUG_CLEARANCE = 0.006  # m beside each finger, where neighbours leave no room to open fully.
+_GAP_STEP = 0.002  # m between the openings that are used. Each costs the planner a scene.
+_SNUG_CLEARANCE = 0.005  # m beside each finger, where neighbours leave no room to open fully.
 _SLOTS = ((1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4), (4, 4))  # One way to get each opening.
 
 
@@ -126,9 +127,11 @@ class Grasp:
         return (gripper.gap(self.opening) - self.passage) / 2
 
     def least_opening(self, gripper: Gripper) -> float:
-        """Gives the opening, in tenths, that leaves just enough room beside the object."""
+        """Gives the opening that leaves just enough room beside the object."""
         gap = self.passage + 2 * _SNUG_CLEARANCE - gripper.closed_gap
-        return min(math.ceil(10 * gap / (gripper.open_gap - gripper.closed_gap)) / 10, 1.0)
+        return min(
+            math.ceil(gap / _GAP_STEP) * _GAP_STEP / (gripper.open_gap - gripper.closed_gap), 1.0
+        )
 
     def snug(self, gripper: Gripper) -> Grasp:
         """Gives the grasp with its least opening. That always does for letting go, since closing

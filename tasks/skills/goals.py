@@ -19,6 +19,10 @@ _FREE_SPOT = 0.035  # m around a spot that the robot chooses itself: room for th
 _MIN_TRIP = 0.12  # m, so that a move with no goal is plain to see.
 
 
+class GoalUnseenError(TaskError):
+    """The cameras do not show a goal to be free. With an empty hand, they may."""
+
+
 def goal_poses(station: Station, target: Estimate, goal: Goal) -> list[Pose]:
     """Gives the object's poses that would each fulfil a goal."""
     others = [other for other in station.objects if other is not target]
@@ -43,7 +47,7 @@ def seen_free(station: Station, target: Estimate, poses: Sequence[Pose]) -> list
     }
     if free := [pose for pose, blocker in blockers.items() if not blocker]:
         return free
-    raise TaskError(
+    raise GoalUnseenError(
         Reason.GOAL_BLOCKED, "Something stands at the goal, or hides it from all sides."
     )
 

@@ -14,7 +14,7 @@ from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import Table
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
-from tasks.skills import look, pick, place, push
+from tasks.skills import look, pick, place, push, space
 from tasks.station import Station
 
 MAX_MOVES = 10
@@ -122,6 +122,8 @@ class Mover:
                 self._note_move(move.thing, slid, is_aside=True)
                 return slid
             sure = move.transfer if move is self._made_sure else None
+            if move.pivot:  # No other grasp would do.
+                sure = space.make_sure_of(station, move.transfer, move.pivot.onward)
             self._transfer = sure or pick.plan(station, move.thing, self._goals)
         except TaskError as error:
             if error.reason in IMPOSSIBLE:
@@ -138,6 +140,10 @@ class Mover:
         move, transfer = self.move, self._transfer
         assert transfer and transfer.place and transfer.goal
         try:
+            if move.pivot:
+                place.pivot(self._station, transfer.goal, transfer.place.at, move.pivot)
+                self._transfer = transfer = move.pivot.onward
+                assert transfer.place and transfer.goal
             goals = [transfer.goal, *self._goals]
             placed = place.put_down(self._station, goals, transfer.place.at, tolerance)
         except TaskError as error:

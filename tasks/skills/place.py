@@ -8,11 +8,13 @@ from itertools import product
 
 import numpy as np
 
-from grasp_app.boxes import UNKNOWN, UNSEEN, bears
+from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose
+from grasp_app.grasping import approaches
 from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.goals import Goal, Into, OnSurface, Onto
+from grasp_app.grasping.pivots import Pivot
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.support import can_roll
 from grasp_app.grasping.transfers import approach_goal
@@ -82,6 +84,20 @@ def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
         put_down(station, spots, None, None)
 
 
+def pivot(station: Station, lying: Pose, near: Array, plan: Pivot) -> None:
+    """Lays the held object down, swings the hand about it to another grasp, and lifts it again.
+    The fingers stay just beside it throughout, so that it cannot roll away."""
+    arm, goal = station.held.arm, carry(station, station.held, [lying], near)
+    lower(station, station.held, goal)
+    placed = release(station, station.held, goal)
+    scene, speed = station.scene(arm, touching=placed), station.settings.motion.approach_speed
+    corners = [placed.pose @ pose for pose in plan.swing]
+    paths = approaches.lines(arm.kinematics, station.controller.joints(arm), corners)
+    station.controller.follow(scene, [(path, speed) for path in paths])
+    pick.close(station, arm, plan.onward.candidate.grasp, placed)
+    pick.lift(station, station.held, goal)
+
+
 def tolerance_of(goal: Goal | None) -> Tolerance:
     """Gives how close an object must end to a goal of this kind."""
     if isinstance(goal, Into | OnSurface):
@@ -115,13 +131,10 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
     if support and look.check_on(station, support, support)[1]:
         raise TaskError(Reason.TARGET_LOST, f"The {support.name} has been moved.")
     _forget_goal(station, hold, goal, _LATELY_SEEN)
+    low_space = station.world.low_space_between(goal.position, goal.position)
     space.look_around(station, ["waist", hold.arm.name])
-    if any(box.gap_to(there) < 0 for box in station.world.unknown) and not station.is_high(
-        hold.arm
-    ):
-        # So low, the load and its shadow can hide the goal.
-        lines.go_up(station, station.scene(hold.arm), station.world.low_space)
-        space.look_around(station, ["waist", hold.arm.name])
+    if any(box.gap_to(there) < 0 for box in station.world.unknown):
+        _look_from_aside(station, hold, goal, low_space)
     seen_free(station, hold.in_tool, [goal])
     scene = replace(station.scene(hold.arm), resting_at=(goal,))
     tool = goal @ hold.in_tool.pose.inverse()
@@ -190,6 +203,17 @@ def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array
     low_space = lines.low_space_to(station, hold.arm, approach.at)
     lines.cross(station, hold.arm, approach.over(low_space, is_loaded=True), low_space)
     return goal
+
+
+def _look_from_aside(station: Station, hold: Hold, goal: Pose, low_space: Box) -> None:
+    """Takes the load away, looks again, and comes back. It may itself have hidden the goal, or cast
+    a shadow there that looked like a thing."""
+    over_goal = station.controller.joints(hold.arm)
+    with station.off_the_clock():
+        lines.cross(station, hold.arm, hold.arm.ready)
+        space.look_around(station, ["waist"])
+        seen_free(station, hold.in_tool, [goal])
+        lines.cross(station, hold.arm, over_goal, low_space)
 
 
 def _leave(station: Station, goal: Pose, tolerance: Tolerance | None) -> Estimate:

@@ -30,11 +30,7 @@ def slide(station: Station, thing: Estimate, plan: Transfer) -> Estimate:
     controller, arm = station.controller, plan.candidate.arm
     step, speed = plan.goal.position - thing.pose.position, station.settings.motion.approach_speed
     way = unit(step)
-
-    def refuse(_: object) -> Transfer:
-        raise TaskError(Reason.NO_PLAN, f"The way to push the {thing.name} is not seen to be free.")
-
-    space.until_free(station, arm, plan, lambda each: each.approaches, refuse)
+    space.make_sure_of(station, plan)
     space.park_others(station, arm)
     station.executor.set_gripper(arm.name, 0.0)
     lines.cross(station, arm, plan.pick.empty_above)

@@ -15,6 +15,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
 from grasp_app.grasping.approaches import ApproachPlan
+from grasp_app.grasping.transfers import Transfer
 from grasp_app.grasping.viewpoints import WristCamera, best_view, view_from
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.free_space import Silhouettes, is_too_dark
@@ -128,6 +129,17 @@ def until_free(
                 at_a_thing(looker)
             park_others(station, arm)
     return hoped
+
+
+def make_sure_of(station: Station, first: Transfer, *later: Transfer) -> Transfer:
+    """Gives a plan once its ways, and those of any later ones, have been seen to be free. Raises
+    TaskError if they cannot be."""
+
+    def refuse(_: object) -> Transfer:
+        raise TaskError(Reason.NO_PLAN, "The way there is not seen to be free.")
+
+    approaches = [approach for each in (first, *later) for approach in each.approaches]
+    return until_free(station, first.candidate.arm, first, lambda _: approaches, refuse)
 
 
 def _shows_a_thing_in(station: Station, ways: Sequence[Array]) -> bool:

@@ -7,6 +7,7 @@ import grasp_app
 from grasp_app.files.documents import write_yaml
 from grasp_app.geometry import Pose
 from grasp_app.objects.catalogue import UP
+from sim.hard_tables import lying
 from tests.support import long
 
 pytestmark = pytest.mark.slow
@@ -46,6 +47,16 @@ def test_a_dry_run_in_a_crowd_moves_nothing(run_on):
 def test_a_lying_can_ends_standing(run_on):
     result = run_on(
         [{"name": "soup", "xy": [0.65, -0.12], "lying": True}], *PICK, "soup", "--upright"
+    )
+    assert result["success"], result["message"]
+    assert (poses(result)[0].rotation @ UP)[2] > 0.99
+
+
+@pytest.mark.long
+def test_an_upturned_can_ends_standing(run_on, settings):
+    (can,) = lying("soup", "top", settings, np.random.default_rng(1)).objects
+    result = run_on(
+        [can.model_dump(mode="json", exclude_defaults=True)], *PICK, "soup", "--upright"
     )
     assert result["success"], result["message"]
     assert (poses(result)[0].rotation @ UP)[2] > 0.99

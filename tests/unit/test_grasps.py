@@ -6,6 +6,8 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose
 from grasp_app.grasping.candidates import candidates
 from grasp_app.grasping.fingers import best_adjustment
+from grasp_app.grasping.goals import DOWN, OnTable, lying_on
+from grasp_app.grasping.placements import on_table
 from grasp_app.grasping.templates import grasps_of
 from grasp_app.grasping.transfers import plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
@@ -14,6 +16,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Gripper
 from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import load_settings
+from grasp_app.world.state import Miss
 from grasp_app.world.workcell import fixed_obstacles, over_table
 
 HAND = load_settings().robot.arms["left"].hand
@@ -30,15 +33,14 @@ def standing(name, x, y, covariance=None):
     )
 
 
-def plan(settings, target, obstacles=(), report=lambda candidate, why: None):
+def plan(settings, target, obstacles=(), report=lambda candidate, why: None, goals=(), missed=()):
     boxes = [*fixed_obstacles(settings.workcell, TABLE), *obstacles]
     scenes = [
         PlanningScene(arm, settings.motion, boxes)
         for arm in robot_model(settings.robot).arms.values()
     ]
-    return plan_transfer(
-        target, [], scenes, over_table("low", settings.workcell, TABLE, 0.24), report
-    )
+    low_space = over_table("low", settings.workcell, TABLE, 0.24)
+    return plan_transfer(target, goals, scenes, low_space, report, missed=missed)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_no_open_finger_enters_the_mesh(known):
     fitting = [grasp for grasp in grasps_of(known, HAND) if grasp.fits(gripper)]
     assert len(fitting) >= 10
     for grasp in fitting[::7]:
-        for box in gripper.finger_boxes(1.0):
+        for box in gripper.finger_boxes(grasp.opening):
             inside = (
                 np.abs((grasp.object_from_tool @ box.pose).inverse().apply(known.mesh.vertices))
                 < box.size / 2
@@ -95,6 +97,34 @@ def test_a_can_is_reachable_nearby_and_far_off_each_candidate_says_why_not(setti
         )
     assert failure.value.reason is Reason.UNREACHABLE
     assert set(reasons) == {"it is out of reach"}
+
+
+def test_a_mug_that_is_too_wide_is_taken_by_its_rim_with_one_finger_inside():
+    mug = standing("mug", 0.6, 0)
+    transfer = plan(load_settings(robot="panda"), mug)
+    grasp, gripper = transfer.candidate.grasp, transfer.candidate.arm.gripper
+    pads = [grasp.object_from_tool @ frame for frame in gripper.finger_frames(grasp.opening)]
+    inner, outer = sorted(np.hypot(pad.position[0] + 0.017, pad.position[2]) for pad in pads)
+    assert grasp.name == "rim" and inner < 0.03 and outer > 0.05
+
+
+def test_the_fingers_squeeze_harder_for_what_they_will_tip_over(settings):
+    sugar = standing("sugar", 0.62, 0.1)
+    lying = on_table(OnTable(0.62, 0.1), sugar.known, lying_on(DOWN["left"]), TABLE)
+    level, tipped = (plan(settings, sugar, goals=[goal]) for goal in (sugar.pose, lying))
+    assert level.candidate.grasp.squeeze == 1 < tipped.candidate.grasp.squeeze
+
+
+def test_a_grasp_whose_motion_was_refused_is_not_planned_again(settings):
+    sugar, refused = standing("sugar", 0.62, 0.1), []
+    for _ in range(12):
+        transfer = plan(settings, sugar, missed=refused)
+        tool = transfer.pick.tool
+        assert all(
+            tool.distance_to(old.base_from_tool) > 0.005 or tool.angle_to(old.base_from_tool) > 0.2
+            for old in refused
+        )
+        refused.append(Miss(transfer.candidate.arm, tool, was_refused=True))
 
 
 def test_the_fingers_go_where_there_is_room(settings):

@@ -44,13 +44,19 @@ def test_a_box_is_measured_without_the_roof_of_its_visual_hull(rng):
     box = block(*rng.uniform(-0.03, 0.03, 2), size, rng.uniform(0, np.pi))
     thing = measured([box, block(0.02, 0.17, (0.05, 0.05, 0.05))])
     width, height, length = thing.known.size
-    assert [*sorted([width, length]), height] == pytest.approx(size, abs=0.008)
-    assert thing.pose.distance_to(box.pose) < 0.005
+    assert [*sorted([width, length]), height] == pytest.approx(size, abs=0.003)
+    assert thing.pose.distance_to(box.pose) < 0.002
 
     arms = robot_model(load_settings(robot="panda").robot).arms.values()
     best = candidates(thing, arms)[0].grasp
     closing = (thing.pose @ best.object_from_tool).rotation[:, 1]
     assert abs(closing @ box.pose.rotation[:, 0]) > np.cos(np.radians(8))
+
+
+def test_a_thing_with_a_handle_is_not_taken_for_a_prism():
+    body, handle = block(0, 0, (0.06, 0.06, 0.08)), block(0, 0.045, (0.012, 0.03, 0.06))
+    corners = measured([body, handle]).box.corners
+    assert corners[:, 1].max() > 0.05 and corners[:, 1].min() < -0.027
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,9 @@ class AnyWay:
                 return Transfer(None, None, goal if goals else None)
         raise failure
 
+    def pivot(self, laying, lying, goals, others):
+        raise TaskError(Reason.NO_PLAN, "no pivot")
+
     def push(self, thing, others, is_enough):
         raise TaskError(Reason.NO_PLAN, "no push")
 
@@ -62,6 +65,15 @@ def test_a_ring_of_three_takes_one_parking_and_what_is_home_stays(settings):
     )
     assert [purpose for _, purpose in moves] == ["park", "home", "home", "home"]
     assert "soup" not in dict(moves) and not end.astray
+
+
+def test_only_a_thing_in_a_ring_is_parked_and_not_those_that_queue_behind_it(settings):
+    far, beside_a = (0.82, 0.3), (0.6, -0.26)
+    start = [("mug", (0.5, 0.35), 0), ("mouse", far, 0), ("stapler", A, 0), ("soup", B, 0)]
+    wanted = [("mug", far, 0), ("mouse", beside_a, 90), ("stapler", B, 0), ("soup", A, 0)]
+    moves, end = plan(settings, start, wanted)
+    assert [name for name, purpose in moves if purpose == "park"] in (["stapler"], ["soup"])
+    assert not end.astray
 
 
 def test_a_stranger_on_a_home_is_parked_and_copies_take_their_nearest_homes(settings):

@@ -97,6 +97,12 @@ def test_the_fingers_open_only_part_way_between_close_neighbours():
     assert grasp.passage + 0.011 < gripper.gap(grasp.opening) < gripper.open_gap - 0.015
 
 
+def test_an_upturned_can_is_turned_over_without_being_left_on_its_side(settings):
+    scene = hard_tables.lying("soup", "top", settings, np.random.default_rng(1))
+    moves = planned(settings, scene, OnTable(0.58, 0.17, rests_on="bottom"))
+    assert moves[0].pivot and all((move.goal.rotation @ UP)[2] > 0.99 for move in moves)
+
+
 def test_cans_that_stand_face_to_face_are_pushed_apart_low_down(settings):
     pair = scene_of(*({"name": "meat", "xy": [x, 0.05]} for x in (0.62, 0.678)))
     push, home = planned(settings, pair, GOAL)

@@ -7,9 +7,9 @@ from hypothesis import given
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Pose, Z
+from grasp_app.geometry import Pose, Z, random_rotation
 from grasp_app.motion.planner import BuiltInPlanner, straight_path
-from grasp_app.motion.planning_scene import densified
+from grasp_app.motion.planning_scene import PlanningScene, densified
 from grasp_app.motion.timing import Limits, time_corners, time_curve
 from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import load_settings
@@ -82,6 +82,33 @@ def test_a_plan_repeats_and_its_timing_keeps_it_free(controller):
     assert len(path) > 2 and np.allclose(trajectory[[0, -1]], [start, goal])
     assert scene.is_free(trajectory)
     assert np.array_equal(path, BuiltInPlanner().plan(scene, start, goal))
+
+
+def test_a_rounded_corner_saves_time_and_keeps_to_the_limits(controller):
+    scene = controller.scene(controller.arms["left"])
+    path = np.array([LEFT.ready, joints_at(0.7, 0.3, 0.2), joints_at(0.62, 0, 0.1)])
+    limits = Limits.of(LEFT.kinematics, scene.settings)
+    stopping = sum(len(time_curve(LEFT.kinematics, path[n : n + 2], limits)) for n in (0, 1))
+    trajectory = time_corners(scene, path, limits)
+    assert len(trajectory) < stopping - 10 and np.allclose(trajectory[[0, -1]], path[[0, -1]])
+    assert np.abs(np.diff(trajectory, 2, axis=0)).max() <= 2.5 * 0.01**2
+    steps = np.diff(LEFT.kinematics.tips(trajectory)[:, :, 3], axis=0)
+    assert np.linalg.norm(steps, axis=1).max() <= 0.5 * 0.01
+
+
+@given(generators)
+def test_a_sweep_that_skips_poses_finds_what_checking_each_one_finds(rng):
+    boxes = [
+        Box("box", Pose(random_rotation(rng), rng.uniform((0.3, 0, -0.1), (0.9, 0.7, 0.6))), size)
+        for size in rng.uniform(0.005, 0.1, (12, 3))
+    ]
+    scene = PlanningScene(LEFT, load_settings().motion, boxes)
+    path = densified(LEFT.ready + rng.uniform(-0.7, 0.7, (2, 7)), 0.02)
+    each = np.array([scene.spare(joints, 0.0).min() for joints in path])
+    # The gaps are lower bounds, which may dip a little while the true distance does not.
+    assert scene.spare(path, 0.0).min() == pytest.approx(each.min(), abs=0.001)
+    first, surely = scene.first_too_near(path), np.flatnonzero(each < -0.001)
+    assert (first is None or each[first] < 0) and (not len(surely) or first <= surely[0])
 
 
 def test_a_can_estimated_inside_the_table_lifts_but_fingers_may_not_enter_it(controller):

@@ -55,6 +55,16 @@ def test_an_unforeseen_collision_stops_the_arm(simulation, setup, calibration):
     assert np.linalg.norm(simulation.state("left").force) < 30
 
 
+def test_after_a_slow_touch_the_arm_does_not_go_on_pressing(simulation, setup, calibration):
+    controller = unseeing_controller(simulation, setup, calibration, table_error=-0.3)
+    arm, floor = controller.arms["left"], setup.rig.base_from_table.apply((0.6, 0.2, 0))
+    tool = Pose.at(floor + 0.02 * Z, (0, np.pi, 0))
+    controller.travel(scene := controller.scene(arm), arm.kinematics.inverse(tool, arm.ready))
+    for _ in range(4):
+        assert controller.straight(scene, tool.shifted(-0.04 * Z), 0.012, lambda _, f: f[2] > 5)
+        assert np.linalg.norm(simulation.arms["left"].true_force) < 5
+
+
 def servo_for(controller, scene, goal, ticks):
     servo, sent = Servo(controller.executor, scene.arm), []
     for _ in range(ticks):
