@@ -71,7 +71,7 @@ class Transfer:
     def hand_space(self) -> list[Box]:
         """These boxes cover the hand and the wrist at each end, and the space under them."""
         boxes = (box for each in self.approaches for box in each.sweeps[0][0].hand_boxes(each.at))
-        floor = min(each.tool.position[2] for each in self.approaches) - _BELOW
+        floor = min((each.tool.position[2] for each in self.approaches), default=0) - _BELOW
         return [
             Box.around("", np.vstack([b.corners, (*b.pose.position[:2], floor)])) for b in boxes
         ]

@@ -46,8 +46,8 @@ MISSES = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
 _SLANTED = -np.cos(np.radians(28))  # The z of an approach that looks past its object from above.
 _BUMP = 12.0  # N: a fingertip has landed on the object. The force drifts by half of that.
 _LEEWAY = 0.005  # m by which a grasp may slide along the object, or be shallower.
-_SURELY_PASSES = 0.007  # m beside each finger: more than any measured width has been short by.
-_EDGE = 0.008  # m by which a measured thing's top may be higher or lower.
+_SURELY_PASSES = 0.0065  # m beside each finger: the error of a pose, and of a measured width.
+_EDGE = 0.008  # m by which an object's top may be higher or lower.
 _ARM_ERROR = 0.005  # m by which the wrist camera may put an object off the surface under it.
 _AROUND_OBJECT = 0.02  # m from an object, within which the hand backs off before it rises.
 
@@ -251,19 +251,17 @@ def approach(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) ->
     tools = [tool @ Pose.at(shift) for shift in sorted(shifts, key=np.linalg.norm)]
     has_room = scene.hand_spare(np.array([each.rows for each in tools])).min(axis=1) > 0
     with noting_a_miss(station, arm, tool):
-        for pose, speed in _way_in(station, arm, grasp, target, tools[int(has_room.argmax())]):
+        for pose, speed in _way_in(station, arm, grasp, tools[int(has_room.argmax())]):
             if station.controller.straight(scene, pose, speed, must_stop):
                 bumped = f"A finger bumped the {target.name} on the way in."
                 raise TaskError(Reason.GRASP_MISSED, bumped)
 
 
-def _way_in(
-    station: Station, arm: ArmModel, grasp: Grasp, target: Estimate, tool: Pose
-) -> list[tuple[Pose, float]]:
-    """Gives the stages of an approach, each with its speed. The fingertips feel their way past the
-    edge of a thing that may be wider than it was measured."""
+def _way_in(station: Station, arm: ArmModel, grasp: Grasp, tool: Pose) -> list[tuple[Pose, float]]:
+    """Gives the stages of an approach, each with its speed. With little to spare, the fingertips
+    feel their way past the object's edge."""
     motion = station.settings.motion
-    if not target.known.is_sized_by_sight or grasp.clearance(arm.gripper) > _SURELY_PASSES:
+    if grasp.clearance(arm.gripper) > _SURELY_PASSES:
         return [(tool, motion.approach_speed)]
     before, past = (tool @ Pose.at(-Z * max(grasp.depth + way * _EDGE, 0)) for way in (1, -1))
     return [

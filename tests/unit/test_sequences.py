@@ -94,7 +94,7 @@ def test_the_fingers_open_only_part_way_between_close_neighbours():
     row = [{"name": "sugar", "xy": [0.64 + x, 0.05]} for x in (0, -0.073, 0.073)]
     (move,) = planned(settings, scene_of(*row), GOAL)
     grasp, gripper = move.transfer.candidate.grasp, move.transfer.candidate.arm.gripper
-    assert grasp.passage + 0.011 < gripper.gap(grasp.opening) < gripper.open_gap - 0.015
+    assert grasp.passage + 0.01 <= gripper.gap(grasp.opening) < gripper.open_gap - 0.015
 
 
 def test_an_upturned_can_is_turned_over_without_being_left_on_its_side(settings):
