@@ -98,8 +98,9 @@ def _add_new(station: Station, arm: ArmModel, wanted: Collection[str] = ()) -> l
     for each in sorted(seen, key=lambda each: each.pose.position[2]):
         is_sure = each.name in wanted or not each.known.spec.plain
         is_new = not any(_collide(each, other) for other in station.objects)
-        if is_sure and is_new and _sinking(station, each) < _SUNK:
-            new.append(settled(station, each, station.objects))
+        # One that could not rest on anything is a wrong pose of something else.
+        if is_sure and is_new and (rested := settled(station, each, station.objects)) is not each:
+            new.append(rested)
             station.world.found(new[-1])
             station.note(f"finds the {each.name} from the {arm.name} wrist")
     if new:

@@ -119,7 +119,8 @@ def until_free(
             turn = len(eyes) % len(blocked)  # The object's place and its goal take turns.
             ways = product(blocked[turn:] + blocked[:turn], arms)
             first = approaches_of(hoped)[0]
-            bound_for = {arm: first.loaded_above if station.hold else first.empty_above}
+            top = first.loaded_above if station.hold else first.empty_above
+            bound_for = {arm: top} if not eyes and _blocked_ways(station, [first]) else {}
             lookers = (a for at, a in ways if _look_at(station, a, at, eyes, bound_for.get(a)))
             if len(eyes) == _MAX_VIEWS or not (looker := next(lookers, None)):
                 if not station.hold:  # It may be in the way of the other arm's plans.
@@ -198,7 +199,7 @@ def search(station: Station) -> Iterator[ArmModel]:
 
 
 def park(station: Station, arm: ArmModel) -> None:
-    """Takes an arm from the travel height to its ready pose, out of the camera's way."""
+    """Takes an arm from over the table to its ready pose, out of the camera's way."""
     if station.controller.is_parked(arm):
         return
     eyes: list[Array] = []
