@@ -7,7 +7,7 @@ import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
 from grasp_app.errors import Reason, TaskError
-from grasp_app.perception.constraints import rest_on, top_surface
+from grasp_app.perception.constraints import rest_on, resting_face, top_surface
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
@@ -24,6 +24,7 @@ _MAX_SINK = 0.04  # m below the table's top, at which objects show that the came
 _SUNK = 0.02  # m below it, at which one object's pose is wrong.
 _SAME_OBJECT = 0.15  # m within which an object of the same name is taken for the same one.
 _SAME_PLACE = 0.015  # m within which it has not been moved either.
+_FLAT = np.cos(np.radians(12))  # An object that leans less may be resting on a face.
 _WELL_SEEN = 0.7  # The share of an object in view at which the waist camera reliably finds it.
 
 
@@ -98,9 +99,10 @@ def _add_new(station: Station, arm: ArmModel, wanted: Collection[str] = ()) -> l
     for each in sorted(seen, key=lambda each: each.pose.position[2]):
         is_sure = each.name in wanted or not each.known.spec.plain
         is_new = not any(_collide(each, other) for other in station.objects)
-        # One that could not rest on anything is a wrong pose of something else.
-        if is_sure and is_new and (rested := settled(station, each, station.objects)) is not each:
-            new.append(rested)
+        down = -each.pose.rotation[2]  # One that seems to lean is more likely a wrong pose.
+        is_sure &= bool(resting_face(each.known, down)[0] @ down > _FLAT)
+        if is_sure and is_new and _sinking(station, each) < _SUNK:
+            new.append(settled(station, each, station.objects))
             station.world.found(new[-1])
             station.note(f"finds the {each.name} from the {arm.name} wrist")
     if new:

@@ -137,17 +137,17 @@ class Mover:
 
     def put_down(self, tolerance: place.Tolerance | None = None) -> Estimate:
         """Makes the second half of a move. With no `tolerance`, no camera checks the placement."""
-        move, transfer = self.move, self._transfer
+        station, move, transfer = self._station, self.move, self._transfer
         assert transfer and transfer.place and transfer.goal
+        goal, near = transfer.goal, transfer.place.at
         try:
             if move.pivot:
-                place.pivot(self._station, transfer.goal, transfer.place.at, move.pivot)
-                self._transfer = transfer = move.pivot.onward
-                assert transfer.place and transfer.goal
-            goals = [transfer.goal, *self._goals]
-            placed = place.put_down(self._station, goals, transfer.place.at, tolerance)
+                place.pivot(station, goal, near, move.pivot)
+                self._transfer = move.pivot.onward
+                goal, near = move.goal, self._transfer.approaches[-1].at
+            placed = place.put_down(station, [goal, *self._goals], near, tolerance)
         except TaskError as error:
-            self._bad_spots += [transfer.goal] * (error.reason in IMPOSSIBLE)
+            self._bad_spots += [goal] * (error.reason in IMPOSSIBLE)
             raise
         self._note_move(self._stood, placed, is_aside=move.purpose == "park")
         return placed
