@@ -12,9 +12,10 @@ from grasp_app.perception.close_look import CloseLook, distinct
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import FINE, MIDDLE, Level, refine
 from grasp_app.perception.scoring import CONVINCING, MIN_SCORE, Verdict
+from grasp_app.perception.spinning import spun
 from grasp_app.perception.spotting import Spot, find_spots
 from grasp_app.perception.stored_views import stored_views
-from grasp_app.perception.verification import by_print_alone, verify
+from grasp_app.perception.verification import Resemblance, by_print_alone, verify
 from grasp_app.perception.views import Picture
 
 _PATIENCE = 12
@@ -29,10 +30,10 @@ _ROUGH_MERIT = 1.05  # Its agreement before and after rough refinement, plus the
 _CLOSE_CALL, _DEAD_HEAT = 0.25, 0.08
 """A proposal within the first of the best one's merit is refined too, and within the second even if
 that one convinces, since only fine print tells some fronts from their backs."""
-_UNMISTAKABLE = 0.9999  # A score after which no other way round need be tried.
 _MOST_TURNS = 8  # Of a shape, for each to be tried. A round one has too many.
 _REFRAMINGS = 2  # Further looks, while the pose shows the last to be too tight, wide or askew.
 _ROUGH = Level(56, 5, 3)
+_MUCH_PRINT = 0.65  # A share of print that fixes any turn, with no spinning.
 
 
 class ViewSearch:
@@ -68,7 +69,7 @@ class ViewSearch:
 def _judge(
     picture: Picture, objects: Sequence[KnownObject], certain: Sequence[Estimate], spot: Spot
 ) -> list[Verdict]:
-    look, verdicts = CloseLook(picture, spot.corners), []
+    look, verdicts = CloseLook(picture, spot.corners), list[Verdict]()
     for index in np.argsort(-spot.strengths)[:_RIVALS]:
         if spot.strengths[index] > _CLOSE_RIVAL * spot.strengths.max():
             verdicts += _posed(picture, objects[index], look, certain)
@@ -79,7 +80,7 @@ def _judge(
 
 def _posed(
     picture: Picture, known: KnownObject, look: CloseLook, certain: Sequence[Estimate]
-) -> list[Verdict]:
+) -> Sequence[Verdict]:
     proposals = look.poses(known, _PROPOSALS)
     if not proposals or proposals[0][0] < _FIRST_AGREEMENT:
         return []
@@ -101,15 +102,20 @@ def _posed(
     best = [
         pose for pose in sorted(merits, key=lambda pose: -merits[pose]) if merits[pose] > needed
     ]
-    verdicts: list[Verdict] = []
+    verdicts: list[tuple[Estimate, Resemblance]] = []
     for pose in distinct(known, best, _PROPOSALS):
         is_settled = any(estimate.score > CONVINCING for estimate, _ in verdicts)
         if not is_settled or merits[pose] > merits[best[0]] - _DEAD_HEAT:
             verdicts.append(_refined(picture, known, look, pose))
-            if verdicts[-1][0].score > _UNMISTAKABLE:
-                return verdicts
+            if (verdicts[-1][1].settled_odds or 0) > 0:
+                return verdicts  # Its print is unmistakable, so no other way round need be tried.
     found = [estimate for estimate, _ in verdicts]
-    return verdicts + [_refined(picture, known, look, pose) for pose in _twins(look, found)]
+    others = _twins(look, found)
+    if verdicts:
+        estimate, evidence = max(verdicts, key=lambda verdict: verdict[0].score)
+        if estimate.score > MIN_SCORE and evidence.print_share < _MUCH_PRINT:
+            others += spun(picture, estimate)
+    return verdicts + [_refined(picture, known, look, pose) for pose in others]
 
 
 def _twins(look: CloseLook, found: Sequence[Estimate]) -> list[Pose]:
@@ -129,7 +135,9 @@ def _is_taken(known: KnownObject, pose: Pose, certain: Sequence[Estimate]) -> bo
     return any(spot.is_like(Spot.of(each.known, each.pose)) for each in certain)
 
 
-def _refined(picture: Picture, known: KnownObject, look: CloseLook, pose: Pose) -> Verdict:
+def _refined(
+    picture: Picture, known: KnownObject, look: CloseLook, pose: Pose
+) -> tuple[Estimate, Resemblance]:
     visibility = partial(look.sample, look.shown(known, pose))
     fit = refine(picture, known, pose, (MIDDLE, FINE), visibility)
     pose = fit.camera_from_object

@@ -17,6 +17,8 @@ from grasp_app.perception.constraints import rest_on
 from grasp_app.perception.detector import Detection, overlap
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import refine
+from grasp_app.perception.spinning import spun
+from grasp_app.perception.verification import verify
 from grasp_app.perception.views import Picture
 from tests.support import photograph
 
@@ -115,6 +117,32 @@ def test_refinement_converges_with_print_or_on_the_outline_alone(plain):
     start = FRONT.nudged(np.array([0.006, -0.004, 0.025, 0.05, -0.05, 0.05]))
     fit = refine(Picture(photograph([(known, FRONT)])), known, start)
     assert error(known, FRONT, fit.camera_from_object) < (0.008 if plain else 0.002)
+
+
+def test_spinning_finds_the_one_mark_on_a_round_thing_that_refining_misses():
+    can, (x, y, z) = replace(SOUP), SOUP.mesh.vertices.T
+    rings = (
+        np.repeat(np.resize([60, 220, 140], 16), 4 * 128 * 3).astype(np.uint8).reshape(64, 128, 3)
+    )
+    rings[20:44, 62:66] = 250, 0, 0
+    uv = np.column_stack([np.arctan2(x, z) / 2 / np.pi, y / SOUP.size[1]]) + 0.5
+    vars(can)["mesh"] = replace(SOUP.mesh, uv=uv, texture=rings)
+    picture = Picture(photograph([(can, FRONT)]))
+    fit = refine(picture, can, FRONT @ Pose.at((0, 0, 0), (0, -0.8, 0)))
+    assert fit.camera_from_object.angle_to(FRONT) > 0.5
+    (better,) = spun(picture, Estimate(can, fit.camera_from_object, fit.covariance, 1))
+    assert better.angle_to(FRONT) < 0.1
+
+
+def test_a_look_alike_in_other_hues_is_doubted_but_a_tinted_light_is_not():
+    def odds(change):
+        frame = photograph([(SUGAR, FRONT)])
+        picture = Picture(replace(frame, image=np.ascontiguousarray(change(frame.image), np.uint8)))
+        return verify(picture, SUGAR, refine(picture, SUGAR, FRONT)).extra_odds
+
+    assert (
+        odds(lambda image: image * (1, 0.8, 0.5)) > 2 and odds(lambda image: image[..., ::-1]) < -2
+    )
 
 
 def test_a_table_fixes_the_distance_but_does_not_flatten_a_leaning_object():

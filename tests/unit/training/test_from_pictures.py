@@ -3,17 +3,22 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
+import trimesh
 
 from calibration.board import Board
 from grasp_app.cameras.camera_files import write_camera
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.cameras.images import write_image
 from grasp_app.errors import InputError
 from grasp_app.files.documents import write_yaml
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Pose, unit
 from grasp_app.objects.catalogue import find_object, upright
+from grasp_app.objects.meshes import Mesh
 from grasp_app.objects.modelling.atlas import straight_on
+from grasp_app.objects.modelling.carving import Photograph, carve
 from grasp_app.objects.raster import draw
 from grasp_app.teaching.from_photographs import model_on_board
 from sim.synthetic.layouts import table_mesh
@@ -48,6 +53,34 @@ def test_a_box_on_the_board_gets_its_size_and_its_print(tmp_path):
         draw(m, *straight_on(m, "left", 24)).colours()[2:-2, 2:-2] for m in (model, true)
     )
     assert np.corrcoef(built.ravel(), real.ravel())[0, 1] > 0.7
+
+
+def carved(known, pose, elevation, slack=0):
+    """Carves from ten sides, with silhouettes that are `slack` pixels too wide."""
+    shots, hull = [], pose.apply(known.mesh.hull)
+    lens, middle = Intrinsics.ideal(240, 240, 450), hull.mean(axis=0)
+    for angle in np.linspace(0, 2 * np.pi, 10, endpoint=False):
+        eye = middle + 0.45 * unit([np.cos(angle), np.sin(angle), np.tan(np.radians(elevation))])
+        camera = Pose.looking_at(eye, middle).inverse()
+        frame = photograph([(known, camera @ pose)], lens=lens)
+        thing = cv2.dilate((frame.depth > 0).view("u1"), np.ones((2 * slack + 1,) * 2, "u1")) > 0
+        shots.append(Photograph(frame.image, lens, camera, np.zeros(thing.shape, np.int8), thing))
+    return carve(shots, *(middle + (hull - middle) * scale for scale in (0.4, 1.2, 1.8)))
+
+
+@pytest.mark.slow
+def test_steep_views_put_no_roof_on_a_printed_top():
+    sugar = find_object("sugar")
+    lying = Pose.at((0, 0, sugar.size[2] / 2))
+    assert abs(carved(sugar, lying, 70, slack=3).size[2] - sugar.size[2]) < 0.004
+
+
+@pytest.mark.slow
+def test_a_thin_tip_is_not_cut_off():
+    outline = [(0, 0), (0.04, 0), (0.04, 0.07), (0.005, 0.11), (0.003, 0.135), (0, 0.135)]
+    whole = trimesh.creation.revolve(outline, sections=24)
+    bottle = SimpleNamespace(mesh=Mesh.plain(whole.vertices, whole.faces))
+    assert abs(carved(bottle, Pose(), 35).size[2] - 0.135) < 0.004
 
 
 def test_an_empty_board_and_another_board_are_refused(tmp_path):
