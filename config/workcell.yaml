@@ -19,9 +19,9 @@ workcell:
     x: [0.15, 1.15]
     y: [-1.0, 1.0]
     z: [-0.4, 0.8]
-  # Above the table. Empty arms cross the table higher than this, and go round whatever is taller.
+  # Above the table. No arm needs to cross higher than this, and it goes round whatever is taller.
   travel_height: 0.24
-  # A load is carried this far above the tallest thing under its way, or else at the travel height.
+  # A hand, with any load, keeps this far above the tallest thing under its way.
   # Set it to the travel height if glass may stand on the table, since the cameras miss that.
   load_clearance: 0.1
   # Where no camera has seen the table, a thing this tall is taken to stand.

@@ -22,6 +22,7 @@ MAX_FORCE = 25.0  # N on a hand, as a mean over _FORCE_TICKS.
 _FORCE_TICKS = 5  # A single step of the solver can spike.
 _TOUCH = 1.0  # N: less would not move an empty can.
 _PUSH_SLACK = 0.015  # m from its declared line, beyond which a pushed thing has been moved amiss.
+_PUSH_TIME = 20.0  # s for which a declared push excuses touching and sliding the thing.
 _SHUT = 0.005  # Of the fingers' travel. Fingers that are closer hold nothing.
 _FALLING = 0.5  # m/s, which a drop of 13 mm reaches.
 _TOPPLED = np.cos(np.radians(45))  # A thing that has turned this far, and sunk, has toppled.
@@ -61,6 +62,7 @@ class HarmWatch:
         self.pushed: dict[int, Array] = {}
         """The robot has declared that it will push these objects, each by this step."""
         self._pushed_from: dict[int, Array] = {}
+        self._push_ends = np.full(len(self._names), -np.inf)
         simulation.observers.append(self._watch)
 
     @property
@@ -75,6 +77,7 @@ class HarmWatch:
         if len(distances) and distances.min() < _PUSH_SLACK:
             index = int(distances.argmin())
             self.pushed[index], self._pushed_from[index] = end - start, self._places[index]
+            self._push_ends[index] = self._simulation.now() + _PUSH_TIME
 
     def note(self, kind: HarmKind, subject: object, what: str) -> None:
         self._found.setdefault((kind, subject), Harm(kind, what, round(self._simulation.now(), 2)))
@@ -110,7 +113,7 @@ class HarmWatch:
         for contact in np.flatnonzero(kinds.sum(axis=1) == Kind.OBJECT + simulation.arms[arm].kind):
             thing, part = model.geom_bodyid[pairs[contact, np.argsort(kinds[contact])]]
             touching.setdefault(index := self._index[thing], set()).add(part)
-            if index not in self.grasped and index not in self.pushed:
+            if index not in self.grasped and simulation.now() > self._push_ends[index]:
                 if is_solved := data.contact.efc_address[contact] >= 0:  # Gazebo's are not.
                     mujoco.mj_contactForce(model, data, contact, force)
                 if not is_solved or force[0] > _TOUCH:
@@ -139,7 +142,8 @@ class HarmWatch:
         for pushed, step in self.pushed.items():
             moved = places[pushed] - self._pushed_from[pushed]
             along = np.clip(moved @ step / (step @ step), 0, 1)
-            if np.linalg.norm(moved - along * step) < _PUSH_SLACK:
+            is_on_line = np.linalg.norm(moved - along * step) < _PUSH_SLACK
+            if is_on_line and now < self._push_ends[pushed]:
                 self._rests[pushed] = places[pushed]
         shifts = np.linalg.norm(places - self._rests, axis=1)
         is_turned = (self._ups * rotations[:, 2]).sum(axis=1) < _TOPPLED

@@ -36,7 +36,7 @@ from sim.hard_tables import crowd
 from sim.scene import make_bodies
 
 _CROWDS, _DETOURS = 12, 20  # Problems of each kind.
-_CLEAR_ENDS = 0.012  # m beyond the margin, so that a peer's own model of the arm is free there too.
+_CLEAR_ENDS = 0.012  # m beyond the margin, so that the ends are free for a peer too.
 
 
 def measure_planning(

@@ -91,7 +91,7 @@ def conclusion(comparison: dict[str, Any]) -> words.Verdict:
         f"(95% interval {low:+g} to {high:+g}), over {comparison['pairs']} pairs. "
         f"B gains {comparison['gained']} and loses {comparison['lost']}."
     )
-    if low > 0 or high < 0:
+    if (low > 0 or high < 0) and comparison["p_value"] < 0.05:  # With few pairs they can differ.
         return words.Verdict(
             "good" if low > 0 else "bad", f"B does {'better' if low > 0 else 'worse'}", detail
         )

@@ -21,8 +21,9 @@ _PATIENCE = 5.0  # s for a peer to solve one problem.
 
 def solvers(scene: PlanningScene) -> dict[str, Solver]:
     """Gives ours, and each peer that is installed. Setting one up is not part of its time."""
-    makers = {"roboplan": _roboplan, "vamp": _vamp}
-    return {"ours": _ours(scene)} | {n: make(scene) for n, make in makers.items() if find_spec(n)}
+    return {"ours": _ours(scene)} | (
+        {"roboplan": _roboplan(scene)} if find_spec("roboplan") else {}
+    )
 
 
 def _ours(scene: PlanningScene) -> Solver:
@@ -52,27 +53,6 @@ def _roboplan(scene: PlanningScene) -> Solver:
             path = planner.plan(*(core.JointConfiguration(names, each) for each in (start, goal)))
             return np.array(shortcutter.shortcut(path).positions)
         return None
-
-    return solve
-
-
-def _vamp(scene: PlanningScene) -> Solver:
-    """Gives its RRT-Connect and its simplifier, at their defaults, on its own model of a Panda."""
-    import vamp
-
-    robot, plan, settings, simplifying = vamp.configure_robot_and_planner_with_kwargs(
-        "panda", "rrtc"
-    )
-    world = vamp.Environment()
-    for box in _solids(scene):
-        turn = euler.mat2euler(box.pose.rotation)
-        world.add_cuboid(vamp.Cuboid(box.pose.position.tolist(), turn, (box.size / 2).tolist()))
-
-    def solve(start: Array, goal: Array) -> Array | None:
-        sampler = robot.halton()
-        if not (found := plan(start.tolist(), goal.tolist(), world, settings, sampler)).solved:
-            return None
-        return np.asarray(robot.simplify(found.path, world, simplifying, sampler).path.numpy())
 
     return solve
 

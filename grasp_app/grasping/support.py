@@ -20,7 +20,6 @@ _TOUCHING = 0.025  # m between its underside and a surface that is meant to carr
 _FLAT, _FOOT = 0.005, 0.008  # m within which points count as a top, and as an underside.
 _ELBOW_ROOM = 0.006  # m from a neighbour's outline: the error of a placement and of the cameras.
 _APART = 0.03  # m between two boxes, beyond which their outlines need no closer look.
-_ROUND = 8  # The order of a symmetry, from which an object counts as round.
 _CORE = 0.3  # Of an object's size. Its outer part may overlap what another look would free.
 
 
@@ -49,10 +48,10 @@ def free_poses(
 
 def clearance(thing: Estimate, other: Estimate) -> float:
     """Gives the metres between two objects' outlines as seen from above, which is negative if they
-    overlap. It is infinite if the first stands on the other."""
+    overlap. It is infinite if the first stands on the other, or on something as tall."""
     if (apart := thing.box.gap_to(other.box)) > _APART:
         return apart
-    if bears(other.box, thing.box):
+    if bears(other.box, thing.box) or other.box.top < thing.box.bottom + _FLAT:
         return np.inf
     a, b = outline(thing), outline(other)
     edges = np.vstack([np.roll(a, -1, axis=0) - a, b - np.roll(b, -1, axis=0)])
@@ -81,7 +80,7 @@ def is_round(thing: Estimate) -> bool:
 
 def _round_axes(thing: Estimate) -> list[float]:
     """Gives how steep each axis is about which an object is round, from 0 (level) to 1."""
-    axes = [unit(each.axis) for each in thing.known.spec.symmetries if each.order >= _ROUND]
+    axes = [unit(each.axis) for each in thing.known.spec.symmetries if each.is_round]
     return [abs(thing.pose.rotation[2] @ axis) for axis in axes]
 
 

@@ -54,7 +54,7 @@ def measured(
     name: str, object_from_tool: Pose, points: Array, gripper: Gripper,
     part_width: float | None = None,
 ) -> Grasp | None:  # fmt: skip
-    """Gives the grasp at a tool pose, or None if the pads would miss the object.
+    """Gives the grasp at a tool pose, or None if the pads would miss the object or slide off.
 
     The hand is drawn back until its palm clears the object, and centred on what the pads touch.
     With a template's `part_width`, the fingers open only as far as the rest leaves room for, and
@@ -77,6 +77,8 @@ def measured(
     lever = np.linalg.norm(centred.apply(gripper.pad_centre))
     deeper = (np.abs(x) < width / 2 + _SLIP) & (np.abs(z - PAD_OVERHANG) < _SLIP)
     flare = np.ptp(y[touched | (deeper & (np.abs(y) < (part_width or np.inf) / 2))]) - sizes[0]
+    if flare > 2 * _SLIP:
+        return None  # On such a slope, squeezing pushes the object out.
     cost = _FLARE_COST * max(flare - _SLIP, 0)
     grasp = Grasp(name, centred, *map(float, (*sizes, lever, cost)))
     return (

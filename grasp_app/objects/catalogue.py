@@ -108,6 +108,10 @@ class Symmetry(Section):
     of_print: bool = False
     """Whether the print is the same too, so that no picture can tell the turn."""
 
+    @property
+    def is_round(self) -> bool:
+        return self.order >= 8
+
 
 def turns_of(symmetries: Iterable[Symmetry]) -> list[Pose]:
     """Gives the rotations that these symmetries make together, starting with the identity."""

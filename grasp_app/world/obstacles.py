@@ -13,7 +13,6 @@ from grasp_app.perception.estimates import Estimate
 _SIGMAS = 1.5  # An object is an obstacle out to this many standard deviations of its position.
 _SLICES = np.array([0, 0.12, 0.2, 0.3, 0.7, 0.8, 0.88, 1])  # Most things taper towards their ends.
 _WORTHWHILE = 0.85  # Pieces are used if they fill less than this share of the whole box.
-_ROUND = 8  # The order of a symmetry, from which an object counts as round.
 
 
 @lru_cache(256)
@@ -35,7 +34,7 @@ def _pieces(known: KnownObject) -> list[Box]:
     if known.spec.plain:
         return []
     width, height, _ = known.size
-    if any(s.order >= _ROUND and abs(s.axis @ Y) > 0.99 for s in known.spec.symmetries):
+    if any(s.is_round and abs(s.axis @ Y) > 0.99 for s in known.spec.symmetries):
         size = np.array([width, height, width * np.tan(np.pi / 8)])  # Four make an octagon.
         return [Box("", Pose.at((0, 0, 0), Y * turn * np.pi / 4), size) for turn in range(4)]
     best = min((_slices(known, axis) for axis in range(3)), key=_volume)

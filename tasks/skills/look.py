@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def search_for(station: Station, *names: str) -> None:
     if not station.may_move or not missing():
         return
     with station.off_the_clock():
-        for arm in space.search(station):
+        for arm in chain(space.search(station), space.look_down_on_things(station)):
             _add_new(station, arm, missing())
             if not missing():
                 break

@@ -123,10 +123,11 @@ class Mover:
                 return slid
             sure = move.transfer if move is self._made_sure else None
             if move.pivot:  # No other grasp would do.
-                sure = space.make_sure_of(station, move.transfer, move.pivot.onward)
+                plans = move.transfer, move.pivot.onward
+                sure = space.make_sure_of(station, plans, partial(look.recognise, station))
             self._transfer = sure or pick.plan(station, move.thing, self._goals)
         except TaskError as error:
-            if error.reason in IMPOSSIBLE:
+            if error.reason in IMPOSSIBLE and not isinstance(error, look.NewObjectError):
                 self._refused_at += [move.thing.pose, move.goal]
                 self._bad_spots.append(move.goal)
             raise

@@ -230,8 +230,8 @@ def noting_a_miss(station: Station, arm: ArmModel, tool: Pose) -> Iterator[None]
     try:
         yield
     except TaskError as error:
-        if error.reason in (Reason.GRASP_MISSED, Reason.UNREACHABLE, *REFUSALS):
-            station.world.grasp_missed(arm, tool, error.reason is not Reason.GRASP_MISSED)
+        if error.reason in (Reason.GRASP_MISSED, Reason.DROPPED, Reason.UNREACHABLE, *REFUSALS):
+            station.world.grasp_missed(arm, tool, was_refused=error.reason not in MISSES)
         raise
 
 

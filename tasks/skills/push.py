@@ -1,6 +1,7 @@
 """Slides an object along the table with the shut fingers."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def slide(station: Station, thing: Estimate, plan: Transfer) -> Estimate:
     controller, arm = station.controller, plan.candidate.arm
     step, speed = plan.goal.position - thing.pose.position, station.settings.motion.approach_speed
     way = unit(step)
-    space.make_sure_of(station, plan)
+    space.make_sure_of(station, [plan], partial(look.recognise, station))
     space.park_others(station, arm)
     station.executor.set_gripper(arm.name, 0.0)
     lines.cross(station, arm, plan.pick.empty_above)

@@ -132,15 +132,18 @@ def until_free(
     return hoped
 
 
-def make_sure_of(station: Station, first: Transfer, *later: Transfer) -> Transfer:
-    """Gives a plan once its ways, and those of any later ones, have been seen to be free. Raises
-    TaskError if they cannot be."""
+def make_sure_of(
+    station: Station, plans: Sequence[Transfer], at_a_thing: Callable[[ArmModel], None]
+) -> Transfer:
+    """Gives the first of some plans once all their ways have been seen to be free, as `until_free`
+    does. Raises TaskError if they cannot be."""
 
     def refuse(_: object) -> Transfer:
         raise TaskError(Reason.NO_PLAN, "The way there is not seen to be free.")
 
-    approaches = [approach for each in (first, *later) for approach in each.approaches]
-    return until_free(station, first.candidate.arm, first, lambda _: approaches, refuse)
+    approaches = [approach for each in plans for approach in each.approaches]
+    arm = plans[0].candidate.arm
+    return until_free(station, arm, plans[0], lambda _: approaches, refuse, at_a_thing)
 
 
 def _shows_a_thing_in(station: Station, ways: Sequence[Array]) -> bool:
@@ -195,6 +198,16 @@ def search(station: Station) -> Iterator[ArmModel]:
         arm = list(station.arms.values())[distances[is_in[tile]].mean(axis=0).argmin()]
         park_others(station, arm)
         if _look_at(station, arm, points[is_in[tile]][::3], []):
+            yield arm
+
+
+def look_down_on_things(station: Station) -> Iterator[ArmModel]:
+    """Looks straight down on each patch of table that an unknown thing covers, the largest first.
+    Only that view shows what stands amid taller things. It yields as `search` does."""
+    for patch in sorted(station.world.occupancy.footprints(), key=len)[::-1][: _MAX_SEARCHED // 2]:
+        spot = patch.mean(axis=0)
+        arm = min(station.arms.values(), key=lambda a: np.linalg.norm(a.kinematics.shoulder - spot))
+        if len(patch) > _HIDING_PLACE / 3 and from_side(station, arm, spot, 0 * spot, lambda: True):
             yield arm
 
 

@@ -19,12 +19,19 @@ from grasp_app.motion.timing import Limits, time_curve
 from grasp_app.robot.calibration import read_calibration
 from grasp_app.robot.interfaces import TICK
 from grasp_app.settings.layers import load_settings
-from tests.franka.lab import ADDRESS, ISOLATED, FrankaLab, bridge_beside, for_franka, need_franka
+from tests.franka.lab import (
+    ADDRESS,
+    FRANKA,
+    ISOLATED,
+    FrankaLab,
+    bridge_beside,
+    for_franka,
+    need_franka,
+)
 from tests.ros.network import ends, linked
-from tests.support import ROOT, rough_calibration, scene_of, world_of
+from tests.support import ROOT, long, rough_calibration, scene_of, world_of
 
-# On a busy machine the link to the simulated robot now and then stalls for seconds.
-pytestmark = pytest.mark.long
+pytestmark = FRANKA
 SOUP = scene_of({"name": "soup", "xy": [0.58, 0.08]})
 PICK = ("--task", "pick_place", "--object", "soup", "--to", "0.58,-0.05")
 
@@ -57,7 +64,7 @@ def on(cli, panda, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("depth", [False, True])
+@pytest.mark.parametrize("depth", [False, long(True)])
 def test_a_whole_pick(start, on, panda, tmp_path, depth):
     setup = SimulatedSetup(
         panda.settings.overlaid({"workcell": {"has_depth": depth}}), rig_number=1
@@ -72,6 +79,7 @@ def test_a_whole_pick(start, on, panda, tmp_path, depth):
     assert report["top_acceleration"] < 7.5  # A Panda's second joint allows no more.
 
 
+@pytest.mark.long
 def test_only_the_operator_clears_a_reflex_or_homes_the_hand_and_nothing_moves_unasked(start, on):
     lab = start()
     lab.ask("inject", fault="reflex")
@@ -111,6 +119,7 @@ with linked(setup, without=["cameras"]) as robot:
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -146,6 +155,7 @@ def test_a_fault_stops_the_arm_within_300_ms_and_the_hand_keeps_its_hold(start, 
     assert ends(bridge)
 
 
+@pytest.mark.long
 def test_a_hand_that_falls_silent_stops_the_robot(start):
     lab = start()
     with linked(lab.setup(), without=["cameras"]) as robot:
@@ -155,6 +165,7 @@ def test_a_hand_that_falls_silent_stops_the_robot(start):
             robot.sleep(10)
 
 
+@pytest.mark.long
 def test_it_is_calibrated_and_three_pushes_confirm_the_sign_of_the_force(start, panda, tmp_path):
     with panda.before_board(0) as (simulation, _):
         lab = start(simulation.world, calibration={"views": 8, "pause": 0.1})
@@ -193,6 +204,7 @@ with MujocoSimulator() as simulator:
 """
 
 
+@pytest.mark.long
 def test_franky_sims_own_fr3_agrees_with_our_model_and_follows_a_trajectory(cli, tmp_path):
     """It reports no forces, so no task would move it. The trajectory goes to the driver itself."""
     need_franka()

@@ -18,7 +18,7 @@ from grasp_app.motion.planner import BuiltInPlanner
 from grasp_app.motion.planning_scene import densified
 from grasp_app.robot.calibration import CalibratedRobot
 from grasp_app.settings.layers import load_settings
-from tests.franka.lab import FrankaLab
+from tests.franka.lab import FRANKA, FrankaLab
 from tests.ros.network import RosNetwork, for_baxter, linked, need_gazebo
 from tests.support import rough_calibration, scene_of, world_of
 
@@ -37,7 +37,7 @@ def table_with_meat(setup):
         "mujoco",
         pytest.param("gazebo", marks=GAZEBO),
         pytest.param("baxter", marks=ROS),
-        pytest.param("franka", marks=pytest.mark.long),
+        pytest.param("franka", marks=FRANKA),
     ],
 )
 def room(request, setup, tmp_path_factory):

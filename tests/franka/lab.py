@@ -9,6 +9,8 @@ import time
 from importlib.util import find_spec
 from unittest.mock import patch
 
+import pytest
+
 from grasp_app.app.backends import load_setup
 from grasp_app.cameras.live import Still
 from grasp_app.drivers.worker import Worker
@@ -18,6 +20,9 @@ from tests.stand_in import report_once
 from tests.support import ROOT
 
 ADDRESS = "127.0.0.1"
+FRANKA = [pytest.mark.slow, pytest.mark.flaky(reruns=2, only_rerun="bridge has fallen silent")]
+"""On a busy machine the link to the simulated robot has, rarely, stalled for seconds. A test that
+meets that, and nothing else, is run again."""
 ISOLATED = ["unshare", "--map-root-user", "--net"]
 
 
