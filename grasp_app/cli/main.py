@@ -1,5 +1,6 @@
 """Puts the commands together, and turns errors into exit statuses."""
 
+import gc
 import logging
 import os
 import signal
@@ -70,6 +71,7 @@ def main() -> None:
     # The matrices here are small: more threads only fight the networks for the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Spinning threads stall a busy machine.
+    gc.set_threshold(50_000)  # The imports make so many objects that collecting slows the start.
     for ending in (signal.SIGTERM, signal.SIGHUP):  # Each stops it as safely as Ctrl-C.
         if signal.getsignal(ending) is not signal.SIG_IGN:  # As `nohup` leaves it.
             signal.signal(ending, signal.default_int_handler)
