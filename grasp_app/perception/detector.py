@@ -40,9 +40,10 @@ _PROPOSALS = 3  # Poses refined for each find at most, which bounds the time.
 _ZOOM_SIDE = ZOOM_PATCHES * PATCH
 
 _NEAR_PATCHES = 120  # In a small view of the whole picture, for a kind that fills much of it.
-_MAYBE_NEAR, _NEAR = 0.03, 0.08
+_MAYBE_NEAR, _NEAR = 0.006, 0.08
 """Shares of the picture: what the finds of kinds must cover for that view to be tried, and what one
 find in it must cover to be judged."""
+_KIND_GAIN = 2.0  # On a kind's mask in a whole picture, where a small black one is faint.
 _STRONG = 0.75  # The mean of a find's mask above which it is judged before fainter ones.
 _COVERED = 0.8  # The share of a find on certain objects above which it is not worth a look.
 _SAME_PIXELS = 0.55  # The share of two silhouettes that both cover, above which one is wrong.
@@ -158,8 +159,7 @@ class Detector:
         estimates: list[Estimate] = []
         rejections: list[Rejection] = []
         for estimate, evidence in sorted(verdicts, key=self._precedence):
-            is_precise = isinstance(evidence, Evidence) and not estimate.known.spec.kind
-            clashes = overlap if is_precise else _share_space_or_pixels
+            clashes = overlap if isinstance(evidence, Evidence) else _share_space_or_pixels
             if rival := next((other for other in estimates if clashes(other, estimate)), None):
                 if rival.name != estimate.name:
                     rejections.append(
@@ -210,7 +210,8 @@ class Detector:
 
         def of_one(head: Head) -> list[Find]:
             (mask, to_centre), finds = head.survey(image), []
-            for cells in group_cells(mask * seen, to_centre):
+            gain = _KIND_GAIN if head.known.spec.kind else 1
+            for cells in group_cells(gain * mask * seen, to_centre):
                 rays = view.intrinsics.rays(cells_to_pixels(np.vstack([cells - 0.5, cells + 0.5])))
                 finds.append(Find(head, rays, float(mask[cells[:, 1], cells[:, 0]].mean())))
             return finds

@@ -5,7 +5,7 @@ else stands on desks, so the head's certainty counts beside the fit.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import product
 
 import numpy as np
@@ -15,7 +15,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.instances import fit_instance, is_on_handle
 from grasp_app.perception.numerics import sigmoid
 from grasp_app.perception.proposals import Sighting, best_supported
-from grasp_app.perception.scoring import CONVINCING, Evidence, Verdict
+from grasp_app.perception.scoring import CONVINCING, Verdict
 from grasp_app.perception.views import Picture
 
 _PROPOSALS = 3  # Poses fitted for each find at most, which bounds the time.
@@ -24,8 +24,18 @@ _MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
 still in the running."""
 _WORTH_A_LOOK = 0.4  # The certainty, in log odds, below which a find gets no more looks.
 _NOT_SEEN = -1.5  # The certainty of a look that shows none.
-_EVEN, _CERTAINTY_WEIGHT = 3.0, 0.6
-"""The certainty that leaves a fit's log odds as they are, and what each unit more adds to them."""
+_MUG = np.array([0.5, 12.0, 1.5, 1.0]), -9.3
+_OTHER_KINDS = np.array([0.8, 6.0, 5.0, 1.0]), -9.4
+"""Weights for the certainty, the agreement, the share in view and the likeness, and a bias. The
+agreement counts less where a dark thing looks alike both ways up. All were chosen with real
+photographs in view."""
+_OF_GOOD_FINDS = np.array([5.5, 0.75, 0.88, 0.45])  # About the median of each.
+_COMPLAINTS = (
+    "it looks like some other thing",
+    "the network and the best fit disagree about it",
+    "too much of it is hidden or out of the picture",
+    "its outline does not match the picture",
+)
 _LEAST_HANDLE = (
     0.022  # Of a mug's cells. The head puts a little less on a handle that is not there.
 )
@@ -36,27 +46,37 @@ Look = Callable[..., Sighting | None]
 
 
 @dataclass(frozen=True)
-class KindEvidence(Evidence):
-    certainty: float = _EVEN
+class KindEvidence:
+    """The measurements that the score of a mug, a mouse or a stapler is made from."""
+
+    certainty: float
     """The head's log odds that the thing is of its kind, averaged over the looks."""
-    handle: float = 1.0
-    """The share of a mug's cells that the head puts on its handle. Other kinds have 1."""
+    agreement: float
+    shown: float
+    likeness: float
+    """These three are as in `Evidence`."""
+    handle: float | None
+    """For a mug, the share of its cells that the head puts on its handle."""
 
     @property
     def lacks_handle(self) -> bool:
-        return self.handle < _LEAST_HANDLE
+        return self.handle is not None and self.handle < _LEAST_HANDLE
+
+    @property
+    def log_odds(self) -> float:
+        weights, bias = _OTHER_KINDS if self.handle is None else _MUG
+        return float(weights @ astuple(self)[:4] + bias)
 
     @property
     def score(self) -> float:
-        odds = self.log_odds + _CERTAINTY_WEIGHT * (self.certainty - _EVEN)
-        return float(sigmoid(odds)) * (_WITHOUT_HANDLE if self.lacks_handle else 1)
+        return float(sigmoid(self.log_odds)) * (_WITHOUT_HANDLE if self.lacks_handle else 1)
 
     def complaint(self, needed: float) -> str:
         if self.lacks_handle:
             return "it shows no handle, so it may be a cup"
-        if _CERTAINTY_WEIGHT * (self.certainty - _EVEN) < self.log_odds:
-            return f"it looks like another thing (score {self.score:.2f}, and {needed:g} is needed)"
-        return super().complaint(needed)
+        weights, _ = _OTHER_KINDS if self.handle is None else _MUG
+        worst = (weights * (_OF_GOOD_FINDS - astuple(self)[:4])).argmax()
+        return f"{_COMPLAINTS[worst]} (score {self.score:.2f}, and {needed:g} is needed)"
 
 
 def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look) -> list[Verdict]:
@@ -75,24 +95,19 @@ def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look
                 proposals += more.proposals(2)
         proposals = best_supported(proposals, sightings, _PROPOSALS)
     certainty, tried = float(np.mean(certainties)), list[Verdict]()
-    handle = float(np.mean([_handle_share(each) for each in sightings]))
+    handle = _handle_share(sightings) if first.known.spec.kind == "mug" else None
     for proposal in proposals if certainty > _WORTH_A_LOOK else ():
         known, fit = fit_instance(picture, sightings, proposal, table)
         pose = fit.camera_from_object
         agreement, shown = np.mean([each.support(pose, known) for each in sightings], axis=0)
-        evidence = KindEvidence(
-            fit.likeness, agreement, shown * fit.in_picture, precision=0, is_plain=True,
-            certainty=certainty, handle=handle,
-        )  # fmt: skip
+        evidence = KindEvidence(certainty, agreement, shown * fit.in_picture, fit.likeness, handle)
         estimate = Estimate(known, pose, fit.covariance, evidence.score, picture.frame.time)
         tried.append((estimate, evidence))
-        if evidence.score > CONVINCING * (_WITHOUT_HANDLE if evidence.lacks_handle else 1):
+        if sigmoid(evidence.log_odds) > CONVINCING:
             break
     return tried
 
 
-def _handle_share(sighting: Sighting) -> float:
-    known = sighting.known
-    if known.spec.kind != "mug":
-        return 1.0
-    return sighting.share_on(is_on_handle(known.size, sighting.landmarks))
+def _handle_share(sightings: list[Sighting]) -> float:
+    on_handle = is_on_handle(sightings[0].known.size, sightings[0].landmarks)
+    return float(np.mean([each.share_on(on_handle) for each in sightings]))

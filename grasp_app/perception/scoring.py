@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import astuple, dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -53,14 +54,9 @@ class Evidence:
         return cls(fit.likeness, agreement, shown * fit.in_picture, precision, known.spec.plain)
 
     @property
-    def log_odds(self) -> float:
-        """The odds that the pose is right, by the four measurements alone."""
-        weights, bias = _PLAIN if self.is_plain else _PRINTED
-        return float(weights @ astuple(self)[:4] + bias)
-
-    @property
     def score(self) -> float:
-        odds = self.log_odds
+        weights, bias = _PLAIN if self.is_plain else _PRINTED
+        odds = weights @ astuple(self)[:4] + bias
         if self.resemblance:
             # It stays below a pose that was never in doubt.
             return CONVINCING * float(
@@ -78,4 +74,11 @@ class Evidence:
         return f"{_COMPLAINTS[worst]} (score {self.score:.2f}, and {needed:g} is needed)"
 
 
-Verdict = tuple[Estimate, Evidence | Resemblance]
+class Grounds(Protocol):
+    """Whatever a pose was scored by."""
+
+    def complaint(self, needed: float) -> str:
+        """Says why the score is below the one that is needed."""
+
+
+Verdict = tuple[Estimate, Grounds]
