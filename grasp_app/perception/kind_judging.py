@@ -23,8 +23,9 @@ _MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
 """Mirrored or not, and rolled by these radians: a second look, and four more if two poses are then
 still in the running."""
 _WORTH_A_LOOK = 0.4  # The certainty, in log odds, below which a find gets no more looks.
+_FEWEST_PIXELS = 27  # Along a thing. With fewer, a fingertip passes for a mouse.
 _NOT_SEEN = -1.5  # The certainty of a look that shows none.
-_MUG = np.array([0.5, 12.0, 1.5, 1.0]), -9.3
+_MUG = np.array([0.9, 9.0, 3.0, 1.0]), -9.8
 _OTHER_KINDS = np.array([0.8, 6.0, 5.0, 1.0]), -9.4
 """Weights for the certainty, the agreement, the share in view and the likeness, and a bias. The
 agreement counts less where a dark thing looks alike both ways up. All were chosen with real
@@ -83,6 +84,8 @@ def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look
     """Fits an instance from each proposal, until one convinces."""
     sightings, certainties = [first], [first.certainty]
     proposals = first.proposals(_PROPOSALS) if first.certainty > _WORTH_A_LOOK else []
+    if proposals and _length_in_pixels(picture, first, proposals[0]) < _FEWEST_PIXELS:
+        return []
     for looks in _MORE_LOOKS:
         if len(proposals) < min(len(sightings), 2) or np.mean(certainties) < _WORTH_A_LOOK:
             break
@@ -106,6 +109,11 @@ def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look
         if sigmoid(evidence.log_odds) > CONVINCING:
             break
     return tried
+
+
+def _length_in_pixels(picture: Picture, sighting: Sighting, pose: Pose) -> float:
+    pixels = picture.frame.intrinsics.project(pose.apply(sighting.known.mesh.rough_hull))
+    return float(np.linalg.norm(pixels[:, None] - pixels, axis=2).max())
 
 
 def _handle_share(sightings: list[Sighting]) -> float:
