@@ -31,6 +31,7 @@ CAMERA_PATIENCE = 3.0
 """After this many seconds without a picture, a camera counts as stopped."""
 ROBOT_SLACK = 0.025
 """The robot may show this many metres from its boxes, in a picture that is taken as it moves."""
+_SIZE_DOUBT = 0.2  # Of its size, by which a mouse or a stapler may reach past each end of its box.
 _TORN = 0.1  # The share of a picture that may differ from the frame before.
 
 
@@ -159,7 +160,9 @@ class Station:
             if arm is not without:
                 boxes += self.controller.boxes(arm, time)
                 if self.hold and self.hold.arm is arm:
-                    boxes.append(self.hold.box.moved(self.controller.tool(arm, time)))
+                    box = self.hold.box.moved(self.controller.tool(arm, time))
+                    doubt = _SIZE_DOUBT * bool(self.hold.in_tool.known.spec.kind)
+                    boxes.append(box.grown(doubt * box.size))
         return boxes
 
     def fingers(self, arm: ArmModel) -> list[Box]:

@@ -93,12 +93,12 @@ def recognise(station: Station, arm: ArmModel) -> None:
 
 
 def _add_new(station: Station, arm: ArmModel, wanted: Collection[str] = ()) -> list[Estimate]:
-    """Adds the objects that a wrist camera newly shows. A plain one counts only if it is `wanted`,
-    since the networks can take any solid of one colour for one."""
+    """Adds the objects that a wrist camera newly shows. An added one with no print counts only if
+    it is `wanted`, since any solid of one colour may pass for it."""
     picture, _, seen = detect(station, arm.name, station.base_from_wrist_camera(arm))
     new = []
     for each in sorted(seen, key=lambda each: each.pose.position[2]):
-        is_sure = each.name in wanted or not each.known.spec.plain
+        is_sure = bool(each.name in wanted or each.known.spec.kind or not each.known.spec.plain)
         is_new = not any(_collide(each, other) for other in station.objects)
         down = -each.pose.rotation[2]  # One that seems to lean is more likely a wrong pose.
         is_sure &= bool(resting_face(each.known, down)[0] @ down > _FLAT)

@@ -133,11 +133,13 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
     _forget_goal(station, hold, goal, _LATELY_SEEN)
     low_space = station.world.low_space_between(goal.position, goal.position)
     space.look_around(station, ["waist", hold.arm.name])
-    if any(box.gap_to(there) < 0 for box in station.world.unknown):
+    scene, tool = station.scene(hold.arm), goal @ hold.in_tool.pose.inverse()
+    at = hold.arm.kinematics.inverse(tool, station.controller.joints(hold.arm))
+    is_in_the_way = at is not None and replace(scene, obstacles=scene.unknown).in_the_way(at, 0)
+    if is_in_the_way or any(box.gap_to(there) < 0 for box in scene.unknown):
         _look_from_aside(station, hold, goal, low_space)
     seen_free(station, hold.in_tool, [goal])
     scene = replace(station.scene(hold.arm), resting_at=(goal,))
-    tool = goal @ hold.in_tool.pose.inverse()
     height = touch.down_to_surface(station, scene, tool)
     if height > _HEIGHT_SLACK + 2 * hold.in_tool.error_along(tool.rotation[2]):
         raise TaskError(
