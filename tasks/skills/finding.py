@@ -37,9 +37,8 @@ _SAME_OUTLINE = 0.65  # The share of pixels along a measured outline that agree.
 _NEAREST = 0.05  # m from a camera, nearer than which nothing is in focus.
 UNSURE_TURN = np.radians(12)
 """With an error of more radians than this, the refiner may not reach the true turn."""
-_LOST_TURN = np.radians(22)  # With more, not even a narrow fan of turns is sure to.
-# The turns that are tried about a good guess, and with none, each within the refiner's reach.
-_NARROW_FAN, _FAN = np.radians([0, -12, 12]), np.radians(np.arange(0, 360, 24))
+_LOST_TURN = np.radians(22)  # With more, its direction may be any.
+_FAN = np.radians(np.arange(0, 360, 24))  # The turns that are then tried, each within that reach.
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
@@ -107,11 +106,13 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     """
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
     if is_unsure := target.turn_error > UNSURE_TURN:  # From above, its direction is plain.
-        angles, middle = _NARROW_FAN, Pose.at(pivot(target.known))
-        if target.turn_error > _LOST_TURN:
-            # A handle is so little of an outline that the networks find it far more surely.
-            seen = _detect_from_wrist(station, arm, target)
-            angles = target.pose.step_to(seen.pose)[5] + _NARROW_FAN if seen else _FAN
+        # The networks tell it far better than the outline does, of which a handle is so little.
+        seen, middle = _detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
+        angles = [target.pose.step_to(seen.pose)[5]] if seen else [0.0]
+        if target.turn_error < _LOST_TURN:  # From above, a stapler's two ends may look alike.
+            angles = [angle * (abs(angle) < np.pi / 2) for angle in angles]
+        elif not seen:
+            angles = _FAN.tolist()
         turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
         guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
     return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
