@@ -35,4 +35,4 @@ simulation:
   # Simulated seconds that computing takes. They are fixed so that runs repeat. `carve` is one
   # picture's free space, and `grasp` is one candidate's check.
   latency:
-    {capture: 0.01, detect: 0.25, refine: 0.04, track: 0.03, person: 0.05, carve: 0.08, grasp: 0.01, plan: 0.02}
+    {capture: 0.01, detect: 0.13, refine: 0.01, track: 0.01, person: 0.06, carve: 0.08, grasp: 0.01, plan: 0.02}
