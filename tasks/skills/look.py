@@ -215,8 +215,8 @@ def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> lis
     )
     if (shown * station.lens("waist").sees(points)).mean() < _WELL_SEEN:
         return [old]
-    if old.known.is_measured and old.time > station.world.disturbed_at:
-        return [old]  # Its outline is checked from the wrist before a grasp.
+    if old.known.is_sized_by_sight and old.time > station.world.disturbed_at:
+        return [old]  # It may be too small to find from here. The wrist checks before a grasp.
     again = refind(station, "waist", [old], base_from_camera, screens)
     return [old] if again and again.pose.distance_to(old.pose) < old.known.radius / 2 else []
 
