@@ -21,6 +21,7 @@ from grasp_app.perception.views import Picture, View
 _SIZES = 0.09**2 + 0.08**2 * np.eye(3)
 """The covariance of the logarithms of an instance's sides, about the model's: 9% in overall
 size, and 8% in each side."""
+_ODD_SIZE = 2.5  # Standard deviations at which that counts half, since a few are far taller.
 _RESTRAINT = np.diag(np.repeat([0.1, 0.6], 3) ** -2.0)  # Keeps a step near 0.1 m and 0.6 rad.
 _NETWORK_POINTS = 12
 """How many independent points the network's cells are worth, since neighbours share errors."""
@@ -128,8 +129,10 @@ def _solve(known: KnownObject, guess: _Guess, seen: list[Seen], table: Pose | No
         rows, misses = (np.concatenate(column) for column in zip(*parts, strict=True))
         information, pull = rows.T @ rows, rows.T @ misses
         information[:6, :6] += _RESTRAINT
-        information[6:, 6:] += np.linalg.inv(_SIZES)
-        pull[6:] -= np.linalg.solve(_SIZES, np.log(guess.stretch))
+        logs, prior = np.log(guess.stretch), np.linalg.inv(_SIZES)
+        prior /= 1 + logs @ prior @ logs / _ODD_SIZE**2
+        information[6:, 6:] += prior
+        pull[6:] -= prior @ logs
         covariance = np.linalg.inv(information)
         step = covariance @ pull
         stretch = np.clip(guess.stretch * np.exp(step[6:]), 0.5, 2)

@@ -23,7 +23,8 @@ _MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
 """Mirrored or not, and rolled by these radians: a second look, and four more if two poses are then
 still in the running."""
 _WORTH_A_LOOK = 0.4  # The certainty, in log odds, below which a find gets no more looks.
-_FEWEST_PIXELS = 27  # Along a thing. With fewer, a fingertip passes for a mouse.
+_FEWEST_PIXELS = 37  # From end to end. With fewer, a fingertip passes for a mouse.
+_IN_PICTURE = 0.7  # Of its outline. With less, the end of a chair's arm passes for a mouse.
 _NOT_SEEN = -1.5  # The certainty of a look that shows none.
 _MUG = np.array([0.9, 9.0, 3.0, 1.0]), -9.8
 _OTHER_KINDS = np.array([0.8, 6.0, 5.0, 1.0]), -9.4
@@ -101,6 +102,8 @@ def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look
     handle = _handle_share(sightings) if first.known.spec.kind == "mug" else None
     for proposal in proposals if certainty > _WORTH_A_LOOK else ():
         known, fit = fit_instance(picture, sightings, proposal, table)
+        if fit.in_picture < _IN_PICTURE:
+            continue
         pose = fit.camera_from_object
         agreement, shown = np.mean([each.support(pose, known) for each in sightings], axis=0)
         evidence = KindEvidence(certainty, agreement, shown * fit.in_picture, fit.likeness, handle)
