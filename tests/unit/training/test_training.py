@@ -141,3 +141,19 @@ def test_the_segmenter_is_trained_from_drawn_tables(cli, tmp_path):
     ending = cli("train-segmenter", "--out", tmp_path, "--tables", 1, "--steps", 60, "--jobs", 1)
     assert ending.status == 0 and (tmp_path / "segmenter.onnx").is_file()
     assert float(ending.out.split()[-1].rstrip(".")) < 0.35
+
+
+def test_a_kind_is_trained_most_against_the_windows_that_fool_it(tmp_path):
+    """The shipped head takes a mouse for a mouse, so those are the hard ones once unlabelled."""
+    mouse = find_object("mouse")
+    pictures = generate.close_up_pictures(np.random.default_rng(1), Supplies(subjects=[mouse]))
+    write_scene(tmp_path / "scene", islice(pictures, 16))
+    cache_scene(tmp_path / "scene", folder := tmp_path / "features", Backbone(), ["mouse"])
+    labels = np.load(folder / "labels.npy")
+    mice = np.flatnonzero(labels["subject"])
+    assert 8 < len(mice) < len(labels) - 8  # The rest are of other things.
+    labels["subject"][mice[:3]] = labels["ids"][mice[:3]] = 0
+    np.save(folder / "labels.npy", labels)
+    training = trainer.Trainer(mouse, trainer.Windows([folder]), tmp_path / "none", mouse.head_file)
+    mined = training._mine(np.random.default_rng(0))
+    assert np.isin(mined, mice[:3]).mean() > 0.5 and not np.isin(mined, mice[3:]).any()
