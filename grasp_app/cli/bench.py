@@ -33,7 +33,7 @@ def bench(
     require("train", "torch")
     from grasp_app.experiments.bench import measure
 
-    figures = measure(weights, stages)
+    figures = measure(weights, stages, one_arm="panda")
     if json:
         print_json(figures)
     else:

@@ -30,7 +30,8 @@ from grasp_app.training.paper_network import PaperNetwork
 _VIDEO_FRAMES, _HIDDEN_FRAMES = 150, range(70, 85)
 
 
-def measure(weights: Path | None, stages: int) -> dict[str, object]:
+def measure(weights: Path | None, stages: int, one_arm: str) -> dict[str, object]:
+    """Times all on the default robot, but compares the planners on the robot named `one_arm`."""
     setup = SimulatedSetup(load_settings())
     detector, of_five = Detector(weights=weights), Detector(IN_VIEW, weights)
     scenes = list(bench_scenes(setup, detector))
@@ -57,7 +58,7 @@ def measure(weights: Path | None, stages: int) -> dict[str, object]:
         "silhouettes_ms": median_ms([_sorting(setup, scene) for scene in scenes] * REPEATS),
         "detect_speedup": round(5 * paper / detect, 1),
         "track_speedup": round(paper / track, 1),
-        **measure_planning(setup, scenes, paper),
+        **measure_planning(setup, scenes, paper, load_settings(robot=one_arm)),
         "objects_registered": len(detector.weights_sha256),
         "against_five_registered": round(detect / detect_five, 2),
         "with_things_and_people": round(float(with_things), 2),

@@ -29,7 +29,7 @@ from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import robot_model
 from grasp_app.robot.postures import HANDS_DOWN
-from grasp_app.settings.layers import Settings, load_settings
+from grasp_app.settings.layers import Settings
 from grasp_app.world.obstacles import as_obstacle
 from grasp_app.world.workcell import fixed_obstacles
 from sim.hard_tables import crowd
@@ -40,7 +40,7 @@ _CLEAR_ENDS = 0.012  # m beyond the margin, so that the ends are free for a peer
 
 
 def measure_planning(
-    setup: SimulatedSetup, scenes: Sequence[BenchScene], paper_ms: float
+    setup: SimulatedSetup, scenes: Sequence[BenchScene], paper_ms: float, one_arm: Settings
 ) -> dict[str, object]:
     mount = setup.rig.cameras["waist"].mount
     plans = [partial(_plan, each.controller, each.target, each.found, mount) for each in scenes]
@@ -51,7 +51,7 @@ def measure_planning(
         "plan_speedup": round(paper_ms / plan, 1),
         "crowded_plan_ms": round(float(np.median(crowds)), 1),
         "crowded_plan_worst_ms": round(max(crowds), 1),
-        "peers": _peers(),
+        "peers": _peers(one_arm),
     }
 
 
@@ -88,11 +88,11 @@ def _crowd(
     ]
 
 
-def _peers() -> dict[str, dict[str, float]]:
+def _peers(settings: Settings) -> dict[str, dict[str, float]]:
     """Times each planner on the same problems. A path counts however near it passes a thing."""
     seconds: dict[str, list[float]] = defaultdict(list)
     solved: Counter[str] = Counter()
-    for scene, start, goal in islice(_detours(), _DETOURS):
+    for scene, start, goal in islice(_detours(settings), _DETOURS):
         for name, solve in solvers(scene).items():
             began = time.perf_counter()
             solved[name] += solve(start, goal) is not None
@@ -103,10 +103,10 @@ def _peers() -> dict[str, dict[str, float]]:
     }
 
 
-def _detours() -> Iterator[tuple[PlanningScene, Array, Array]]:
-    """Yields a Panda's hand low on one side of a crowd and a tall box, and its goal on the other.
+def _detours(settings: Settings) -> Iterator[tuple[PlanningScene, Array, Array]]:
+    """Yields an arm's hand low on one side of a crowd and a tall box, and its goal on the other.
     The straight way between them is blocked."""
-    settings, rng = load_settings(robot="panda"), np.random.default_rng(40)
+    rng = np.random.default_rng(40)
     (arm,), floor = robot_model(settings.robot).arms.values(), settings.workcell.table.height
     fixed = fixed_obstacles(settings.workcell, Pose.at(Z * floor))
     while True:
