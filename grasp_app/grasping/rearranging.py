@@ -1,7 +1,8 @@
 """Chooses the next move that brings a table nearer to its layout."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, takewhile
 
 import numpy as np
@@ -13,7 +14,7 @@ from grasp_app.geometry import Pose
 from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.layouts import Home, Layout
 from grasp_app.grasping.placements import is_within
-from grasp_app.grasping.sequences import HAND_ROOM, Move, MovePlanner
+from grasp_app.grasping.sequences import HAND_ROOM, NEIGHBOURHOOD, Move, MovePlanner
 from grasp_app.grasping.spots import ROOM, Table
 from grasp_app.perception.estimates import Estimate
 from grasp_app.settings.workcell import Workcell
@@ -109,17 +110,36 @@ class Rearrangement(Assignment):
         return any(thing.pose.distance_to(parked.pose) < ROOM for parked in self._just_parked)
 
     def _move_for(self, things: Sequence[Estimate]) -> Move | None:
-        """Takes one of the things home if it can, and otherwise makes a move towards that."""
-        detours = sorted(things, key=self._parkings_to_free)
-        for way, queue in ((self._straight_home, things), (self._towards_home, detours)):
-            for thing in queue:
-                try:
-                    return way(thing)
-                except TaskError as error:
-                    if error.reason not in IMPOSSIBLE:
-                        raise
-                    self.obstacles[thing] = error
-        return None
+        """Takes one of the things home if it can, and otherwise makes a move towards that. One
+        that would then be in another's way waits, unless nothing else helps."""
+        too_early: dict[Estimate, Move] = {}
+        for move in self._each_possible(self._straight_home, things):
+            if not any(self._hinders(move, other) for other in things if other is not move.thing):
+                return move
+            too_early[move.thing] = move
+        rest = sorted((t for t in things if t not in too_early), key=self._parkings_to_free)
+        return next(chain(self._each_possible(self._towards_home, rest), too_early.values()), None)
+
+    def _each_possible(
+        self, way: Callable[[Estimate], Move], things: Sequence[Estimate]
+    ) -> Iterator[Move]:
+        for thing in things:
+            try:
+                yield way(thing)
+            except TaskError as error:
+                if error.reason not in IMPOSSIBLE:
+                    raise
+                self.obstacles[thing] = error
+
+    def _hinders(self, move: Move, thing: Estimate) -> bool:
+        """Says whether a move would leave the hand no room to take another thing home."""
+        ends = (replace(thing.box, pose=pose) for pose in self._ends(thing))
+        if thing not in self.poses or min(map(move.result.box.gap_to, ends)) > NEIGHBOURHOOD:
+            return False
+        gone = [move.thing, *self._blockers(thing)]
+        rest = [other for other in self._others(thing) if other not in gone]
+        can_among = partial(self._planner(thing).can, thing, self._goals(thing))
+        return not can_among([*rest, move.result]) and can_among(rest)
 
     def _parkings_to_free(self, thing: Estimate) -> tuple[int, int]:
         """Counts the things at its home that would leave by themselves in turn, and so need no

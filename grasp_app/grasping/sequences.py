@@ -29,7 +29,8 @@ from grasp_app.perception.estimates import Estimate
 Purpose = Literal["home", "park", "regrasp", "push"]
 HAND_ROOM = 0.06
 """A thing is parked so many metres further than usual from the object and its goal."""
-_NEIGHBOURHOOD = 0.2  # m from an object or its goal, within which another may be in the hand's way.
+NEIGHBOURHOOD = 0.2
+"""Within so many metres of an object or its goal, another may be in the hand's way."""
 _ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
 _SPOTS, _SPOT_BATCHES = 8, 4  # Poses that are offered to the planner at once, and how often.
 _MAX_REGRASPS, _STOPS = 2, 3  # Set-downs on the way at most, and yaws that are tried on each side.
@@ -110,7 +111,7 @@ class MovePlanner:
         near = [
             other
             for other in others
-            if min(map(other.box.gap_to, places)) < _NEIGHBOURHOOD
+            if min(map(other.box.gap_to, places)) < NEIGHBOURHOOD
             and not any(bears(other.box, place) for place in places)
         ]
         # Room is made only for an object that could get to its goal if it stood alone.
@@ -148,7 +149,8 @@ class MovePlanner:
             if poses := list(islice(spots, 0, step * _SPOTS, step)):
                 yield poses
 
-    def _can(self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]) -> bool:
+    def can(self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]) -> bool:
+        """Says whether a single pick and place would do."""
         with unless_impossible():
             return bool(self.straight(thing, goals, others))
         return False
@@ -178,7 +180,7 @@ class MovePlanner:
         """Sets the object down on the way, up to `most` times: turned, tipped, or within reach of
         the other arm."""
         ends = (replace(thing, pose=goal) for goal in goals[:_SPOTS])
-        if not (self._can(thing, [], others) and any(self._can(end, [], others) for end in ends)):
+        if not (self.can(thing, [], others) and any(self.can(end, [], others) for end in ends)):
             return None
         dead_ends: list[Move] = []
         for stops in self._stops(thing, goals[0], everything):
@@ -273,7 +275,7 @@ class MovePlanner:
                 self._last_refusals[one] = error
             with unless_impossible():
                 if may_push and not any(bears(one.box, other.box) for other in rest):
-                    push = self._arms.push(one, rest, lambda slid: self._can(slid, own_goals, rest))
+                    push = self._arms.push(one, rest, lambda slid: self.can(slid, own_goals, rest))
                     return Move(one, push, "push")
             return None
 

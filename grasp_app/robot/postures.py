@@ -13,6 +13,7 @@ HANDS_DOWN = (0, np.pi, 0), (np.pi, 0, 0)
 """These rotation vectors point the tool down, with its x axis towards and away from the robot."""
 _WRIST_TURNS = (-2.0, 2.0)  # rad from the middle of the last joint's range: a third of a turn.
 _LEVEL_SEEDS, _LEVEL_POSTURES = 12, 6  # More seeds for a level hand, and the most that it yields.
+_OUTWARD, _EITHER_WAY = (0.5, 1.0), (0.6, -0.6, 1.2, -1.2)  # rad by which an elbow is swung.
 _DISTINCT = 0.25  # rad by which a joint must differ, for a posture to count as another.
 
 
@@ -82,5 +83,5 @@ def _elbow_swings(kinematics: Kinematics, joints: Array) -> Iterator[Array]:
         swing /= np.abs(swing).max()
         sideways = kinematics.frames(joints + 0.1 * swing)[3].position[1]
         swing *= np.sign(sideways - kinematics.frames(joints)[3].position[1])
-        for angle in (0.5 * kinematics.side, kinematics.side) if kinematics.side else (0.6, -0.6):
+        for angle in np.multiply(_OUTWARD, kinematics.side) if kinematics.side else _EITHER_WAY:
             yield angle * swing
