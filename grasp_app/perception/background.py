@@ -16,6 +16,7 @@ _CHANGED, _TINTED = 16.0, 6.4
 """Distances between colours, in grey levels, that are clear of a sensor's noise: for any change,
 and for a change of hue."""
 _SHADOW = 0.4  # A shadow keeps the colour, and at least this much of the light.
+_BURNT = 200  # A pixel this white may be burnt out in part, and show a faint hue only in shadow.
 _HIGHLIGHT = 0.3  # The share of a colour's distance from grey that a highlight may wash out.
 _TABLE_HUE = np.cos(np.radians(8))  # A colour this near the usual one is taken for the table's.
 _NEAR = 0.03  # m from the lens, at which a box is cut off.
@@ -43,9 +44,9 @@ class Background:
         light = _dot(image, reference) / (_dot(reference, reference) + 1)
         tint = _length(image - light[..., None] * reference) / np.maximum(light, 1)
         differs = _length(image - reference) > _CHANGED
-        is_shadow = (
-            (tint < _TINTED + _gloss(reference)) & (light >= _SHADOW) & (light <= 1 / _SHADOW)
-        )
+        is_burnt = np.maximum(image, reference).min(axis=2) > _BURNT
+        same_hue = tint < _TINTED * (1 + is_burnt) + _gloss(reference)
+        is_shadow = same_hue & (light >= _SHADOW) & (light <= 1 / _SHADOW)
         return differs & ~is_shadow, differs
 
 

@@ -107,14 +107,11 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
     guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
     if is_unsure := target.turn_error > UNSURE_TURN:  # From above, its direction is plain.
         # The networks tell it far better than the outline does, of which a handle is so little.
-        seen, middle = _detect_from_wrist(station, arm, target), Pose.at(pivot(target.known))
-        angles = [target.pose.step_to(seen.pose)[5]] if seen else [0.0]
-        if target.turn_error < _LOST_TURN:  # From above, a stapler's two ends may look alike.
-            angles = [angle * (abs(angle) < np.pi / 2) for angle in angles]
-        elif not seen:
-            angles = _FAN.tolist()
-        turns = (middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse() for angle in angles)
-        guesses = [replace(guesses[0], pose=target.pose @ turn) for turn in turns]
+        if seen := _detect_from_wrist(station, arm, target):
+            angles = [target.pose.step_to(seen.pose)[5]]
+        else:
+            angles = [0.0] if target.turn_error < _LOST_TURN else _FAN.tolist()
+        guesses = [_turned(guesses[0], angle) for angle in angles]
     return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
 
 
@@ -180,8 +177,20 @@ def shift(before: Estimate, after: Estimate) -> float:
 
 
 def _detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    """From above, a plain thing's two ends may look alike. What is known of its turn decides."""
     found = detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
-    return next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
+    seen = next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
+    if seen and target.known.spec.kind and target.turn_error < _LOST_TURN:
+        return _turned(seen, np.pi * (seen.pose.angle_to(target.pose) > np.pi / 2))
+    return seen
+
+
+def _turned(thing: Estimate, angle: float) -> Estimate:
+    """Turns a standing thing on the spot, a mug about the middle of its body."""
+    middle = Pose.at(pivot(thing.known))
+    return replace(
+        thing, pose=thing.pose @ middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse()
+    )
 
 
 def _from_wrist(
