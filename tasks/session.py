@@ -270,8 +270,9 @@ class Session(Station):
         onto: Estimate | str | None, into: str | None, pose: Pose | None,
         upright: bool, default: Goal | None = None,
     ) -> Goal | None:  # fmt: skip
-        workcell = self.settings.workcell
-        goal = goal_from(workcell, thing.known, to, yaw_deg, onto, into, pose) or default
+        goal = goal_from(self.settings.workcell, to, yaw_deg, onto, into, pose) or default
+        if pose is not None:  # It is of the object's own frame, as its mesh file has that.
+            goal = pose @ thing.known.object_from_own.inverse()
         if upright:
             return stood_up(goal or replace(free_spots(self, thing)[0], yaw=None))
         return goal

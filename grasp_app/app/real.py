@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from calibration.board import Board
 from grasp_app.app.camera import with_any_lens
-from grasp_app.app.requests import Request
+from grasp_app.app.requests import ClearRequest, Request
 from grasp_app.app.setups import Setup
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.cameras.images import read_image, write_image
@@ -19,6 +19,7 @@ from grasp_app.drivers.interface import Checks, Driver, Operator, Purpose, RealR
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.files.folders import data_folder
 from grasp_app.geometry import Pose
+from grasp_app.grasping.goals import into_bin
 from grasp_app.motion.controller import MotionController
 from grasp_app.motion.planner import Planner
 from grasp_app.record.events import Event, Listener, Observation
@@ -73,12 +74,14 @@ class RealSetup(Setup):
         if run.scene:
             raise InputError("A scene is for a simulator, not for a real robot.")
         self._refuse_unmeasured()
+        if isinstance(run.request, ClearRequest):  # Only a simulator brings its own tray.
+            into_bin(self.settings.workcell, run.request.into)
 
     @contextmanager
     def environment(
         self, run: Run, calibration: Calibration, emit: Listener, video: bool
     ) -> Iterator[_Environment]:
-        self._refuse_unmeasured()
+        self.refuse_impossible(run)
         self.refuse_foreign(calibration)
         moves = run.request.moves_arms and not run.dry_run
         with self.connected() as robot:

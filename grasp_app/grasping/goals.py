@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from grasp_app.errors import InputError, unknown_name
 from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_between
-from grasp_app.objects.catalogue import KnownObject, find_object, heading, known_objects
+from grasp_app.objects.catalogue import find_object, heading, known_objects
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.plug_in import checked_pose
 from grasp_app.settings.workcell import Workcell
@@ -81,7 +81,7 @@ def lying_on(down: ArrayLike) -> Pose:
 
 
 def goal_from(
-    workcell: Workcell, known: KnownObject, to: Sequence[float] | None, yaw_deg: float | None,
+    workcell: Workcell, to: Sequence[float] | None, yaw_deg: float | None,
     onto: Estimate | str | None, into: str | None, pose: Pose | None,
 ) -> Goal | None:  # fmt: skip
     """Checks a goal for an object as a user states it, in one of four ways or none."""
@@ -105,9 +105,7 @@ def goal_from(
         return Onto(onto.name, (float(onto.pose.position[0]), float(onto.pose.position[1])))
     if onto is not None:
         return onto_named(workcell, onto)
-    if pose is None:
-        return None
-    return checked_pose(pose, "`pose`") @ known.object_from_own.inverse()
+    return None if pose is None else checked_pose(pose, "`pose`")
 
 
 def onto_named(workcell: Workcell, name: str) -> OnSurface | Onto:

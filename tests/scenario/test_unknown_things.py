@@ -75,7 +75,7 @@ def test_it_waits_for_a_hand_that_was_over_the_table_before_it_started(
         ((*UNKNOWN, "--near", "0.6,0", "--to", "0.6,0.2,90"), "no front"),
         ((*UNKNOWN, "--near", "0.6,0", "--onto", "cracker"), "no front"),
         (("--task", "clear", "--dry-run"), "moving arm"),
-        (("--task", "clear", "--object", "soup"), "everything"),
+        (("--task", "clear", "--object", "soup"), "--object does not apply"),
     ],
 )
 def test_a_request_that_makes_no_sense_is_refused(cli, arguments, said):

@@ -69,6 +69,7 @@ def test_a_goal_may_be_on_a_surface_that_the_scene_brings(read):
         ("trials: [{to: [0.6, 0], onto: cracker}]", "only one"),
         ("trials: [{to: [0.6, 0, 90], yaw_deg: 45}]", "either"),
         ("trials: [{object: unknown, near: [0.6, 0], to: [0.6, 0.2, 90]}]", "no front"),
+        ("trials: [{object: unknown, near: [600, 0]}]", "`near` 600,0 is off the table"),
         ("trials: [{task: handoff, to: [0.6, 0]}]", "`to` does not apply"),
         ("trials: [{name: a}, {name: A}]", "called 'A' too"),
         ("trials: [{name: ../up}]", "names a folder"),
