@@ -81,7 +81,7 @@ class TaskOptions(Section):
             leader = find_object(self.leader or settings.tasks.follow.leader).name
             return requests.FollowRequest(name=name, leader=leader)
         if self.upright and self.pose:
-            raise InputError(f"A pose says which way up it ends. Leave out {spell('upright')}.")
+            raise InputError(f"{spell('upright')} needs a goal other than {spell('pose')}.")
         goal = self._goal(settings, spell)
         return requests.PickPlaceRequest(name=name, near=self.near, upright=self.upright, **goal)
 

@@ -29,6 +29,8 @@ from grasp_app.perception.estimates import Estimate
 Purpose = Literal["home", "park", "regrasp", "push"]
 HAND_ROOM = 0.06
 """A thing is parked so many metres further than usual from the object and its goal."""
+BACK = 0.011
+"""A parked thing goes back to within so many metres of where it stood."""
 NEIGHBOURHOOD = 0.2
 """Within so many metres of an object or its goal, another may be in the hand's way."""
 _ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
@@ -281,6 +283,7 @@ class MovePlanner:
 
         movable = _without(near, self._pinned)
         movable.sort(key=lambda other: other.box.gap_to(thing.box) - other.box.top / 10)
+        movable.sort(key=lambda other: not self._could_go_back(other, others))
         order = _order_of_removal(thing, movable, lambda *what: freeing(*what) is not None)
         if order is None:
             return None
@@ -289,6 +292,12 @@ class MovePlanner:
             with unless_impossible():
                 return self._parked(ways, goals, others, room)
         return None
+
+    def _could_go_back(self, thing: Estimate, things: Sequence[Estimate]) -> bool:
+        """Says whether there would be room to set an object down again about where it stands."""
+        with unless_impossible():
+            return bool(self.table.back_near(thing, _without(things, [thing]), BACK))
+        return False
 
     def _parked(
         self, ways: Sequence[Move], goals: Sequence[Pose], others: Sequence[Estimate], room: float

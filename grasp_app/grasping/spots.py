@@ -11,7 +11,7 @@ from grasp_app.boxes import UNKNOWN, Box, unhidden
 from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.goals import Goal, OnTable
-from grasp_app.grasping.placements import on_table, poses_for
+from grasp_app.grasping.placements import back_near, on_table, poses_for
 from grasp_app.grasping.support import free_poses
 from grasp_app.perception.estimates import Estimate
 from grasp_app.settings.workcell import Workcell, Workspace
@@ -59,6 +59,11 @@ class Table:
     ) -> list[Pose]:
         """Gives those poses at which an object has room and would stay put, or raises TaskError."""
         return free_poses(thing, poses, self.fixed, others, self.unknown_things)
+
+    def back_near(self, stood: Estimate, others: Sequence[Estimate], within: float) -> list[Pose]:
+        """Gives the free poses within some metres of where an object stood, or raises TaskError."""
+        solids = [*self.fixed, *(other.box for other in others)]
+        return self.free(stood, back_near(stood.box, solids, within), others)
 
     def spots(
         self, thing: Estimate, yaws: Collection[float], around: Array, taken: Sequence[Box]

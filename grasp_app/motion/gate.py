@@ -33,15 +33,18 @@ class Gate:
         self._last: tuple[PlanningScene, PlanningScene] | None = None
 
     def scene(self, arm: ArmModel, objects: Sequence[Estimate] | None = None) -> PlanningScene:
-        """Gives all that an arm must keep off now. `objects` imagines other known objects."""
+        """Gives all that an arm must keep off now. To plan ahead, `objects` imagines other known
+        objects, and the other arm parked, as it is before any pick."""
         world, hold = self._world, self._world.hold
         boxes = [as_obstacle(thing) for thing in (world.objects if objects is None else objects)]
         obstacles = [*world.fixed, *boxes]
         for other in self._arms.values():
             if other.name != arm.name:
                 state = self._readings.state(other.name)
-                obstacles += other.boxes(state.joints, state.opening)
-                if hold and hold.arm.name == other.name:
+                is_loaded = hold is not None and hold.arm.name == other.name
+                joints = state.joints if objects is None or is_loaded else other.ready
+                obstacles += other.boxes(joints, state.opening)
+                if hold and is_loaded:
                     obstacles.append(hold.box.moved(other.kinematics.forward(state.joints)))
         return PlanningScene(
             arm,

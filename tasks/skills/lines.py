@@ -1,6 +1,7 @@
 """Takes a hand along straight lines, down among the objects and up again, and across the table."""
 
 from dataclasses import replace
+from itertools import chain
 
 from grasp_app.boxes import Box
 from grasp_app.errors import REFUSALS, TaskError
@@ -12,6 +13,8 @@ from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.robot.model import ArmModel
 from tasks.skills import hand
 from tasks.station import Station
+
+_RISES = (0.05, 0.1, 0.15, 0.2)  # m. No load hangs lower than the last.
 
 
 def go_down(
@@ -30,7 +33,7 @@ def go_down(
 def go_up(
     station: Station, scene: PlanningScene, low_space: Box, back_to: Pose | None = None
 ) -> None:
-    """Rises above a low space or, where the arm cannot, goes by any way to `ready`. It first takes
+    """Rises above a low space or, where the arm cannot, goes `aside` by any way. It first takes
     the tool straight `back_to` a pose, if one is given."""
     controller, speed = station.controller, station.settings.motion.approach_speed
     joints, legs = controller.joints(scene.arm), list[tuple[Array, float]]()
@@ -46,7 +49,15 @@ def go_up(
             raise
         if back_to and legs:
             controller.straight(scene, back_to, 1.5 * speed)
-        controller.travel(station.scene(scene.arm), scene.arm.ready, 2 * speed)
+        controller.travel(station.scene(scene.arm), aside(station, scene.arm), 2 * speed)
+
+
+def aside(station: Station, arm: ArmModel) -> Array:
+    """Gives the ready pose, or the lowest above it at which the hand's load has room too."""
+    scene, tool = station.overhead(arm), arm.kinematics.forward(arm.ready)
+    higher = (arm.kinematics.inverse(tool.shifted(Z * rise), arm.ready) for rise in _RISES)
+    poses = (joints for joints in chain([arm.ready], higher) if joints is not None)
+    return next(filter(scene.is_free, poses), arm.ready)
 
 
 def low_space_to(station: Station, arm: ArmModel, joints: Array) -> Box:

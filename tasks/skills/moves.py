@@ -9,8 +9,7 @@ from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping.imagined import Arms
-from grasp_app.grasping.placements import back_near
-from grasp_app.grasping.sequences import Move, MovePlanner
+from grasp_app.grasping.sequences import BACK, Move, MovePlanner
 from grasp_app.grasping.spots import Table
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
@@ -19,8 +18,7 @@ from tasks.station import Station
 
 MAX_MOVES = 10
 """No more moves than this are made to free one object."""
-# A thing goes back to within so many metres of where it stood, or of a place that is gone.
-_BACK, _NEARBY = 0.011, 0.12
+_NEARBY = 0.12  # m from its old place, to which a thing goes back if what it stood on has gone.
 _SAME_THING = 0.03  # m between two estimates of a thing that has not been moved.
 
 
@@ -173,7 +171,7 @@ class Mover:
                 look.is_same(aside.support, other, _SAME_THING) for other in station.objects
             )
             for _ in range(station.settings.tasks.attempts):
-                if not (fault := self._put_back(aside, _BACK if has_place else _NEARBY)):
+                if not (fault := self._put_back(aside, BACK if has_place else _NEARBY)):
                     break
                 if fault.reason not in (*pick.MISSES, Reason.UNSAFE_MOTION):
                     break  # The plan itself failed, and would again.
@@ -202,10 +200,9 @@ class Mover:
         try:
             look.survey(station, remember=True)
             thing = look.same_as(station, aside.parked)
-            others, table = [o for o in station.objects if o is not thing], self.table()
-            solids = [*table.fixed, *(other.box for other in others)]
-            poses = back_near(replace(thing.box, pose=aside.stood), solids, within)
-            self.make(self.straight(thing, table.free(thing, poses, others)))
+            others = [other for other in station.objects if other is not thing]
+            poses = self.table().back_near(replace(thing, pose=aside.stood), others, within)
+            self.make(self.straight(thing, poses))
         except TaskError as error:
             if error.reason not in (*IMPOSSIBLE, *pick.MISSES):
                 raise

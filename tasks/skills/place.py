@@ -212,7 +212,7 @@ def _look_from_aside(station: Station, hold: Hold, goal: Pose, low_space: Box) -
     a shadow there that looked like a thing."""
     over_goal = station.controller.joints(hold.arm)
     with station.off_the_clock():
-        lines.cross(station, hold.arm, hold.arm.ready)
+        lines.cross(station, hold.arm, lines.aside(station, hold.arm))
         space.look_around(station, ["waist"])
         seen_free(station, hold.in_tool, [goal])
         lines.cross(station, hold.arm, over_goal, low_space)

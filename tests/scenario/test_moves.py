@@ -117,7 +117,7 @@ def test_a_script_moves_what_stands_on_its_object(calibration_file, detector, tm
     [
         (("soup", "--onto", "shelf"), "Unknown surface or object 'shelf'"),
         (("soup", "--upright", "--pose", "0.6,0,0,0,0,0,1"), "--upright needs"),
-        (("unknown", "--near", "0.6,0", "--upright"), "--upright needs"),
+        (("unknown", "--near", "0.6,0", "--upright"), "no front or top"),
     ],
 )
 def test_a_request_that_makes_no_sense_is_refused(cli, arguments, said):

@@ -103,6 +103,15 @@ def test_a_neighbour_in_the_arms_way_leaves_its_home_for_a_while(settings):
     assert moves == [("sugar", "park"), ("mouse", "home"), ("sugar", "home")] and not end.astray
 
 
+def test_a_thing_waits_if_it_would_fence_another_in_at_its_home(settings):
+    def wide_hand(thing, goal, others):
+        if thing.name == "mouse" and any(o.pose.distance_to(thing.pose) < 0.15 for o in others):
+            raise TaskError(Reason.NO_PLAN, "the hand would hit it")
+
+    start, wanted = [("soup", C, 0), ("mouse", B, 0)], [("soup", (0.7, 0.2), 0), ("mouse", A, 0)]
+    assert plan(settings, start, wanted, wide_hand)[0] == [("mouse", "home"), ("soup", "home")]
+
+
 def test_a_mug_whose_direction_is_in_doubt_is_planned_once(settings):
     assert plan(settings, [("mug", A, 0)], [("mug", B, 0)], doubt=0.4)[0] == [("mug", "home")]
 

@@ -202,3 +202,17 @@ def test_the_world_state_cannot_be_assigned_to(settings, name):
     with pytest.raises(FrozenInstanceError):
         setattr(world, name, ())
     assert not isinstance(getattr(world, name), list | dict | set)
+
+
+def test_a_plan_imagines_the_other_arm_parked_and_the_gate_does_not(controller, arm):
+    other = controller.arms["right"]
+    controller.straight(
+        controller.scene(other), controller.tool(other).shifted((0, 0.15, 0)), np.inf
+    )
+
+    def is_at_its_hand(scene):
+        fingertips = Box("", controller.tool(other), np.full(3, 0.1))
+        return any(box.gap_to(fingertips) < 0 for box in scene.obstacles)
+
+    ahead = controller.scene(arm, objects=[])
+    assert not is_at_its_hand(ahead) and is_at_its_hand(controller.executor.gate.enforced(ahead))
