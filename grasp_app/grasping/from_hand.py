@@ -1,8 +1,10 @@
 """Chooses how to take an object out of a person's hand."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate, candidates
+from grasp_app.grasping.more_grasps import with_more
 from grasp_app.grasping.placements import standing_poses
 from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.grasping.transfers import approach_goal, held_box
@@ -18,6 +21,7 @@ from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.model import ArmModel
 from grasp_app.robot.postures import scattered
 
 _WAITING_DISTANCE = 0.02  # m behind the pre-grasp pose, since a held-out object sways.
@@ -67,7 +71,7 @@ def plan_taking(
     and can put it down.
 
     There is a scene for each arm, with the person but without the target. Grasps like those
-    that were `tried` come last.
+    that were `tried` come last. It turns to more grasps only if none of the object's own will do.
     """
     by_arm = {scene.arm: scene for scene in scenes}
     towards_hand = unit(
@@ -76,9 +80,15 @@ def plan_taking(
     hull = (camera.inverse() @ target.pose).apply(target.known.mesh.rough_hull)
     finalists: list[Taking] = []
     failures: Counter[str] = Counter()
-    ranked = candidates(target, by_arm, source, unit(towards_hand - 0.6 * Z), _LEVER_COST)
-    ranked = [replace(c, merit=c.merit - _TRIED_COST * _resembles(c, tried)) for c in ranked]
-    for candidate in sorted(ranked, key=lambda candidate: -candidate.merit)[:_MAX_TRIED]:
+    ranked = partial(_ranked, target, by_arm, unit(towards_hand - 0.6 * Z), tried)
+    own = ranked(source)
+    own_grasps = {candidate.grasp for candidate in own}
+
+    def fallbacks() -> Iterator[Candidate]:
+        more = () if finalists else ranked(with_more(source, target.known))
+        yield from (candidate for candidate in more if candidate.grasp not in own_grasps)
+
+    for candidate in chain(own, fallbacks()):
         scene, grasp = by_arm[candidate.arm], candidate.grasp
         try:
             at, waiting = _way_in(scene, target, grasp)
@@ -114,6 +124,15 @@ def plan_taking(
             f"No grasp takes the {target.name} as it is offered: {why}.",
         )
     return max(finalists, key=lambda taking: taking.merit)
+
+
+def _ranked(
+    target: Estimate, arms: Iterable[ArmModel], best_approach: Array,
+    tried: Sequence[Candidate], source: GraspSource,
+) -> list[Candidate]:  # fmt: skip
+    found = candidates(target, arms, source, best_approach, _LEVER_COST)
+    found = [replace(c, merit=c.merit - _TRIED_COST * _resembles(c, tried)) for c in found]
+    return sorted(found, key=lambda candidate: -candidate.merit)[:_MAX_TRIED]
 
 
 def _resembles(candidate: Candidate, others: Sequence[Candidate]) -> int:

@@ -13,8 +13,15 @@ from itertools import product
 import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Y, Z, unit
-from grasp_app.grasping.templates import grasp_points, grasps_of, measured
+from grasp_app.grasping.templates import (
+    GraspSource,
+    grasp_points,
+    grasps_of,
+    measured,
+    template_grasps,
+)
 from grasp_app.objects.catalogue import KnownObject
+from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp, Gripper
 from grasp_app.settings.robot import HandSettings
 
@@ -29,8 +36,18 @@ cap or a slope, and a wider one spans more than the rim that was meant."""
 _COST = 1.5  # Against the object's own grasps, which have been tried on it.
 
 
+def with_more(source: GraspSource, known: KnownObject) -> GraspSource:
+    """Gives a source of these grasps besides the object's own. A user's source stays as it is, and
+    so does that of a plain object, whose shape is less sure."""
+    return _own_and_more if source is template_grasps and not known.spec.plain else source
+
+
+def _own_and_more(thing: Estimate, gripper: Gripper) -> list[Grasp]:
+    return [*template_grasps(thing, gripper), *_more_grasps(thing.known, gripper.spec)]
+
+
 @lru_cache(64)
-def more_grasps(known: KnownObject, hand: HandSettings) -> list[Grasp]:
+def _more_grasps(known: KnownObject, hand: HandSettings) -> list[Grasp]:
     """Gives grasps that close along the same directions as the object's own grasps do."""
     widths: dict[tuple[float, ...], float] = {}
     for own in grasps_of(known, hand):

@@ -12,11 +12,11 @@ import numpy as np
 from grasp_app.boxes import bears
 from grasp_app.geometry import GRAVITY, Array, Pose, Z
 from grasp_app.grasping.candidates import SLANT_COST, Candidate, FittingGrasps
-from grasp_app.grasping.more_grasps import more_grasps
-from grasp_app.grasping.templates import GraspSource, template_grasps
+from grasp_app.grasping.more_grasps import with_more
+from grasp_app.grasping.templates import GraspSource
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.gripper import Grasp, Gripper
+from grasp_app.robot.gripper import Gripper
 from grasp_app.world.state import Miss
 
 _MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up through the table.
@@ -50,9 +50,8 @@ class Shortlist:
     ) -> None:  # fmt: skip
         """There is a scene for each arm, without the target."""
         self._goals, self._scenes = goals, scenes
-        is_own = source is template_grasps and not target.known.spec.plain
         arms = (scene.arm for scene in scenes)
-        self._all = fitting = FittingGrasps.of(target, arms, _with_more if is_own else source)
+        self._all = fitting = FittingGrasps.of(target, arms, with_more(source, target.known))
         self._in_object, self._arms = fitting.in_object, fitting.owners
         wide, least = fitting.openings, fitting.least_openings
         self._own_merits = fitting.merits(target)
@@ -166,7 +165,3 @@ def _hold(gripper: Gripper) -> float:
 @lru_cache(32)
 def _opened(scene: PlanningScene, opening: float) -> PlanningScene:
     return replace(scene, opening=opening)
-
-
-def _with_more(thing: Estimate, gripper: Gripper) -> list[Grasp]:
-    return [*template_grasps(thing, gripper), *more_grasps(thing.known, gripper.spec)]
