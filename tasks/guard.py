@@ -8,6 +8,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.motion.executor import Guard
 from grasp_app.perception.intrusion import Intrusion, IntrusionDetector
+from grasp_app.record.events import Observation
 from tasks.skills import finding, hand, space
 from tasks.station import CAMERA_PATIENCE, ROBOT_SLACK, Station
 from tasks.stream import CameraStream
@@ -101,10 +102,16 @@ class TableGuard(Guard):
         if station.world.expects_person or not station.sees_person():
             return
         station.note("a hand or an arm is over the table; waiting for it to leave")
+        frame = station.picture("waist")  # So that the report shows what it waits for.
+        station.emit(Observation(station.now(), "waist", frame, []))
         began = seen_at = station.now()
         while station.now() - seen_at < _CALM:
             if station.now() - began > station.settings.tasks.handoff.patience:
-                raise TaskError(Reason.TIMEOUT, "A hand or an arm stays over the table.")
+                raise TaskError(
+                    Reason.TIMEOUT,
+                    "A hand or an arm stays over the table. If nobody is there, move any thing "
+                    "that is cut off by the edge of the waist camera's picture.",
+                )
             seen_at = station.now() if station.sees_person() else seen_at
         # The picture that changes were told from had the person in it.
         self._unrest_at = self._detector = self._pending = None

@@ -10,7 +10,7 @@ import numpy as np
 
 from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears
 from grasp_app.errors import Reason, TaskError, unless_impossible
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping import approaches
 from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.goals import Goal, Into, OnSurface, Onto
@@ -40,6 +40,7 @@ STACKED: Tolerance = 0.008, np.radians(4)
 ROUGHLY: Tolerance = 0.036, np.radians(24)
 
 _HEIGHT_SLACK = 0.008  # m above its expected height at which a surface may be felt.
+_RISEN = 0.003  # m by which a load may seem to have risen, so that low fingers lack room.
 _AROUND_GOAL = 0.02  # m about the object at its goal, which is looked at again.
 # Seconds since the goal was seen free, at most: on setting out for it, and on lowering. The waist
 # camera looks both times, so these matter only for a goal outside its picture.
@@ -79,7 +80,7 @@ def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
         _leave(station, stood, None)
         return
     with unless_impossible():
-        put_down(station, [stood], near, None)
+        put_down(station, [stood, stood.shifted(Z * _RISEN)], near, None)
     if station.hold:
         put_down(station, spots, None, None)
 
