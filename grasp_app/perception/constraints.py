@@ -1,11 +1,12 @@
 """Corrects an object's distance by the surface that it rests on, or by a depth map."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from grasp_app.boxes import Box
-from grasp_app.geometry import Array, Pose, Z, rotation_between, unit
+from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_between, unit
 from grasp_app.objects.catalogue import KnownObject, standing_hull
 from grasp_app.objects.raster import draw
 from grasp_app.perception.estimates import Estimate
@@ -13,6 +14,7 @@ from grasp_app.perception.views import Picture, View
 
 _PLAUSIBLE = 3.5  # Standard deviations, which a true resting pose almost never exceeds.
 _RESTING_TILT_ERROR = np.radians(0.6)  # One standard deviation: no table or base is quite flat.
+_TILT_FROM_ABOVE = np.radians(6)  # One standard deviation.
 _DEPTH_ERROR = 0.003  # m, one standard deviation: a depth sensor's bias at about a metre.
 _MAX_DEPTH_SHIFT = 0.08  # As a share of the distance. Anything further off is another thing.
 _MAX_SIZE_DOUBT = 0.35  # The same for a mug, a mouse or a stapler whose size nothing has settled.
@@ -53,6 +55,14 @@ def rest_on(estimate: Estimate, frame_from_surface: Pose, height_error: float) -
         return None
     rested = local.corrected(np.eye(6)[2:3], np.array([-gap]), np.array([[height_error**2]]))
     return rested.moved(frame_from_surface)
+
+
+def with_tilt_in_doubt(estimate: Estimate) -> Estimate:
+    """Widens the covariance of an estimate, in the base frame, that was made from above. A lid
+    alone shows where it is, but hardly how the rest hangs under it."""
+    down = estimate.pose.position - top_surface(estimate.box).position
+    swings = _TILT_FROM_ABOVE * np.array([[*np.cross(axis, down), *axis] for axis in (X, Y)])
+    return replace(estimate, covariance=estimate.covariance + swings.T @ swings)
 
 
 def top_surface(box: Box) -> Pose:

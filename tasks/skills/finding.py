@@ -144,11 +144,13 @@ def _from_waist_in_hand(station: Station, believed: Estimate) -> Estimate | None
     seen = (
         [] if believed.known.spec.plain else detect(station, "waist", station.base_from_camera)[2]
     )
+    arm = station.held.arm
+    pads = station.controller.tool(arm) @ Pose.at(arm.gripper.pad_centre)
     for each in seen:
-        if each.name == believed.name and shift(believed, each) < believed.known.radius:
+        if each.name == believed.name and each.pose.distance_to(pads) < believed.known.radius:
             pose = each.known.nearest_alike(each.pose, believed.pose)
             guess = replace(each, pose=pose, covariance=believed.covariance + _ARM_ERROR)
-            return _from_wrist(station, station.held.arm, [guess]) or guess
+            return _from_wrist(station, arm, [guess]) or guess
     return None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
 from grasp_app.errors import Reason, TaskError
-from grasp_app.perception.constraints import rest_on, resting_face, top_surface
+from grasp_app.perception.constraints import rest_on, resting_face, top_surface, with_tilt_in_doubt
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
@@ -103,7 +103,7 @@ def _add_new(station: Station, arm: ArmModel, wanted: Collection[str] = ()) -> l
         down = -each.pose.rotation[2]  # One that seems to lean is more likely a wrong pose.
         is_sure &= bool(resting_face(each.known, down)[0] @ down > _FLAT)
         if is_sure and is_new and _sinking(station, each) < _SUNK:
-            new.append(settled(station, each, station.objects))
+            new.append(settled(station, with_tilt_in_doubt(each), station.objects))
             station.world.found(new[-1])
             station.note(f"finds the {each.name} from the {arm.name} wrist")
     if new:

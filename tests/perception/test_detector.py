@@ -10,10 +10,10 @@ from grasp_app.datasets.bop import read_scene
 from grasp_app.errors import InputError
 from grasp_app.evaluation import metrics
 from grasp_app.files.folders import MODELS
-from grasp_app.objects.catalogue import cuboid, find_object
+from grasp_app.objects.catalogue import cuboid, find_object, upright
 from grasp_app.objects.measured import measured_object
 from grasp_app.perception.backbone import LAYERS, Backbone
-from grasp_app.perception.constraints import rest_on
+from grasp_app.perception.constraints import rest_on, with_tilt_in_doubt
 from grasp_app.perception.detector import Detection, overlap
 from grasp_app.perception.estimates import Estimate, with_size_error
 from grasp_app.perception.refiner import refine
@@ -143,6 +143,15 @@ def test_a_look_alike_in_other_hues_is_doubted_but_a_tinted_light_is_not():
     assert (
         odds(lambda image: image * (1, 0.8, 0.5)) > 2 and odds(lambda image: image[..., ::-1]) < -2
     )
+
+
+def test_a_can_that_seems_to_lean_from_above_is_stood_up_under_its_lid():
+    truth, lid = upright((0.6, 0, SOUP.size[1] / 2), 1), Pose.at((0.6, 0, SOUP.size[1]))
+    leaning = lid @ Pose.at((0, 0, 0), (0.15, 0.1, 0)) @ lid.inverse() @ truth
+    seen = Estimate(SOUP, leaning, np.diag([1e-6] * 3 + [2e-4] * 3), 1)
+    rested = rest_on(with_tilt_in_doubt(seen), Pose(), 0.0025)
+    assert leaning.distance_to(truth) > 0.008 and rested.pose.distance_to(truth) < 0.002
+    assert rested.pose.angle_to(truth) < np.radians(1)
 
 
 def test_a_table_fixes_the_distance_but_does_not_flatten_a_leaning_object():
