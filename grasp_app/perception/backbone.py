@@ -103,13 +103,16 @@ def shared_backbone() -> Backbone:
 class EncodedImage:
     """An RGB image with its features, which are computed once however many networks read them."""
 
-    def __init__(self, image: Array) -> None:
+    def __init__(self, image: Array, features: Array | None = None) -> None:
         """Each side of the image is a multiple of PATCH."""
-        self.image = image
+        self.image, self._features = image, features
 
-    @cached_property
+    @property
     def features(self) -> Array:
-        return shared_backbone()(self.image)
+        # Python 3.11's cached_property has one lock for all instances, so threads would take turns.
+        if self._features is None:
+            self._features = shared_backbone()(self.image)
+        return self._features
 
     @cached_property
     def tiles(self) -> Array:

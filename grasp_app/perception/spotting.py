@@ -91,9 +91,8 @@ def pyramid(picture: Picture, pool: Executor) -> list[tuple[View, EncodedImage]]
     levels = [(picture.wide.view, picture.wide.encoded.well_exposed)]
     for patches in [_FEWEST_PATCHES] + [finest] * (finest > 2.2 * WIDE_PATCHES):
         view = View.wide(lens, patches)
-        image = EncodedImage(evenly_lit(picture.cut(view)[0]))
-        image.features = _in_tiles(image.image, pool)
-        levels.append((view, image))
+        image = evenly_lit(picture.cut(view)[0])
+        levels.append((view, EncodedImage(image, _in_tiles(image, pool))))
     return levels
 
 

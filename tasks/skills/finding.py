@@ -163,13 +163,16 @@ def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | N
     a mouse or a stapler of another size, or an added object with a blurred print."""
     is_rough = target.known.spec.kind or target.known.folder
     seen = _detect_from_wrist(station, arm, target) if is_rough else None
-    if not seen or seen.pose.angle_to(target.pose) > 2 * UNSURE_TURN:
+    if seen and seen.pose.angle_to(target.pose) > 2 * UNSURE_TURN:
         return None
     if not target.known.spec.kind:
         return seen
-    # From above, its height is a guess. The side view's stands.
-    level = seen.pose.shifted(Z * (target.pose.position[2] - seen.pose.position[2]))
-    return replace(seen, known=target.known, pose=level)
+    if seen:  # From above, its height is a guess. The side view's stands.
+        level = seen.pose.shifted(Z * (target.pose.position[2] - seen.pose.position[2]))
+        return replace(seen, known=target.known, pose=level)
+    if target.turn_error < UNSURE_TURN:  # From above, a stapler is only a bar.
+        return _by_outline(station, arm.name, station.picture(arm.name), target)
+    return None
 
 
 def shift(before: Estimate, after: Estimate) -> float:

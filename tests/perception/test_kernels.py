@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -48,6 +50,14 @@ def test_the_backbone_gives_the_same_however_many_threads_share_a_pass(monkeypat
     image = cv2.resize(SUGAR.mesh.texture, (14 * 11, 14 * 7), interpolation=cv2.INTER_AREA)
     alone, shared = (backbone.Backbone(threads=count)(image) for count in (1, 3))
     assert np.allclose(alone, shared, atol=1e-3)
+
+
+def test_two_threads_encode_their_images_side_by_side(monkeypatch):
+    both_inside = threading.Barrier(2, timeout=10)
+    monkeypatch.setattr(backbone, "shared_backbone", lambda: lambda image: both_inside.wait())
+    with ThreadPoolExecutor(2) as pool:
+        arrivals = pool.map(lambda image: backbone.EncodedImage(image).features, "ab")
+    assert sorted(arrivals) == [0, 1]
 
 
 @ON_X86
