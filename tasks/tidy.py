@@ -122,8 +122,10 @@ class Tidy(Task):
         for seen in self.station.objects:
             if look.is_same(seen, placed, _NEARLY * AT_HOME[0]):
                 step = placed.pose.step_to(seen.pose)
-                # Its ends may look alike. Then the clearer of the two views tells which is which.
-                step[3:] *= abs(step[5]) < np.pi / 2 or seen.score > self.move.thing.score
+                # Its ends may look alike, most of all from above. The clearest side view decides.
+                first = self.move.thing
+                is_clearer = seen.score > first.score or not look.waist_shows(self.station, first)
+                step[3:] *= abs(step[5]) < np.pi / 2 or is_clearer
                 both = replace(placed, pose=placed.pose.nudged(step / 2))
                 if is_at(both, self.move.goal):
                     self.station.world.saw_again(seen, both := replace(both, time=seen.time))

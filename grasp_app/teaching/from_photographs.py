@@ -138,6 +138,5 @@ def _coverage_notes(photographs: Sequence[Photograph], middle: Array) -> list[st
     x, y = np.array([p.camera_from_ground.inverse().position[:2] - middle for p in photographs]).T
     bearings = np.sort(np.degrees(np.arctan2(y, x)))
     gap = np.diff(bearings, append=bearings[0] + 360).max()
-    return [
-        f"No picture is from within {gap:.0f}° of its sides, where the model is a guess."
-    ] * bool(gap > _WIDEST_GAP)
+    note = f"The pictures leave a gap of {gap:.0f}° around it. On that side the model is a guess."
+    return [note] * bool(gap > _WIDEST_GAP)

@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
-from grasp_app.geometry import Pose, Y, Z
+from grasp_app.geometry import Pose, Y, Z, unit
 from grasp_app.objects.catalogue import UP
 from grasp_app.perception import shape
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
@@ -40,6 +40,7 @@ UNSURE_TURN = np.radians(12)
 _LOST_TURN = np.radians(22)  # With more, its direction may be any.
 _FAN = np.radians(np.arange(0, 360, 24))  # The turns that are then tried, each within that reach.
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
+_STEEP = -0.5  # The z of a line of sight that is steep enough for a height to fix its length.
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
@@ -163,16 +164,22 @@ def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | N
     a mouse or a stapler of another size, or an added object with a blurred print."""
     is_rough = target.known.spec.kind or target.known.folder
     seen = _detect_from_wrist(station, arm, target) if is_rough else None
-    if seen and seen.pose.angle_to(target.pose) > 2 * UNSURE_TURN:
-        return None
-    if not target.known.spec.kind:
-        return seen
-    if seen:  # From above, its height is a guess. The side view's stands.
-        level = seen.pose.shifted(Z * (target.pose.position[2] - seen.pose.position[2]))
-        return replace(seen, known=target.known, pose=level)
-    if target.turn_error < UNSURE_TURN:  # From above, a stapler is only a bar.
+    if seen:
+        return seen if seen.pose.angle_to(target.pose) < 2 * UNSURE_TURN else None
+    if target.known.spec.kind and target.turn_error < UNSURE_TURN:  # A stapler may be only a bar.
         return _by_outline(station, arm.name, station.picture(arm.name), target)
     return None
+
+
+def at_its_height(station: Station, arm: ArmModel, found: Estimate, before: Estimate) -> Estimate:
+    """From above, a mug, a mouse or a stapler may be smaller or further off. So it keeps the size
+    and the height that it had, and slides along the line of sight to there."""
+    if not before.known.spec.kind:
+        return found
+    ray = found.pose.position - station.base_from_wrist_camera(arm).position
+    rise = before.pose.position[2] - found.pose.position[2]
+    step = ray * rise / ray[2] if unit(ray)[2] < _STEEP else Z * rise
+    return replace(found, known=before.known, pose=found.pose.shifted(step))
 
 
 def shift(before: Estimate, after: Estimate) -> float:

@@ -212,6 +212,7 @@ def line_up(
         raise TaskError(
             Reason.TARGET_LOST, f"The {arm.name} wrist camera does not find the {target.name}."
         )
+    found = finding.at_its_height(station, arm, found, target)
     others = [other for other in station.objects if other is not target]
     station.world.saw_again(target, found := look.settled(station, found, others, _ARM_ERROR))
     _go_before(station, arm, grasp, found)
