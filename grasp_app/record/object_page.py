@@ -37,7 +37,7 @@ def grasp_problems(known: KnownObject, settings: Settings) -> list[str]:
         return [f"{fault}. Move one hand's to slots {list(best.slots)}, and set `robot.fingers`."]
     if width > best.adjustments[-1].open_gap - 2 * MIN_CLEARANCE:
         anyhow = ", in any slots" if best.spec.slot_pitch else ""
-        return [f"{fault}{anyhow}. It can be found, but not picked up as it stands."]
+        return [f"{fault}{anyhow}. It can be found, but perhaps not picked up as it stands."]
     return ["No grasp from above held it in the trials: it is too heavy, too low or too tapered."]
 
 

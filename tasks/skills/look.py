@@ -78,7 +78,8 @@ def search_for(station: Station, *names: str) -> None:
     if not station.may_move or not missing():
         return
     with station.off_the_clock():
-        for arm in chain(space.search(station), space.look_down_on_things(station)):
+        ways = space.search, space.look_down_on_things, space.look_under_things
+        for arm in chain(*(way(station) for way in ways)):
             _add_new(station, arm, missing())
             if not missing():
                 break

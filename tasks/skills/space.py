@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial import KDTree
 
-from grasp_app.boxes import UNSEEN, Box
+from grasp_app.boxes import UNSEEN, Box, bears
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
@@ -37,6 +37,7 @@ _REPLAN_AFTER = (2, 4)  # After so many looks, it searches for another way.
 _MAX_VIEWS = 7  # Looks from the wrist for one plan. More rarely show anything new.
 _SEARCH_RADIUS = 0.75  # m from a shoulder: about as far as these arms grasp from above.
 _TILE, _MAX_SEARCHED = 0.25, 8  # A search looks once at each square of this many metres.
+_ALL_ROUND = np.radians([60, 120, 180, -120, -60, 0])  # Bearings. The last is the hardest to reach.
 _HIDING_PLACE = 30  # Square centimetres of a tile that make it worth a look: a can's footprint.
 _SPARE = 0.005  # m more than the gate asks, since a look from the wrist will shift the grasp.
 
@@ -206,9 +207,26 @@ def look_down_on_things(station: Station) -> Iterator[ArmModel]:
     Only that view shows what stands amid taller things. It yields as `search` does."""
     for patch in sorted(station.world.occupancy.footprints(), key=len)[::-1][: _MAX_SEARCHED // 2]:
         spot = patch.mean(axis=0)
-        arm = min(station.arms.values(), key=lambda a: np.linalg.norm(a.kinematics.shoulder - spot))
+        arm = _nearest_arm(station, spot)
         if len(patch) > _HIDING_PLACE / 3 and from_side(station, arm, spot, 0 * spot, lambda: True):
             yield arm
+
+
+def look_under_things(station: Station) -> Iterator[ArmModel]:
+    """Looks from all sides at whatever carries a known object that stands on nothing known. It
+    yields as `search` does."""
+    solids = [*station.world.fixed, *(thing.box for thing in station.objects)]
+    raised = [t for t in station.objects if not any(bears(box, t.box) for box in solids)]
+    for thing, angle in product(raised[: _MAX_SEARCHED // 4], _ALL_ROUND):
+        spot = np.array([*thing.pose.position[:2], station.world.base_from_table.position[2]])
+        bearing = np.array([np.cos(angle), np.sin(angle), 0])
+        arm = _nearest_arm(station, spot + bearing)
+        if from_side(station, arm, spot, bearing, lambda: True):
+            yield arm
+
+
+def _nearest_arm(station: Station, spot: Array) -> ArmModel:
+    return min(station.arms.values(), key=lambda a: np.linalg.norm(a.kinematics.shoulder - spot))
 
 
 def park(station: Station, arm: ArmModel) -> None:
