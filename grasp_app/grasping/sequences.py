@@ -21,7 +21,7 @@ from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.pivots import Pivot
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.spots import ROOM, Table
-from grasp_app.grasping.support import can_roll, is_round
+from grasp_app.grasping.support import BACK, can_roll, is_round
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
@@ -29,8 +29,6 @@ from grasp_app.perception.estimates import Estimate
 Purpose = Literal["home", "park", "regrasp", "push"]
 HAND_ROOM = 0.06
 """A thing is parked so many metres further than usual from the object and its goal."""
-BACK = 0.011
-"""A parked thing goes back to within so many metres of where it stood."""
 NEIGHBOURHOOD = 0.2
 """Within so many metres of an object or its goal, another may be in the hand's way."""
 _ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.

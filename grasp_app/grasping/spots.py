@@ -36,6 +36,8 @@ class Table:
     """Grasps are accurate inside this."""
     unknown: Sequence[Box] = ()
     bad_spots: Sequence[Pose] = ()
+    taken: Sequence[Estimate] = ()
+    """Objects have been picked up from here."""
 
     @cached_property
     def fixed(self) -> list[Box]:
@@ -58,7 +60,7 @@ class Table:
         self, thing: Estimate, poses: Sequence[Pose], others: Sequence[Estimate]
     ) -> list[Pose]:
         """Gives those poses at which an object has room and would stay put, or raises TaskError."""
-        return free_poses(thing, poses, self.fixed, others, self.unknown_things)
+        return free_poses(thing, poses, self.fixed, others, self.unknown_things, self.taken)
 
     def back_near(self, stood: Estimate, others: Sequence[Estimate], within: float) -> list[Pose]:
         """Gives the free poses within some metres of where an object stood, or raises TaskError."""

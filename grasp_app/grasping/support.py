@@ -14,11 +14,16 @@ from grasp_app.objects.catalogue import standing_hull
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
 
+ELBOW_ROOM = 0.006
+"""A thing is set down this many metres from a neighbour's outline, for the error of a placement and
+of the cameras. With less, it has to be lowered by feel."""
+BACK = 0.011
+"""A thing that was taken away goes back to within so many metres of where it stood."""
 _EDGE = 0.04  # m from its centre to the edge of what was measured with a tape, such as the table.
 _OBJECT_EDGE = 0.018  # The same on another object, whose pose the camera gives.
 _TOUCHING = 0.025  # m between its underside and a surface that is meant to carry it.
 _FLAT, _FOOT = 0.005, 0.008  # m within which points count as a top, and as an underside.
-_ELBOW_ROOM = 0.006  # m from a neighbour's outline: the error of a placement and of the cameras.
+_SNUG = 0.002  # m from a neighbour's outline, where the object has stood before and so fits.
 _APART = 0.03  # m between two boxes, beyond which their outlines need no closer look.
 _CORE = 0.3  # Of an object's size. Its outer part may overlap what another look would free.
 
@@ -26,24 +31,29 @@ _CORE = 0.3  # Of an object's size. Its outer part may overlap what another look
 def free_poses(
     thing: Estimate, poses: Sequence[Pose],
     fixed: Sequence[Box], others: Sequence[Estimate], unknown: Sequence[Box],
+    taken: Sequence[Estimate] = (),
 ) -> list[Pose]:  # fmt: skip
-    """Gives those poses at which an object has room and would stay put, or raises TaskError."""
-    free, why = [], ""
+    """Gives those poses at which an object has room and would stay put, or raises TaskError. If
+    none has the usual room, it may fit snugly where one like it has been `taken` from."""
+    rooms, why = dict[Pose, float](), ""
     for pose in poses:
         there = replace(thing, pose=pose)
-        box = there.box
+        box, gaps = there.box, [clearance(there, other) for other in others]
         foot = Box("", pose.shifted(Z * (box.bottom - pose.position[2])), _CORE * box.size)
+        is_back = any(t.name == thing.name and t.pose.distance_to(pose) < 1.1 * BACK for t in taken)
+        needed = _SNUG if is_back else ELBOW_ROOM
         blockers = [b for b in fixed if b.gap_to(box) < 0 and not bears(b, box)]
-        blockers += [other.box for other in others if clearance(there, other) < _ELBOW_ROOM]
+        blockers += [other.box for other, gap in zip(others, gaps, strict=True) if gap < needed]
         if blockers := blockers or [b for b in unknown if b.gap_to(foot) < 0]:
             why = why or f"The {blockers[0].name} is in the way at the goal."
         elif fall := why_it_would_fall(there, fixed, others):
             why = why or f"The {thing.name} would not stay at the goal: {fall}."
         else:
-            free.append(pose)
-    if not free:
+            rooms[pose] = min([*gaps, ELBOW_ROOM])
+    if not rooms:
         raise TaskError(Reason.GOAL_BLOCKED, why)
-    return free
+    roomy = [pose for pose, room in rooms.items() if room == ELBOW_ROOM]
+    return roomy or sorted(rooms, key=lambda pose: -rooms[pose])
 
 
 def clearance(thing: Estimate, other: Estimate) -> float:

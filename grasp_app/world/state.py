@@ -65,6 +65,8 @@ class WorldState:
     people: tuple[Box, ...] = field(default=(), init=False)
     """Someone's hands and arms may be in these boxes."""
     hold: Hold | None = field(default=None, init=False)
+    taken: tuple[Estimate, ...] = field(default=(), init=False)
+    """Each object that a hand has taken, as it stood."""
     missed: tuple[Miss, ...] = field(default=(), init=False)
     slippery: frozenset[str] = field(default=frozenset(), init=False)
     """Objects of these names have slipped in the fingers."""
@@ -172,7 +174,7 @@ class WorldState:
     def grasped(self, thing: Estimate, hold: Hold, time: float) -> None:
         """Moves an object from the table, or from a person's hand, into the robot's."""
         self.occupancy.vacate(thing.box, time)
-        self._change(objects=self._others(thing), hold=hold)
+        self._change(objects=self._others(thing), hold=hold, taken=(*self.taken, thing))
 
     def grasp_missed(self, arm: ArmModel, base_from_tool: Pose, was_refused: bool = False) -> None:
         vars(self).update(missed=(*self.missed, Miss(arm, base_from_tool, was_refused)))

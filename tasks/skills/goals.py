@@ -34,7 +34,7 @@ def free_of_others(station: Station, target: Estimate, poses: Sequence[Pose]) ->
     TaskError. Space that has not been seen is left to a closer look."""
     others = [other for other in station.objects if other is not target]
     unknown = [box for box in station.world.unknown if box.name == UNKNOWN]
-    return free_poses(target, poses, station.world.fixed, others, unknown)
+    return free_poses(target, poses, station.world.fixed, others, unknown, station.world.taken)
 
 
 def seen_free(station: Station, target: Estimate, poses: Sequence[Pose]) -> list[Pose]:

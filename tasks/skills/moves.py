@@ -9,8 +9,9 @@ from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping.imagined import Arms
-from grasp_app.grasping.sequences import BACK, Move, MovePlanner
+from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import Table
+from grasp_app.grasping.support import BACK
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
 from tasks.skills import look, pick, place, push, space
@@ -60,6 +61,7 @@ class Mover:
             station.settings.calibration.grasping_space,
             station.world.unknown,
             self._bad_spots,
+            station.world.taken,
         )
 
     def arms(self) -> Arms:

@@ -7,6 +7,7 @@ from itertools import product
 from grasp_app.boxes import bears
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z
+from grasp_app.grasping.support import ELBOW_ROOM, clearance
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.world.state import Hold
@@ -22,6 +23,10 @@ _PRESSES = 4  # The force drifts by as much as a touch, so a press can stop earl
 # The share of the usual speed for a thing that may be rigid or fragile. It also holds for a hand
 # whose z is over _LEANING: that wedges its load against the surface, and the force rises fast.
 _GENTLER, _LEANING = 0.5, -0.85
+_RIM = 0.007  # m by which a neighbour's top may be higher or lower, against the load's underside.
+_ON_RIM = 1.5  # Times the contact force, since the force drifts and there is no second press.
+_SLIDING = 0.03  # m/s beside a close neighbour, at which a brush does not rock it.
+_UNSURE = 0.001  # m by which a gap changes between two looks.
 _NUMB = 0.1  # s without a new reading that stops a press, since the force builds up quickly.
 
 
@@ -31,11 +36,12 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     controller, motion = station.controller, station.settings.motion
     name = station.held.in_tool.name
     feel_from = _highest_touch(station.held, tool)
+    is_snug = _past_near_rims(station, scene, tool, feel_from)
     has_touched = go_down(
         station,
         scene,
         tool.shifted(Z * feel_from),
-        1.5 * motion.approach_speed,
+        _SLIDING if is_snug else 1.5 * motion.approach_speed,
         lambda _, push: push[2] > 2 * motion.contact_force,
     )
     if has_touched and controller.tool(scene.arm).distance_to(tool) > feel_from + _FEEL_FROM:
@@ -45,6 +51,27 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     if felt_at is None and not is_at_table:
         raise TaskError(Reason.GOAL_BLOCKED, f"Nothing under the goal carries the {name}.")
     return 0.0 if felt_at is None else float(felt_at - tool.position[2])
+
+
+def _past_near_rims(station: Station, scene: PlanningScene, tool: Pose, feel_from: float) -> bool:
+    """Feels its way past the top of each neighbour that the load will stand close to, and says
+    whether there is any. Raises TaskError if the load comes down on one."""
+    there, motion = station.held.in_tool.moved(tool), station.settings.motion
+    near = [other for other in station.objects if clearance(there, other) < ELBOW_ROOM - _UNSURE]
+    speed = motion.approach_speed
+    for other in sorted(near, key=lambda other: -other.box.top):
+        rim = other.box.top - there.box.bottom
+        for height, pace in ((rim + _RIM, speed), (rim - _RIM, _GENTLER * motion.contact_speed)):
+            aim = tool.shifted(Z * max(height, feel_from))
+            is_above = station.controller.tool(scene.arm).position[2] > aim.position[2]
+            if is_above and go_down(
+                station, scene, aim, pace, lambda _, push: push[2] > _ON_RIM * motion.contact_force
+            ):
+                raise TaskError(
+                    Reason.GOAL_BLOCKED, f"The {there.name} came down on the {other.name}."
+                )
+        speed = _SLIDING
+    return bool(near)
 
 
 def _highest_touch(hold: Hold, tool: Pose) -> float:

@@ -89,6 +89,19 @@ def test_what_stands_on_the_object_is_parked_first(settings):
     assert steps(planned(settings, stack, GOAL)) == [("soup", "park"), ("meat", "home")]
 
 
+def test_a_thing_fits_snugly_only_where_it_has_stood(settings):
+    table, soup = table_of(settings), find_object("soup")
+    pitch, height = soup.size[0] + 0.004, soup.size[1] / 2
+    middle, *ends = (
+        Estimate(soup, table.base_from_table @ upright((0.65, y, height), 0), np.eye(6), 1)
+        for y in (0, -pitch, pitch)
+    )
+    with pytest.raises(TaskError, match="in the way"):
+        table.back_near(middle, ends, 0.004)
+    best = replace(table, taken=[middle]).back_near(middle, ends, 0.004)[0]
+    assert abs(best.position[1]) < 0.001
+
+
 def test_the_fingers_open_only_part_way_between_close_neighbours():
     settings = load_settings().overlaid({"robot": {"fingers": {"left": [3, 3], "right": [3, 3]}}})
     row = [{"name": "sugar", "xy": [0.64 + x, 0.05]} for x in (0, -0.073, 0.073)]
