@@ -203,9 +203,15 @@ def _knows_better(old: Estimate, new: Estimate) -> bool:
     return bool(old.name == new.name and is_surer and shift(old, new) < _SAME_PLACE)
 
 
+def replaces(new: Estimate, old: Estimate, known: Sequence[Estimate]) -> bool:
+    """Says whether a new estimate is of one `known` object, and not of a copy that stands close."""
+    copies = (each for each in known if is_same(each, new, old.known.radius))
+    return overlap(old, new) or min(copies, key=lambda each: shift(each, new), default=None) is old
+
+
 def _still_likely(station: Station, old: Estimate, found: list[Estimate]) -> list[Estimate]:
     """Gives an object that the waist camera has missed, unless that shows it to be gone."""
-    if any(overlap(old, new) or is_same(old, new, old.known.radius) for new in found):
+    if any(replaces(new, old, station.objects) for new in found):
         return []
     base_from_camera = station.base_from_camera
     screens = [thing.box for thing in (*found, *station.objects) if not overlap(thing, old)]
