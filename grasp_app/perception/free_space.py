@@ -141,6 +141,8 @@ class SilhouetteFinder:
             # What lies flat on the table is an arm's shadow, or a picture of one.
             on_table = on_table & ~relief.is_flat | self._is_raised_over_table(relief)
         people = find_people(picture, [box.moved(camera_from_base) for box in robot])
+        if people and self._model and not relief:  # The segmenter is not fooled by an arm's shadow.
+            on_table &= thing_chances(picture.wide.encoded, self._model.appearance) > _SURELY_BARE
         return any(on_table[person.mask].any() for person in people)
 
     def _learnt(self, picture: Picture, base_from_camera: Pose, is_empty: bool) -> TableModel:
