@@ -25,7 +25,7 @@ _PRESSES = 4  # The force drifts by as much as a touch, so a press can stop earl
 _GENTLER, _LEANING = 0.5, -0.85
 _RIM = 0.007  # m by which a neighbour's top may be higher or lower, against the load's underside.
 _ON_RIM = 1.5  # Times the contact force, since the force drifts and there is no second press.
-_SLIDING = 0.03  # m/s beside a close neighbour, at which a brush does not rock it.
+_SLIDING = 0.03  # m/s at which a load may brush a neighbour, or turn in the fingers, harmlessly.
 _UNSURE = 0.001  # m by which a gap changes between two looks.
 _NUMB = 0.1  # s without a new reading that stops a press, since the force builds up quickly.
 
@@ -37,12 +37,19 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     name = station.held.in_tool.name
     feel_from = _highest_touch(station.held, tool)
     is_snug = _past_near_rims(station, scene, tool, feel_from)
-    has_touched = go_down(
-        station,
-        scene,
-        tool.shifted(Z * feel_from),
-        _SLIDING if is_snug else 1.5 * motion.approach_speed,
-        lambda _, push: push[2] > 2 * motion.contact_force,
+    stages = [(feel_from, _SLIDING if is_snug else 1.5 * motion.approach_speed)]
+    if station.held.in_tool.known.spec.kind:  # No camera tells whether it has swung.
+        swung = min(_touch_if_swung(station.held, tool), _height_over(station, scene, tool))
+        stages = [(max(swung, feel_from), stages[0][1]), (feel_from, _SLIDING)]
+    has_touched = any(
+        go_down(
+            station,
+            scene,
+            tool.shifted(Z * height),
+            speed,
+            lambda _, push: push[2] > 2 * motion.contact_force,
+        )
+        for height, speed in stages
     )
     if has_touched and controller.tool(scene.arm).distance_to(tool) > feel_from + _FEEL_FROM:
         raise TaskError(Reason.COLLISION, f"The {name} met something above its goal.")
@@ -63,7 +70,7 @@ def _past_near_rims(station: Station, scene: PlanningScene, tool: Pose, feel_fro
         rim = other.box.top - there.box.bottom
         for height, pace in ((rim + _RIM, speed), (rim - _RIM, _GENTLER * motion.contact_speed)):
             aim = tool.shifted(Z * max(height, feel_from))
-            is_above = station.controller.tool(scene.arm).position[2] > aim.position[2]
+            is_above = _height_over(station, scene, aim) > 0
             if is_above and go_down(
                 station, scene, aim, pace, lambda _, push: push[2] > _ON_RIM * motion.contact_force
             ):
@@ -76,13 +83,22 @@ def _past_near_rims(station: Station, scene: PlanningScene, tool: Pose, feel_fro
 
 def _highest_touch(hold: Hold, tool: Pose) -> float:
     """Gives how many metres above its goal the tool may be when the object first touches."""
-    if not hold.is_seen:  # It may hang as low as it can.
-        longest = hold.in_tool.known.radius + hold.grasp.lever
-        pads = tool.apply(hold.arm.gripper.pad_centre)
-        return _FEEL_FROM + max(hold.box.moved(tool).bottom - (pads[2] - longest), 0)
+    if not hold.is_seen:
+        return _touch_if_swung(hold, tool)
     picked_at = hold.set_down_at
     is_as_picked = picked_at and abs(picked_at.position[2] - tool.position[2]) < SAME_TOUCH
     return _FEEL_FROM_SAME if is_as_picked else _FEEL_FROM
+
+
+def _touch_if_swung(hold: Hold, tool: Pose) -> float:
+    """Gives the same for an object that hangs as low as it can."""
+    longest = hold.in_tool.known.radius + hold.grasp.lever
+    pads = tool.apply(hold.arm.gripper.pad_centre)
+    return _FEEL_FROM + max(hold.box.moved(tool).bottom - float(pads[2] - longest), 0)
+
+
+def _height_over(station: Station, scene: PlanningScene, tool: Pose) -> float:
+    return float(station.controller.tool(scene.arm).position[2] - tool.position[2])
 
 
 def _room_below(station: Station, scene: PlanningScene, tool: Pose) -> tuple[float, bool]:
