@@ -9,9 +9,10 @@ from grasp_app.cli.common import CORES, Jobs, given_options, require, stdout, wi
 from grasp_app.errors import InputError
 
 _HEAD_STEPS = 5000  # Training steps for each object, unless --steps is given.
+_PAPER_BATCH = 128
 _ONLY_FOR = {
     "ours": {"start_from"},
-    "paper": {"stages", "epochs", "batch", "rate", "height", "pretrained"},
+    "paper": {"stages", "epochs", "rate", "height", "pretrained"},
 }
 
 
@@ -35,7 +36,9 @@ def train(
     ] = None,
     stages: Annotated[int, typer.Option(min=1, max=6, help="Paper.")] = 6,
     epochs: Annotated[int, typer.Option(min=1, help="Paper.")] = 60,
-    batch: Annotated[int, typer.Option(min=1, help="Paper: over all processes.")] = 128,
+    batch: Annotated[
+        int | None, typer.Option(min=1, help="Over all processes. Default: 32, or the paper's 128.")
+    ] = None,
     rate: Annotated[float, typer.Option(min=0, help="Paper: Adam's learning rate.")] = 1e-4,
     height: Annotated[int, typer.Option(min=32, max=2000, help="Paper: of its pictures.")] = 400,
     pretrained: Annotated[bool, typer.Option(help="Paper: start from ImageNet's VGG-19.")] = True,
@@ -52,6 +55,7 @@ def train(
     from grasp_app.teaching import train as workflow
     from grasp_app.training.datasets import Dataset
     from grasp_app.training.paper_trainer import Plan
+    from grasp_app.training.trainer import BATCH
 
     data = Dataset(datasets)
     present = [name for name in known_objects() if name in data.counts]
@@ -62,7 +66,7 @@ def train(
         for name in names:
             if Path(name).name != name:
                 raise InputError(f"The class '{name}' cannot be a file's name. Rename it.")
-            plan = Plan(stages, batch, rate, height, pretrained)
+            plan = Plan(stages, batch or _PAPER_BATCH, rate, height, pretrained)
             workflow.train_paper_network(name, data, out, plan, epochs, steps)
     else:
         known = [find_object(name) for name in names]
@@ -71,5 +75,7 @@ def train(
         folders = workflow.feature_folders(data, names, out)
         work = workflow.cache_features(folders, names, jobs)
         list(with_progress(work, "Running the backbone", len(folders)))
-        workflow.train_heads(known, list(folders), out, steps or _HEAD_STEPS, start, jobs)
+        workflow.train_heads(
+            known, list(folders), out, steps or _HEAD_STEPS, start, jobs, batch or BATCH
+        )
     stdout.print(f"Trained {', '.join(names)}. See the curves in {out}, and use --weights {out}")

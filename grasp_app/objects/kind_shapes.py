@@ -48,14 +48,16 @@ def cup(design: Design) -> list[Part]:
     """Makes a mug's body: its outer wall, its inner wall, its floor, and the rest."""
     number, share = design.number, np.linspace(0, 1, 12)
     radius, wall = number(0.034, 0.041, 0.048), number(0.002, 0.004, 0.007)
-    is_tall = design.has(0.15)
+    is_tall = design.has(0.25)
     is_bowl = not is_tall and design.has(0.1)
-    height = 2 * radius * (number(1.4, 1.7, 2.1) if is_tall else number(0.85, 1.28, 1.45))
+    height = 2 * radius * (number(1.4, 1.8, 2.9) if is_tall else number(0.85, 1.28, 1.45))
     foot = number(0.7, 1, 1.08) if design.has(0.7) else number(0.65, 0.8, 1)
     if is_bowl:
         radius, height, foot = 1.25 * radius, 0.8 * height, 0.6 * foot
     belly = number(-0.12, 0, 0.14) * design.has(0.4) * np.sin(np.pi * share)
     radii = radius * (1 + (foot - 1) * (1 - share) ** (number(1, 1.5, 4) + is_bowl) + belly)
+    radii += number(0, 0.002, 0.005) * design.has(0.2) * share**8  # A flared lip.
+    radii += number(0, 0.0005, 0.001) * design.has(0.15) * (-1) ** np.arange(12)  # Ribs.
     floor = number(0.3, 0.7, 0.9) * height if design.has(0.12) else 0.008  # A drink hides it.
     levels, inside = floor + share * (height - floor), design.finish(0.6)
     inner = np.interp(levels, share * height, radii) - wall
@@ -80,6 +82,14 @@ def cup(design: Design) -> list[Part]:
             height + np.array([0, 0, 0.004, 0.005, dish, dish]),
         )
         parts += [(band, METAL if design.has(0.4) else TRIM), (lid, design.finish(0.5))]
+        if design.has(0.5):  # Its catch or its slider, which is often over the handle.
+            size = number(0.012, 0.02, 0.04), number(0.012, 0.018, 0.03), number(0.004, 0.01, 0.02)
+            place = edge * number(-1, 1, 1.1), 0, height + 0.003
+            parts.append((pebble(size, 0.5, 0.5, place), design.finish(0.5)))
+    if design.has(0.15):  # A sleeve, or a band of another glaze.
+        first = round(number(0, 4, 9))
+        band = parts[0][0][first : first + round(number(2, 3, 6))] * (1.015, 1.015, 1)
+        parts.append((band, METAL if design.has(0.2) else TRIM))
     return parts
 
 
@@ -88,9 +98,10 @@ def _mug(design: Design) -> Mesh:
     outer, inner, floor = (grid for grid, _ in body[:3])
     radii, _, heights = outer[:, 0].T
     turn = np.linspace(-np.pi / 2, np.pi / 2, 21)
-    low, high = heights[-1] * number(0.08, 0.22, 0.45), heights[-1] * number(0.72, 0.82, 0.94)
+    low, high = heights[-1] * number(0.08, 0.22, 0.45), heights[-1] * number(0.72, 0.82, 0.98)
     level = (low + high + (high - low) * np.sin(turn)) / 2
-    reach = number(0.016, 0.031, 0.038) * (1 + number(0, 0.1, 0.4) * np.sin(turn))
+    reach = number(0.016, 0.031, 0.038) * (number(0.5, 0.7, 1) if design.has(0.15) else 1)
+    reach = reach * (1 + number(0, 0.1, 0.4) * np.sin(turn))
     out = np.interp(level, heights, radii) - 0.002 + reach * np.cos(turn) ** number(0.25, 0.65, 1)
     spine = np.column_stack([out, 0 * turn, level])
     handle = tube(spine, number(0.0025, 0.004, 0.007), number(1, 1.6, 2.6))
@@ -104,7 +115,7 @@ def _mug(design: Design) -> Mesh:
 
 def _mouse(design: Design) -> Mesh:
     number, length = design.number, design.number(0.09, 0.117, 0.13)
-    width, height = length * number(0.48, 0.54, 0.68), length * number(0.25, 0.33, 0.39)
+    width, height = length * number(0.48, 0.54, 0.68), length * number(0.2, 0.33, 0.43)
     hump, nose = number(0.05, 0.25, 0.45), number(0.25, 0.45, 0.7)
     sides, sole = number(0.5, 0.75, 1), number(0.1, 0.25, 0.4)
     front, back = (
@@ -140,6 +151,8 @@ def _mouse(design: Design) -> Mesh:
         size = number(0.03, 0.04, 0.06), number(0.012, 0.016, 0.022), 0.005
         patch = Pose.at(wheel - 0.001 * Z, (0, -0.25, 0)).apply(pebble(size, 1, 1))
         parts.append((patch, METAL if design.has(0.5) else TRIM))
+    if design.has(0.25):  # Buttons for the thumb.
+        parts.append((pebble((0.03, 0.006, 0.006), 0.6, 1, shell[9, side]), design.finish(0.8)))
     if design.has(0.3):  # A badge.
         badge = shell[round(number(9, 12, 14)), 12]
         parts.append((pebble((0.012, 0.018, 0.002), 1, 1, badge), design.finish(1)))
@@ -149,11 +162,14 @@ def _mouse(design: Design) -> Mesh:
 def _stapler(design: Design) -> Mesh:
     number, length = design.number, design.number(0.095, 0.123, 0.18)
     is_plump = design.has(0.4)  # Moulded in plastic, where the others are pressed from steel.
-    width = number(0.025, 0.03, 0.042)
+    is_mini = design.has(0.18)  # About half as long, and nearly as high.
+    length = number(0.055, 0.07, 0.095) if is_mini else length
+    width = number(0.025, 0.03, 0.042) * (0.85 if is_mini else 1)
     base = number(0.009, 0.015, 0.022) if is_plump else number(0.004, 0.007, 0.013)
     arm = number(0.014, 0.02, 0.027) if is_plump else number(0.009, 0.013, 0.022)
     ends, sides = (number(0.35, 0.55, 0.85) if is_plump else number(0.1, 0.25, 0.5) for _ in "es")
     pivot, gape = base + number(0.004, 0.014, 0.022), number(0.02, 0.08, 0.2) + 0.05 * is_plump
+    gape += number(0, 0.1, 0.2) * design.has(0.15)
     hinge = Pose.at((-0.47 * length, 0, pivot), (0, -gape, 0))
     reach, slim = length * number(0.85, 0.94, 1), width * number(0.68, 0.85, 1)
     slim = max(slim, 0.92 * width * is_plump)
@@ -183,6 +199,16 @@ def _stapler(design: Design) -> Mesh:
         first = round(number(7, 10, 13))
         pad = cover[first : first + round(number(2, 3, 6)), 11:14] + 0.0004 * Z
         parts.append((hinge.apply(pad), TRIM))
+    if design.has(0.3):  # A cap on the nose, which drives the staple.
+        cap = number(0.012, 0.02, 0.035), slim * number(0.7, 1, 1.08), arm * number(1, 1.3, 1.7)
+        nose = pebble(cap, 0.4, sides, (reach - cap[0] / 2, 0, 0.002))
+        parts.append((hinge.apply(nose), METAL if design.has(0.5) else design.finish(0.4)))
+    if design.has(0.4):  # The hinge's pin.
+        parts.append(
+            (pebble((0.006, slim + 0.003, 0.006), 1, 0.5, (-0.4 * length, 0, pivot)), METAL)
+        )
+    if design.has(0.1):  # Chrome all over.
+        parts = [(grid, METAL if finish is BODY else finish) for grid, finish in parts]
     return assembled(parts)
 
 

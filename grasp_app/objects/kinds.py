@@ -12,7 +12,7 @@ from grasp_app.objects.kind_shapes import Design, shape
 from grasp_app.objects.meshes import Mesh
 from grasp_app.objects.parts import BODY_SHARE
 
-FIRST, TAUGHT = 200_000, 1_000_000
+FIRST, TAUGHT = 300_000, 1_000_000
 """Training draws the instances between these two numbers, so those above are unseen. A data set
 stores only the number, so a change to the shapes needs a new range."""
 _STRETCHED = 0.08  # The share of the taught instances that are the built-in one, stretched.

@@ -22,7 +22,7 @@ from grasp_app.perception.backbone import Backbone
 from grasp_app.training import paper_trainer
 from grasp_app.training.datasets import Dataset, with_poses
 from grasp_app.training.schedule import Schedule, join_group, wait_for_group
-from grasp_app.training.trainer import Trainer, Windows
+from grasp_app.training.trainer import BATCH, Trainer, Windows
 from grasp_app.training.windows import cache_scene, is_cached
 
 log = logging.getLogger(__name__)
@@ -104,21 +104,27 @@ def train_heads(
     steps: int,
     start: dict[str, Path],
     jobs: int,
+    batch: int = BATCH,
 ) -> None:
     """Trains each object's head to `out/NAME.onnx`, from its weights in `start` if it has any."""
-    work = partial(_train_head, features, out, steps, start)
-    together = join_group()[1] > 1 or len(objects) == 1 or torch.cuda.is_available()
+    work = partial(_train_head, features, out, steps, batch, start)
+    together = join_group()[1] > 1 or len(objects) == 1
     torch.set_num_threads(min(jobs, _MOST_THREADS) if len(objects) == join_group()[1] == 1 else 1)
     list(map(work, objects) if together else in_parallel(work, objects, jobs))
 
 
 def _train_head(
-    features: Sequence[Path], out: Path, steps: int, start: dict[str, Path], known: KnownObject
+    features: Sequence[Path],
+    out: Path,
+    steps: int,
+    batch: int,
+    start: dict[str, Path],
+    known: KnownObject,
 ) -> None:
     name = known.name
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
-    trainer = Trainer(known, Windows(features), out / f"{name}.checkpoint", start.get(name))
+    trainer = Trainer(known, Windows(features), out / f"{name}.checkpoint", start.get(name), batch)
     _run_and_log(trainer, name, steps)
     if trainer.rank == 0:
         trainer.network.save(out / f"{name}.onnx")

@@ -8,7 +8,9 @@ from grasp_app.geometry import Array
 
 def degrade(rng: np.random.Generator, image: Array) -> Array:
     """Applies a random exposure, tint, haze, saturation, blur, sharpening, noise and JPEG loss."""
-    exposure = rng.uniform(0.25, 0.6) if rng.random() < 0.2 else rng.uniform(0.7, 1.25)
+    exposure = rng.uniform(
+        *rng.choice([(0.25, 0.6), (0.7, 1.25), (1.25, 1.7)], p=[0.2, 0.73, 0.07])
+    )
     gain = exposure * np.exp(rng.normal(0, rng.choice([0.04, 0.14]), 3))
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22))
     haze = rng.uniform(-0.05, 0.12) * exposure

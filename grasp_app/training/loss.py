@@ -12,7 +12,7 @@ from grasp_app.training.windows import CELLS
 _BELIEF_SIGMA = 1.0  # Cells: the standard deviation of a corner's peak in its belief map.
 # A vector field is trained only near its corner, where the belief is above this.
 _FIELD_BELIEF = 0.1
-_CELLS_PER_BATCH = 3000  # Neighbouring cells say much the same, so a sample of them is enough.
+_CELLS_PER_WINDOW = 94  # Neighbouring cells say much the same, so a sample of them is enough.
 
 
 def losses(
@@ -47,7 +47,7 @@ def losses(
 
     owner = labels["owner"]
     owned = np.argwhere((owner >= 0) & mine[np.arange(len(owner))[:, None, None], owner])
-    window, y, x = owned[torch.randperm(len(owned))[:_CELLS_PER_BATCH].numpy()].T
+    window, y, x = owned[torch.randperm(len(owned))[: _CELLS_PER_WINDOW * len(labels)].numpy()].T
     offset = labels["cuboids"][window, owner[window, y, x], 8] - np.column_stack([x, y]).astype(
         "f4"
     )

@@ -1,5 +1,6 @@
 """Trains one object's head on cached windows. It can be killed and started again."""
 
+import resource
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,13 +16,14 @@ from grasp_app.training.muon import Muon
 from grasp_app.training.schedule import Schedule
 from grasp_app.training.windows import FEATURE_STEP
 
-_BATCH = 32  # Windows. Most are centred on the object.
-_OTHERS, _OTHERS_FOR_A_KIND = 8, 13
-"""Windows of anything at all in each batch, so that it learns what is not the object. A mug, mouse
-or stapler needs more, as it has no print to be checked by."""
+BATCH = 32  # Windows, which suits a CPU. Most are centred on the object.
+_OTHERS, _OTHERS_FOR_A_KIND = 0.25, 0.4
+"""The share of a batch that shows anything at all, so that it learns what is not the object. A mug,
+mouse or stapler needs more, as it has no print to be checked by."""
 _MINED_FROM = 3000
 """The step from which most of a kind's other windows are those that still fool it."""
 _MINED_AMONG = 8000  # Windows that are tried for that, afresh at each checkpoint.
+_DROPOUT = 0.1  # Of the channels, so that a head does not lean on those that only renders have.
 _RATE = 4e-3  # The peak learning rate, after 100 steps. It falls to zero over the last 70% of them.
 
 
@@ -29,6 +31,8 @@ class Windows:
     """Reads batches of the windows that `cache_scene` wrote, which stay on disk until then."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # Each mapped file stays open.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._features = [np.load(folder / "features.npy", mmap_mode="r") for folder in folders]
         self._labels = [np.load(folder / "labels.npy", mmap_mode="r") for folder in folders]
         self._places = [(i, j) for i, part in enumerate(self._labels) for j in range(len(part))]
@@ -46,7 +50,12 @@ class Trainer(Schedule):
     network: HeadNetwork
 
     def __init__(
-        self, known: KnownObject, windows: Windows, checkpoint: Path, start_from: Path | None
+        self,
+        known: KnownObject,
+        windows: Windows,
+        checkpoint: Path,
+        start_from: Path | None,
+        batch: int = BATCH,
     ) -> None:
         self._own = np.flatnonzero(windows.subjects == known.spec.bop_id)
         if not len(self._own):
@@ -57,7 +66,7 @@ class Trainer(Schedule):
         if start_from:
             self.network.load(start_from)
         self.network.to(self.device)
-        self._windows, self._fooling = windows, np.empty(0, int)
+        self._windows, self._batch, self._fooling = windows, batch, np.empty(0, int)
         named = dict(self.network.named_parameters())
         hidden = [
             n for n, p in named.items() if p.ndim == 2 and not n.startswith(("maps", "class"))
@@ -74,16 +83,21 @@ class Trainer(Schedule):
 
     def _learn(self, rng: np.random.Generator) -> dict[str, float]:
         torch.default_generator.manual_seed(self.step)
-        count = _OTHERS_FOR_A_KIND if self.network.known.spec.kind else _OTHERS
+        count = round(
+            self._batch * (_OTHERS_FOR_A_KIND if self.network.known.spec.kind else _OTHERS)
+        )
         others = rng.integers(len(self._windows.subjects), size=count)
         if self.network.known.spec.kind and self.step >= _MINED_FROM:
             if self.step % self.save_every == 0 or not len(self._fooling):
                 self._fooling = self._mine(np.random.default_rng([1, self.step]))
             others[count // 3 :] = rng.choice(self._fooling, count - count // 3)
-        batch = np.append(rng.choice(self._own, _BATCH - count), others)
+        batch = np.append(rng.choice(self._own, self._batch - count), others)
         stored, labels = self._windows.batch(batch[self.rank :: self.processes])
-        # Dropping whole channels keeps the head from leaning on those that only renders have.
-        kept = (rng.random((len(stored), 1, 1, stored.shape[-1])) > 0.1) * FEATURE_STEP / 0.9
+        kept = (
+            (rng.random((len(stored), 1, 1, stored.shape[-1])) > _DROPOUT)
+            * FEATURE_STEP
+            / (1 - _DROPOUT)
+        )
         kind = torch.bfloat16 if self.half else torch.float32
         features = torch.from_numpy(stored).to(self.device, kind)
         features *= torch.from_numpy(kept).to(self.device, kind)
@@ -102,7 +116,7 @@ class Trainer(Schedule):
         )
         tried = rng.permutation(np.flatnonzero(self._windows.subjects != bop_id))[:_MINED_AMONG]
         errors = []
-        for some in np.array_split(tried, len(tried) // _BATCH + 1):
+        for some in np.array_split(tried, len(tried) // self._batch + 1):
             stored, labels = self._windows.batch(some)
             features = torch.from_numpy(stored).to(self.device, kind) * FEATURE_STEP
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):

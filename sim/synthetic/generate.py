@@ -9,11 +9,12 @@ import numpy as np
 
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.datasets.bop import Label
-from grasp_app.geometry import Array
+from grasp_app.geometry import Array, Z
+from sim.synthetic.inventions import invent
 from sim.synthetic.layouts import CLOSE_UP_SIDES, close_up, floating, random_shot, settled, wall
 from sim.synthetic.opengl import draw_with_opengl
 from sim.synthetic.randomised import light_randomly
-from sim.synthetic.supplies import Random, Supplies, one_of
+from sim.synthetic.supplies import Item, Random, Supplies, one_of
 from sim.synthetic.surfaces import trace
 
 _AIM_POINT = np.array([0, 0, 0.05])  # m. Cameras aim here, at the height of the objects.
@@ -62,6 +63,7 @@ def close_up_pictures(rng: Random, supplies: Supplies) -> Pictures:
     """
     has_kinds = any(known.spec.kind for known in supplies.subjects)
     others = [supplies.oddment] * 9 + [supplies.clutter] * 7 + [supplies.hand]
+    others += [lambda rng: Item(invent(rng, supplies, 1)[0], Z, is_moulded=True)] * 3
     while True:
         draw = rng.random() if has_kinds else 1
         if draw < _PHOTOGRAPH_SHARE:

@@ -26,6 +26,8 @@ def invent(rng: Random, supplies: Supplies, count: int) -> list[Mesh]:
             mesh = _package(rng).painted(_label(rng, supplies))
         elif draw < 0.67:
             mesh = supplies.scan(rng).scaled(rng.uniform(0.75, 1.3, 3))
+        elif draw < 0.76:
+            mesh = supplies.oddment(rng).mesh
         else:
             paint = _label(rng, supplies) if rng.random() < 0.15 else _paint(rng)
             mesh = _assembly(rng).painted(paint)

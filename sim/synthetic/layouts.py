@@ -15,7 +15,7 @@ from sim.synthetic.oddments import cable
 from sim.synthetic.supplies import Item, Random, Supplies, log_uniform, one_of, resting_rotation
 
 WIDTH, HEIGHT = 640, 480  # px, as in YCB-Video.
-CLOSE_UP_SIDES = 48, 170, 240
+CLOSE_UP_SIDES = 48, 130, 240
 """The least, usual and most pixels across a close-up. A far thing has as few as the least."""
 _CABLE_FINISHES = Finish.DARK, Finish.DARK, Finish.TRIM, Finish.METAL
 

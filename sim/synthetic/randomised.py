@@ -1,4 +1,4 @@
-"""Domain-randomised lighting: coloured lamps, a hard shadow, gloss and mirror-like metal."""
+"""Domain-randomised lighting: coloured lamps, shadows, dark corners, gloss and bare metal."""
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from sim.synthetic.surfaces import Surfaces, develop
 # The shadow map's lens. From the lamp, 2.5 m away, it covers 0.9 m of the table.
 _SHADOW_CAMERA = Intrinsics.ideal(512, 512, 1400)
 _FLAT_LIGHT = 0.2  # The share of pictures with little shading, as under an office ceiling.
+_OCCLUSION_STEP = 3  # Pixels between those whose occlusion is worked out. It varies slowly.
 
 
 def light_randomly(
@@ -35,11 +36,52 @@ def light_randomly(
         towards_lamps @ shot.world_from_camera.rotation,
         colours,
         gloss,
-        np.minimum(cv2.GaussianBlur(sky, (0, 0), rng.uniform(0.5, 4)), 6) * rng.uniform(0.5, 2),
+        np.minimum(cv2.GaussianBlur(sky, (0, 0), rng.uniform(0.5, 4)), 20) * rng.uniform(0.5, 2),
         _nearest_to_lamp(items, lamp_from_world),
         lamp_projection,
+        log_uniform(rng, 1, 8) * rng.normal(0, 0.7, (8, 2)),
     )
-    return develop(surfaces, gain, glow, shot.intrinsics.size)
+    openness = _openness(rng, surfaces)[..., None]
+    return develop(surfaces, gain * openness, glow * openness, shot.intrinsics.size)
+
+
+def _openness(rng: Random, surfaces: Surfaces) -> Array:
+    """Gives the share of the light that reaches each pixel past the surfaces near it (ambient
+    occlusion). That darkens a mug's inside, and the table about a thing's foot."""
+    some = np.s_[::_OCCLUSION_STEP, ::_OCCLUSION_STEP]
+    hidden = _occlusion(
+        np.ascontiguousarray(surfaces.depth[some]),
+        np.ascontiguousarray(surfaces.normal_and_metal[some]),
+        surfaces.camera.matrix / _OCCLUSION_STEP,
+        rng.normal(size=(256, 2)),
+        rng.uniform(0.02, 0.06),
+    )
+    smooth = cv2.resize(cv2.GaussianBlur(hidden, (3, 3), 0), surfaces.camera.size)
+    return np.asarray(np.exp(smooth * np.float32(-rng.uniform(1, 9))))
+
+
+@compiled
+def _occlusion(depth: Array, normals: Array, matrix: Array, offsets: Array, reach: float) -> Array:
+    """Gives the mean, over 16 neighbours, of the sine of their height over each pixel's tangent
+    plane. Those further than about `reach` metres count less."""
+    hidden, focal = np.zeros(depth.shape, np.float32), matrix[0, 0]
+    for row, column in np.ndindex(depth.shape):
+        z = depth[row, column]
+        if not np.isfinite(z):
+            continue
+        nx, ny, nz, _ = normals[row, column]
+        first = (row % 4 * 4 + column % 4) * 16
+        for k in range(first, first + 16):
+            u = round(column + offsets[k, 0] * reach * focal / z / 2)
+            v = round(row + offsets[k, 1] * reach * focal / z / 2)
+            if 0 <= u < depth.shape[1] and 0 <= v < depth.shape[0] and np.isfinite(depth[v, u]):
+                dx = ((u - matrix[0, 2]) * depth[v, u] - (column - matrix[0, 2]) * z) / focal
+                dy = ((v - matrix[1, 2]) * depth[v, u] - (row - matrix[1, 2]) * z) / focal
+                dz = depth[v, u] - z
+                gap = np.sqrt(dx * dx + dy * dy + dz * dz) + 0.001
+                sine = max((nx * dx + ny * dy + nz * dz) / gap - 0.1, 0.0)
+                hidden[row, column] += sine / (1 + (gap / reach) ** 4) / 16
+    return hidden
 
 
 def _nearest_to_lamp(items: list[Item], lamp_from_world: Pose) -> Array:
@@ -56,6 +98,7 @@ def _nearest_to_lamp(items: list[Item], lamp_from_world: Pose) -> Array:
 def _shade(
     depth: Array, item: Array, normal_and_metal: Array, matrix: Array, lamps: Array,
     colours: Array, gloss: Array, sky: Array, nearest_to_lamp: Array, lamp_projection: Array,
+    lamp_spots: Array,
 ) -> tuple[Array, Array]:  # fmt: skip
     """Gives each pixel's RGB gain and glow for `develop`, by Phong shading.
 
@@ -71,7 +114,7 @@ def _shade(
         nx, ny, nz, metal = normal_and_metal[row, column]
         along, length = 2 * (nx * x + ny * y + nz), np.sqrt(x * x + y * y + 1)
         rx, ry, rz = (x - along * nx) / length, (y - along * ny) / length, (1 - along * nz) / length
-        lit = _lit(x, y, float(depth[row, column]), nearest_to_lamp, lamp_projection)
+        lit = _lit(x, y, float(depth[row, column]), nearest_to_lamp, lamp_projection, lamp_spots)
         shine, sharpness = gloss[item[row, column]]
         for k in range(3):
             gain[row, column, k] = colours[3, k] * (1 - 0.25 * ny)
@@ -95,14 +138,19 @@ def _shade(
 
 
 @compiled
-def _lit(x: float, y: float, z: float, nearest_to_lamp: Array, p: Array) -> float:
-    """Gives the share of the lamp's light that reaches depth `z` on the camera's ray (x, y, 1)."""
+def _lit(x: float, y: float, z: float, nearest_to_lamp: Array, p: Array, spots: Array) -> float:
+    """Gives the share of the lamp's light that reaches depth `z` on the camera's ray (x, y, 1).
+
+    `spots` are offsets in the shadow map. The wider they lie, the softer the shadow.
+    """
     distance = (p[2, 0] * x + p[2, 1] * y + p[2, 2]) * z + p[2, 3]
-    u = round(((p[0, 0] * x + p[0, 1] * y + p[0, 2]) * z + p[0, 3]) / distance)
-    v = round(((p[1, 0] * x + p[1, 1] * y + p[1, 2]) * z + p[1, 3]) / distance)
-    if not (0 < u < 511 and 0 < v < 511):
-        return 1.0
-    lit = 0.0
-    for du, dv in ((-1, 0), (1, 0), (0, -1), (0, 1)):
-        lit += 0.25 * (nearest_to_lamp[v + dv, u + du] > distance - 0.012)
-    return lit
+    u = ((p[0, 0] * x + p[0, 1] * y + p[0, 2]) * z + p[0, 3]) / distance
+    v = ((p[1, 0] * x + p[1, 1] * y + p[1, 2]) * z + p[1, 3]) / distance
+    lit = 0
+    for k in range(len(spots)):
+        du, dv = spots[k, 0], spots[k, 1]
+        column, row = round(u + du), round(v + dv)
+        slack = 0.012 + 0.003 * (abs(du) + abs(dv))  # m. A sloping face does not shade itself.
+        inside = 0 <= column < 512 and 0 <= row < 512
+        lit += not inside or nearest_to_lamp[row, column] > distance - slack
+    return lit / len(spots)
