@@ -60,7 +60,7 @@ class HeadNetwork(nn.Module):
         cells = quarters.reshape(batch, rows, columns, 2, 2 * _FINE_WIDTH).transpose(2, 3)
         cells = functional.relu(cells.reshape(batch, 2 * rows, 2 * columns, _FINE_WIDTH))
         embedding = functional.relu(self.fine(cells))
-        return self.maps(embedding), embedding, self.classifier + 0, self.landmarks + 0
+        return self.maps(embedding), embedding, self.classifier.clone(), self.landmarks.clone()
 
     def save(self, file: Path) -> None:
         write_onnx(
