@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from grasp_app.cameras.frames import Frame
 from grasp_app.cameras.sources import FOLDER_RATE
 from grasp_app.experiments.bench_planning import measure_planning
 from grasp_app.experiments.bench_scenes import IN_VIEW, REPEATS, BenchScene, bench_scenes, median_ms
+from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.detector import Detector
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.free_space import SilhouetteFinder
@@ -23,6 +25,7 @@ from grasp_app.perception.runtime import has_cuda, thread_count
 from grasp_app.perception.things import ThingFinder
 from grasp_app.perception.track import Track
 from grasp_app.perception.tracker import Tracker
+from grasp_app.perception.view_search import ViewSearch
 from grasp_app.perception.views import Picture
 from grasp_app.settings.layers import load_settings
 from grasp_app.training.paper_network import PaperNetwork
@@ -61,12 +64,20 @@ def measure(weights: Path | None, stages: int, one_arm: str) -> dict[str, object
         **measure_planning(setup, scenes, paper, load_settings(robot=one_arm)),
         "objects_registered": len(detector.weights_sha256),
         "against_five_registered": round(detect / detect_five, 2),
+        "with_added_objects": round(_by_stored_views_ms(frames) / detect, 2),
         "with_things_and_people": round(float(with_things), 2),
         "objects_found": float(np.mean([len(scene.found) for scene in scenes])),
         "stages": stages,
         "threads": thread_count(),
         "device": "cuda" if has_cuda() else "cpu",
     }
+
+
+def _by_stored_views_ms(frames: list[Frame]) -> float:
+    """Times finding the same five objects as if they had been added, and so had no heads."""
+    with ThreadPoolExecutor(thread_count()) as pool:
+        search = ViewSearch([find_object(name) for name in IN_VIEW], pool)
+        return median_ms(partial(search.verdicts, Picture(frame)) for frame in frames * REPEATS)
 
 
 def _things_ratio(detector: Detector, frame: Frame) -> float:

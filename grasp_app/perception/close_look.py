@@ -97,7 +97,7 @@ class CloseLook:
         """Says whether these points fill the view about as an object fills its stored views."""
         pixels = self._grid.project(self.view.view_from_camera.apply(points)) + 0.5
         low, high = pixels.min(axis=0) / CLOSE_PATCHES, pixels.max(axis=0) / CLOSE_PATCHES
-        return bool(low.min() > -0.05 and high.max() < 1.05 and (high - low).max() > 0.7)
+        return bool(low.min() > -0.12 and high.max() < 1.12 and (high - low).max() > 0.62)
 
     def _same_thing(self, weights: Array) -> Array:
         """Says for each patch whether it is part of the same box as the weighted patches."""

@@ -23,7 +23,7 @@ from grasp_app.perception.kind_judging import judge_kind
 from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.proposals import Sighting, group_cells, outline
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, refine
-from grasp_app.perception.runtime import thread_count
+from grasp_app.perception.runtime import one_blas_thread, thread_count
 from grasp_app.perception.scoring import CONVINCING, MIN_SCORE, Evidence, Verdict
 from grasp_app.perception.stored_views import fingerprint
 from grasp_app.perception.view_search import ViewSearch
@@ -122,6 +122,7 @@ class Detector:
         """
         return self.examine(Frame(image, intrinsics, depth=depth)).estimates
 
+    @one_blas_thread()
     def examine(
         self, frame: Frame | Picture, camera_from_table: Pose | None = None, only: str | None = None
     ) -> Detection:

@@ -38,9 +38,7 @@ _COMPLAINTS = (
     "too much of it is hidden or out of the picture",
     "its outline does not match the picture",
 )
-_LEAST_HANDLE = (
-    0.022  # Of a mug's cells. The head puts a little less on a handle that is not there.
-)
+_LEAST_HANDLE = 0.04  # Of a mug's cells. The head puts up to 0.033 on a handle that is not there.
 _WITHOUT_HANDLE = 0.4  # A factor on the score, which leaves it too low to be reported.
 
 Look = Callable[..., Sighting | None]

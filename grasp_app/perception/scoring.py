@@ -20,7 +20,7 @@ CONVINCING = 0.9  # A score that no other proposal need be tried against.
 _PRINTED = np.array([12.5, 6.2, 2.9, 1.4]), -18.9
 _PLAIN = np.array([1.6, 11.2, 3.3, 0]), -9.1
 _HOPELESS = 0.05  # A score that no second opinion is asked about.
-_OF_TWO_OPINIONS = 2.1
+_OF_TWO_OPINIONS = 2.5
 """Log odds that are added to the mean of two opinions. Each alone is too low for a half-hidden
 object, and a wrong pose seldom passes both. It was chosen with real photographs in view."""
 _OF_GOOD_POSES = np.array([0.8, 0.86, 0.84, 5.6])  # The median of each kind of evidence.

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
+from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.backbone import PATCH, EncodedImage, shared_backbone
@@ -17,9 +17,8 @@ from grasp_app.perception.views import WIDE_PATCHES, Picture, View
 
 _MOST_PATCHES = 3000  # In the finest view. A picture of 1920x1080 is then 1022 pixels across.
 _FEWEST_PATCHES = 110  # In the coarsest, where a thing that fills the picture is 10 across.
-_TILE = (
-    20  # Patches along a side, at most. The backbone's cost grows with the square of their number.
-)
+_LARGE = 10  # Patches across a thing in the wide view, from which the coarsest may show it better.
+_TILE = 20  # Patches along a side, at most. The backbone's cost grows with their number squared.
 _MOST_SPOTS = 150  # Many more than ever get a close look.
 _LIKELY = 0.2  # The chance above which a patch has a vote.
 _WEAKEST = 0.26  # The strength of a spot below which hardly any gives a pose.
@@ -61,12 +60,13 @@ class Spot:
 
 def find_spots(picture: Picture, prototypes: Array, pool: Executor) -> list[Spot]:
     """Gives the spots in a picture, the strongest first. Each object has a row of prototypes."""
-    found = pool.map(
-        lambda level: list(spots_in(level[0], describe(level[1]), prototypes)),
-        pyramid(picture, pool),
-    )
+    wide = describe(picture.wide.encoded.well_exposed)
+    found = list(spots_in(picture.wide.view, wide, prototypes))
+    for view in _further_views(picture.frame.intrinsics, wide, prototypes):
+        image = evenly_lit(picture.cut(view)[0])
+        found += spots_in(view, describe(EncodedImage(image, _in_tiles(image, pool))), prototypes)
     kept: list[Spot] = []
-    for spot in sorted(chain(*found), key=lambda spot: -spot.strengths.max())[:_MOST_SPOTS]:
+    for spot in sorted(found, key=lambda spot: -spot.strengths.max())[:_MOST_SPOTS]:
         if not any(map(spot.is_like, kept)):
             kept.append(spot)
     # An object that looks like many things must not use up the looks that the others need.
@@ -79,21 +79,18 @@ def identity_chances(identity: Array, prototypes: Array) -> Array:
     """Gives the chance that each of N patches shows each object, from their (objects, K, length)
     prototypes."""
     cosines = prototypes.reshape(-1, prototypes.shape[2]) @ identity.T
-    return np.asarray(
-        sigmoid(SHARPNESS * (cosines.reshape(*prototypes.shape[:2], -1).max(axis=1) - EVEN)).T
-    )
+    best = cosines.reshape(*prototypes.shape[:2], len(identity)).max(axis=1)
+    return np.asarray(sigmoid(SHARPNESS * (best - EVEN)).T)
 
 
-def pyramid(picture: Picture, pool: Executor) -> list[tuple[View, EncodedImage]]:
-    """Gives the wide view, a small one for near things, and a fine one if the picture is large."""
-    lens = picture.frame.intrinsics
-    finest = min(lens.width * lens.height // PATCH**2, _MOST_PATCHES)
-    levels = [(picture.wide.view, picture.wide.encoded.well_exposed)]
-    for patches in [_FEWEST_PATCHES] + [finest] * (finest > 2.2 * WIDE_PATCHES):
-        view = View.wide(lens, patches)
-        image = evenly_lit(picture.cut(view)[0])
-        levels.append((view, EncodedImage(image, _in_tiles(image, pool))))
-    return levels
+def _further_views(lens: Intrinsics, wide: Descriptors, prototypes: Array) -> Iterator[View]:
+    """Yields a small view if the wide one may show a near thing, and a fine one if the picture is
+    large."""
+    of_large = identity_chances(wide.identity[wide.extent > _LARGE], prototypes)
+    if (of_large.max(axis=1) > _LIKELY).sum() > _LARGE:
+        yield View.wide(lens, _FEWEST_PATCHES)
+    if (finest := min(lens.width * lens.height // PATCH**2, _MOST_PATCHES)) > 2.2 * WIDE_PATCHES:
+        yield View.wide(lens, finest)
 
 
 def _in_tiles(image: Array, pool: Executor) -> Array:
