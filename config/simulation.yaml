@@ -32,7 +32,8 @@ simulation:
     vignette: 0.35             # the share of that which its corners lose
     frame_delay: [0.02, 0.06]  # s, drawn for each frame
     dropped_frames: 0.03       # share
-  # Simulated seconds that computing takes. They are fixed so that runs repeat. `carve` is one
-  # picture's free space, and `grasp` is one candidate's check.
+  # Simulated seconds that computing takes: what `bench` measures on two cores of a Zen 3, and at
+  # least one tick. They are fixed so that runs repeat. `carve` is one picture's free space, and
+  # `grasp` is one candidate's check.
   latency:
-    {capture: 0.01, detect: 0.13, refine: 0.01, track: 0.01, person: 0.06, carve: 0.08, grasp: 0.01, plan: 0.02}
+    {capture: 0.01, detect: 0.25, refine: 0.01, track: 0.01, person: 0.12, carve: 0.16, grasp: 0.01, plan: 0.03}

@@ -11,6 +11,7 @@ SAME_TOUCH = 0.004
 """Two presses on one surface stop within this many metres of each other."""
 _WIDTH_SLACK = 0.008  # m between the fingers' gap and the width that the grasp should have.
 _THINNEST = 0.6  # Of a measured width. With less, the fingers have only an edge of the thing.
+_WIDER = 0.015  # m over a measured width, as where a stapler's base is wider than its arm.
 _SHUT = 0.02  # Of the fingers' travel: the gripper's dead zone.
 _OPENING_SLACK = 0.1  # Of the travel. A real gripper reads 0.97 when it is open.
 _PATIENCE = 2.0  # s for a reading to come right again.
@@ -91,8 +92,10 @@ def close_on_measured(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp | 
     if _closes_on(station, arm, grasp):
         return grasp
     opening = station.readings.state(arm.name).opening
-    felt = replace(grasp, width=arm.gripper.gap(opening))
-    if not _THINNEST * grasp.width < felt.width < grasp.width + _WIDTH_SLACK:
+    width = arm.gripper.gap(opening)
+    felt = replace(grasp, width=width, passage=max(grasp.passage, width))
+    has_closed = opening < grasp.opening - _OPENING_SLACK
+    if not _THINNEST * grasp.width < width < grasp.width + (_WIDER if has_closed else _WIDTH_SLACK):
         return None
     # So near the end of their travel the fingers press less, and do not report that they grip.
     is_nearly_shut = 2 * _SHUT < opening < _OPENING_SLACK

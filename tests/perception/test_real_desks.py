@@ -14,6 +14,7 @@ from tests.support import long
 pytestmark = pytest.mark.slow
 KINDS = ("mug", "mouse", "stapler")
 HANDLE_HIDDEN = ("webcam_frame_0012", "webcam_frame_0026")
+RED_MUG = np.array([125, 130, 185, 190])  # A real one, behind the bleach bottle.
 SHARES = pytest.mark.parametrize("every", [4, long(1)])
 
 
@@ -76,4 +77,10 @@ def test_a_lidded_mug_has_its_direction_or_is_not_reported(real_data, detector, 
 @pytest.mark.parametrize("every", [40, long(4)])
 def test_nothing_in_a_hand_is_one(real_data, detector, every):
     for video in sorted((real_data / "real/in_hand").iterdir()):
-        assert not [e.name for f in frames_of(video, every) for e in detector.examine(f).estimates]
+        found = [
+            estimate.name
+            for frame in frames_of(video, every)
+            for estimate in detector.examine(frame).estimates
+            if not (video.name == "bleach" and is_in(RED_MUG, estimate, frame.intrinsics))
+        ]
+        assert not found
