@@ -101,8 +101,8 @@ def _mug(design: Design) -> Mesh:
     low, high = heights[-1] * number(0.08, 0.22, 0.45), heights[-1] * number(0.72, 0.82, 0.98)
     level = (low + high + (high - low) * np.sin(turn)) / 2
     reach = number(0.016, 0.031, 0.038) * (number(0.5, 0.7, 1) if design.has(0.15) else 1)
-    reach = reach * (1 + number(0, 0.1, 0.4) * np.sin(turn))
-    out = np.interp(level, heights, radii) - 0.002 + reach * np.cos(turn) ** number(0.25, 0.65, 1)
+    reaches = reach * (1 + number(0, 0.1, 0.4) * np.sin(turn))
+    out = np.interp(level, heights, radii) - 0.002 + reaches * np.cos(turn) ** number(0.25, 0.65, 1)
     spine = np.column_stack([out, 0 * turn, level])
     handle = tube(spine, number(0.0025, 0.004, 0.007), number(1, 1.6, 2.6))
     # Convex pieces that leave it hollow, so that a finger can go inside or through the handle.
