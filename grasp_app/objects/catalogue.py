@@ -168,6 +168,11 @@ class KnownObject:
         return self.is_measured or self.spec.kind is not None
 
     @property
+    def lacks_print(self) -> bool:
+        """Whether its model has no print, or one too blurred to be matched from close by."""
+        return self.spec.plain or self.spec.carved
+
+    @property
     def head_file(self) -> Path:
         return (self.folder or MODELS) / f"{self.name}.onnx"
 

@@ -42,6 +42,7 @@ _FAN = np.radians(np.arange(0, 360, 24))  # The turns that are then tried, each 
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
 _STEEP = -0.5  # The z of a line of sight that is steep enough for a height to fix its length.
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
+_FAR_SWING = np.radians(20)  # Of a balanced object, this is believed only from a convincing fit.
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
@@ -125,12 +126,13 @@ def in_hand(station: Station, least: float = 0.0) -> None:
     hold = station.held
     tool, pads = station.controller.tool(hold.arm), Pose.at(hold.arm.gripper.pad_centre)
     hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
-    if hold.in_tool.known.is_measured or (hold.in_tool.known.spec.plain and hangs_straight):
+    if hold.in_tool.known.is_measured or (hold.in_tool.known.lacks_print and hangs_straight):
         return  # So near, an outline alone says less about its tilt than the grasp does.
     swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
     guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
     found = _from_wrist(station, hold.arm, guesses) or _from_waist_in_hand(station, guesses[0])
-    if found is None:
+    is_unlikely = found and hangs_straight and found.pose.angle_to(guesses[0].pose) > _FAR_SWING
+    if found is None or (is_unlikely and found.score < _CONVINCING):
         station.world.lost_sight_in_hand()
     elif not hold.is_seen or _furthest_shift(guesses[0], found) >= least:
         station.world.saw_in_hand(found.moved(tool.inverse()))
