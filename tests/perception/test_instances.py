@@ -12,11 +12,12 @@ from grasp_app.objects.catalogue import find_object
 from grasp_app.training.tabletop import Baseline, read_folder
 from sim.desk_things import unseen_instance
 from sim.synthetic.turntable import LENS
+from tests.support import long
 
 KINDS = ("mug", "mouse", "stapler")
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", ["mug", long("mouse"), long("stapler")])
 @pytest.mark.slow
 def test_unseen_instances_get_their_class_direction_place_and_size(name, tmp_path):
     """Each picture is of another instance, since those of one instance share their errors."""

@@ -74,7 +74,7 @@ def test_the_simulators_visitor_is_found_where_their_hand_is(setup, seed):
     assert filled([person.outline for person in find_people(frame)], frame.image.shape[:2])[y, x]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_outliner_is_trained_from_drawn_scenes(cli, tmp_path):
     ending = cli("train-outliner", "--out", tmp_path, "--scenes", 3, "--steps", 40, "--jobs", 1)
     assert ending.status == 0 and (tmp_path / "outliner.onnx").is_file()

@@ -198,7 +198,7 @@ def test_what_an_own_detector_gives_is_checked(connect, found, cause):
         connect(detector=reporting(found)).look()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_own_grasp_planners_first_grasp_that_can_be_made_is_taken(connect, tmp_path):
     def planner(thing, gripper):
         across, down, front = thing.pose.rotation.T

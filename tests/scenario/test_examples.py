@@ -50,6 +50,7 @@ def test_every_example_has_its_test():
     assert tested == {file.stem for file in EXAMPLES.glob("*.py")}
 
 
+@pytest.mark.long
 def test_example_own_detector(run_script, tmp_path, capsys):
     """The Panda calibrates itself first."""
     run_script("own_detector.py")
@@ -65,6 +66,7 @@ def test_example_pick_and_place(run_script, tmp_path):
     assert np.degrees(heading(end)) == pytest.approx(90, abs=10)
 
 
+@pytest.mark.long
 def test_example_own_task(cli, calibration_file, tmp_path):
     files = "--scene", EXAMPLES / "scene.yaml", "--calibration", calibration_file, "--out", "run"
     assert cli("--task", EXAMPLES / "own_task.py", "--rig", 1, "--no-video", *files).status == 0

@@ -72,6 +72,7 @@ def test_a_goal_that_is_unsafe_is_refused_before_any_motion(
     assert Record(tmp_path)["commands"] == []
 
 
+@pytest.mark.long
 def test_a_thing_of_the_tables_colour_blocks_the_goal(run):
     result = run([SUGAR, solid(GOAL, [0.06, 0.06, 0.06], "box", colour="table")])
     assert (result["reason"], result["attempts"]) == ("goal_blocked", 0)
@@ -91,13 +92,13 @@ def test_the_hand_keeps_off_a_neighbour_that_the_object_hides(run):
 
 
 def test_a_thing_that_comes_to_the_goal_meanwhile_sends_the_object_back(run, tmp_path, settings):
-    can = {"name": "coffee", "xy": [0.85, GOAL[1]], "nudge": {"at": 9, "by": [-0.25, 0]}}
+    can = {"name": "coffee", "xy": [0.85, GOAL[1]], "nudge": {"at": 12.5, "by": [-0.25, 0]}}
     result = run([SUGAR, can])
     assert (result["reason"], result["attempts"]) == ("goal_blocked", 1)
     assert ends(result)["sugar"] == pytest.approx(
         result["truth"][0]["start"]["position"], abs=0.015
     )
-    sent = [c["joints"] for time, c in Record(tmp_path)["commands"] if time > 10 and c["joints"]]
+    sent = [c["joints"] for time, c in Record(tmp_path)["commands"] if time > 13.5 and c["joints"]]
     tips = robot_model(settings.robot).arms["left"].kinematics.tips(np.array(sent))[:, :, 3]
     assert 0.1 < np.quantile(np.linalg.norm(np.diff(tips, axis=0), axis=1), 0.995) * 100 <= 0.25
 

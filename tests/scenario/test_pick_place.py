@@ -109,7 +109,8 @@ def test_an_object_that_is_moved_is_picked_at_the_first_closing(perform, nudge):
     assert (result.success, result.attempts) == (True, 1)
 
 
-@pytest.mark.parametrize("seed", [2, long(5)])
+@pytest.mark.parametrize("seed", [2, 5])
+@pytest.mark.long
 def test_the_can_is_stacked_on_a_tilted_box(setup, calibration, detector, seed):
     result = Run(setup, PickPlaceRequest(name="meat", onto="cracker"), seed).execute(
         calibration, detector

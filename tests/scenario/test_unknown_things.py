@@ -52,7 +52,7 @@ def test_an_object_outside_the_waist_cameras_view_is_searched_for(run_on):
     assert result["success"], result["message"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_it_waits_for_a_hand_that_was_over_the_table_before_it_started(
     setup, calibration, detector
 ):

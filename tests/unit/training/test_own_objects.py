@@ -177,7 +177,7 @@ def test_dopes_configuration_names_its_files_and_centimetres(tmp_path):
         read_config(file, ["MUSTARD"], None)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_new_object_comes_in_as_a_box_and_a_namesake_is_refused(cli, tmp_path):
     tensors = {f"module.{name}": tensor for name, tensor in PaperNetwork(1).state_dict().items()}
     torch.save(tensors, file := tmp_path / "net.pth", _use_new_zipfile_serialization=False)
