@@ -173,6 +173,13 @@ def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | N
     return None
 
 
+def with_turn_seen(station: Station, arm: ArmModel, mug: Estimate) -> Estimate:
+    """Corrects a mug's turn from the wrist, since fingers do not square what is round."""
+    seen = _detect_from_wrist(station, arm, mug)
+    is_clear = seen and seen.turn_error < _LOST_TURN
+    return _turned(mug, mug.pose.step_to(seen.pose)[5]) if seen and is_clear else mug
+
+
 def at_its_height(station: Station, arm: ArmModel, found: Estimate, before: Estimate) -> Estimate:
     """From above, a mug, a mouse or a stapler may be smaller or further off. So it keeps the size
     and the height that it had, and slides along the line of sight to there."""
