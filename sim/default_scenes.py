@@ -1,6 +1,5 @@
 """The scenes that run when the user gives none."""
 
-import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -23,8 +22,6 @@ from grasp_app.world.workcell import fixed_obstacles
 from sim.person import offered_pose
 from sim.props import model_of
 from sim.scene import Scene, SceneObject, ScenePerson
-
-log = logging.getLogger(__name__)
 
 _BOXES = ("cracker", "sugar")
 _ROOM_FOR_FINGERS = 0.05  # m between any two things.
@@ -233,6 +230,4 @@ def with_fitting_fingers(scene: Scene, names: Sequence[str], settings: Settings)
         return scene
     chosen = zip(robot.arms, best_adjustment(grippers, objects), strict=True)
     fingers = {arm: gripper.slots for arm, gripper in chosen}
-    said = ", ".join(f"{arm} {slots}" for arm, slots in fingers.items())
-    log.info("The simulated operator moves the fingers: %s", said)
     return scene.model_copy(update={"fingers": fingers})

@@ -1,5 +1,6 @@
 """The simulated side of a request: the table that it finds, its people, and how it is judged."""
 
+import logging
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from sim.rig import Rig
 from sim.scene import Scene, make_bodies
 from tasks.machine import Standard
 
+log = logging.getLogger(__name__)
+
 
 class Scenario:
     def __init__(
@@ -35,6 +38,9 @@ class Scenario:
         self.scene = scene = default_scenes.with_fitting_fingers(
             scene, _handled(request, scene), settings
         )
+        if scene.fingers:
+            said = ", ".join(f"{arm} {slots}" for arm, slots in scene.fingers.items())
+            log.info("The simulated operator sets the fingers: %s", said)
         settings = scene.laid_over(settings)
         if scene.light:
             settings = settings.overlaid({"simulation": {"seed": {"light": [scene.light] * 2}}})

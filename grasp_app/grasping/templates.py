@@ -77,7 +77,9 @@ def measured(
     lever = np.linalg.norm(centred.apply(gripper.pad_centre))
     deeper = (np.abs(x) < width / 2 + _SLIP) & (np.abs(z - PAD_OVERHANG) < _SLIP)
     flare = np.ptp(y[touched | (deeper & (np.abs(y) < (part_width or np.inf) / 2))]) - sizes[0]
-    if flare > 2 * _SLIP:
+    shallower = y[touched & (z < PAD_OVERHANG - _SLIP)]
+    taper = sizes[0] - (np.ptp(shallower) if len(shallower) else 0)
+    if flare > 2 * _SLIP or min(flare, taper) > _SLIP:
         return None  # On such a slope, squeezing pushes the object out.
     cost = _FLARE_COST * max(flare - _SLIP, 0)
     grasp = Grasp(name, centred, *map(float, (*sizes, lever, cost)))

@@ -114,6 +114,7 @@ class Mover:
     ) -> Estimate:
         """Makes the first half of a move, as `pick.fetch` does, or the whole of a push."""
         station, self.move, self._transfer = self._station, move, None
+        known_before = len(station.objects)
         try:
             if move.purpose == "push":
                 station.note(str(move))
@@ -127,7 +128,8 @@ class Mover:
                 sure = space.make_sure_of(station, plans, partial(look.recognise, station))
             self._transfer = sure or pick.plan(station, move.thing, self._goals)
         except TaskError as error:
-            if error.reason in IMPOSSIBLE and not isinstance(error, look.NewObjectError):
+            # An object that it has only just found may be all that was in the way.
+            if error.reason in IMPOSSIBLE and len(station.objects) == known_before:
                 self._refused_at += [move.thing.pose, move.goal]
                 self._bad_spots.append(move.goal)
             raise
