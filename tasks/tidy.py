@@ -38,14 +38,16 @@ class Tidy(Task):
         self._mover = Mover(station)
         self._just_placed: Estimate | None = None
         self._seen_home: list[Estimate] = []
-        """The wrist camera, which tells a turn better than the waist one, found these home."""
+        """The wrist camera, which tells a turn better than the waist one, found these home.
+        Each has the score of the side view that told its ends apart."""
 
     @state("plan", timeout=20)
     def look(self) -> str:
         found = look.survey(self.station, remember=True)
         for seen, thing in product(self._seen_home, found):
             is_same = thing.name == seen.name and finding.shift(seen, thing) < 2 * AT_HOME[0]
-            if is_same and seen.time > self.station.world.disturbed_at:
+            is_flipped = thing.pose.angle_to(seen.pose) > np.pi / 2 and thing.score > seen.score
+            if is_same and not is_flipped and seen.time > self.station.world.disturbed_at:
                 self.station.world.saw_again(thing, seen)
         if placed := self._just_placed:
             self._just_placed = None
@@ -79,7 +81,7 @@ class Tidy(Task):
 
         def is_needless(seen: Estimate) -> bool:
             if is_there := move.purpose == "home" and is_at(seen, move.goal):
-                self._seen_home.append(seen)
+                self._seen_home.append(replace(seen, score=thing.score))
             return is_there
 
         if thing.known.spec.kind and is_at(thing, move.goal, _NEARLY):
@@ -126,7 +128,8 @@ class Tidy(Task):
                 first = self.move.thing
                 is_clearer = seen.score > first.score or not look.waist_shows(self.station, first)
                 step[3:] *= abs(step[5]) < np.pi / 2 or is_clearer
-                both = replace(placed, pose=placed.pose.nudged(step / 2))
+                score = max(first.score, seen.score)
+                both = replace(placed, pose=placed.pose.nudged(step / 2), score=score)
                 if is_at(both, self.move.goal):
                     self.station.world.saw_again(seen, both := replace(both, time=seen.time))
                     self._seen_home.append(both)

@@ -9,7 +9,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose, Y, Z, unit
-from grasp_app.objects.catalogue import UP
+from grasp_app.objects.catalogue import UP, find_object
 from grasp_app.perception import shape
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.instances import pivot
@@ -43,6 +43,7 @@ _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign
 _STEEP = -0.5  # The z of a line of sight that is steep enough for a height to fix its length.
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
 _FAR_SWING = np.radians(20)  # Of a balanced object, this is believed only from a convincing fit.
+_TOO_TALL = 0.25  # The share by which a height that was seen from above may be too great.
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
@@ -189,6 +190,15 @@ def at_its_height(station: Station, arm: ArmModel, found: Estimate, before: Esti
     rise = before.pose.position[2] - found.pose.position[2]
     step = ray * rise / ray[2] if unit(ray)[2] < _STEEP else Z * rise
     return replace(found, known=before.known, pose=found.pose.shifted(step))
+
+
+def less_tall(thing: Estimate) -> Estimate:
+    """Gives a mug, a mouse or a stapler that the fingers have missed. If it seemed taller than
+    usual, they may have closed over it, since a view from above hardly shows its height."""
+    size = thing.known.size
+    loss = _TOO_TALL * size[1] * (size[1] > find_object(thing.name).size[1])
+    shorter = thing.known.resized(size - Y * loss)
+    return replace(thing, known=shorter, pose=thing.pose @ Pose.at(-UP * loss / 2))
 
 
 def shift(before: Estimate, after: Estimate) -> float:

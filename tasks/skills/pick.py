@@ -288,6 +288,8 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     if not has_it:
         station.world.grasp_missed(arm, wanted)
         gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
+        if target.known.spec.kind and gap < grasp.width * 1000:
+            station.world.saw_again(target, finding.less_tall(target))
         raise TaskError(
             Reason.GRASP_MISSED,
             f"The fingers closed to {gap:.0f} mm; the {target.name} is "

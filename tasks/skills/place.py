@@ -224,7 +224,7 @@ def _leave(station: Station, goal: Pose, tolerance: Tolerance | None) -> Estimat
     pick.withdraw(station, hold.arm, hold.grasp, placed := release(station, hold, goal))
     if tolerance:
         return confirm(station, hold, placed, goal, tolerance)
-    if placed.known.spec.kind == "mug" and not look.waist_shows(station, placed):
+    if placed.known.spec.kind == "mug":
         station.world.saw_again(placed, placed := finding.with_turn_seen(station, hold.arm, placed))
     pick.park(station, hold.arm)
     return placed
