@@ -18,6 +18,7 @@ from grasp_app.perception.views import WIDE_PATCHES, Picture, View
 _MOST_PATCHES = 3000  # In the finest view. A picture of 1920x1080 is then 1022 pixels across.
 _FEWEST_PATCHES = 110  # In the coarsest, where a thing that fills the picture is 10 across.
 _LARGE = 10  # Patches across a thing in the wide view, from which the coarsest may show it better.
+_LARGE_VOTES = 10  # More patches than this must say so.
 _TILE = 20  # Patches along a side, at most. The backbone's cost grows with their number squared.
 _MOST_SPOTS = 150  # Many more than ever get a close look.
 _LIKELY = 0.2  # The chance above which a patch has a vote.
@@ -87,7 +88,7 @@ def _further_views(lens: Intrinsics, wide: Descriptors, prototypes: Array) -> It
     """Yields a small view if the wide one may show a near thing, and a fine one if the picture is
     large."""
     of_large = identity_chances(wide.identity[wide.extent > _LARGE], prototypes)
-    if (of_large.max(axis=1) > _LIKELY).sum() > _LARGE:
+    if (of_large.max(axis=1) > _LIKELY).sum() > _LARGE_VOTES:
         yield View.wide(lens, _FEWEST_PATCHES)
     if (finest := min(lens.width * lens.height // PATCH**2, _MOST_PATCHES)) > 2.2 * WIDE_PATCHES:
         yield View.wide(lens, finest)

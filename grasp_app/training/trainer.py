@@ -83,9 +83,8 @@ class Trainer(Schedule):
 
     def _learn(self, rng: np.random.Generator) -> dict[str, float]:
         torch.default_generator.manual_seed(self.step)
-        count = round(
-            self._batch * (_OTHERS_FOR_A_KIND if self.network.known.spec.kind else _OTHERS)
-        )
+        share = _OTHERS_FOR_A_KIND if self.network.known.spec.kind else _OTHERS
+        count = round(self._batch * share)
         others = rng.integers(len(self._windows.subjects), size=count)
         if self.network.known.spec.kind and self.step >= _MINED_FROM:
             if self.step % self.save_every == 0 or not len(self._fooling):
@@ -93,11 +92,8 @@ class Trainer(Schedule):
             others[count // 3 :] = rng.choice(self._fooling, count - count // 3)
         batch = np.append(rng.choice(self._own, self._batch - count), others)
         stored, labels = self._windows.batch(batch[self.rank :: self.processes])
-        kept = (
-            (rng.random((len(stored), 1, 1, stored.shape[-1])) > _DROPOUT)
-            * FEATURE_STEP
-            / (1 - _DROPOUT)
-        )
+        is_kept = rng.random((len(stored), 1, 1, stored.shape[-1])) > _DROPOUT
+        kept = is_kept * FEATURE_STEP / (1 - _DROPOUT)
         kind = torch.bfloat16 if self.half else torch.float32
         features = torch.from_numpy(stored).to(self.device, kind)
         features *= torch.from_numpy(kept).to(self.device, kind)

@@ -81,6 +81,7 @@ def test_nothing_in_a_hand_is_one(real_data, detector, every):
             estimate.name
             for frame in frames_of(video, every)
             for estimate in detector.examine(frame).estimates
-            if not (video.name == "bleach" and is_in(RED_MUG, estimate, frame.intrinsics))
+            if (video.name, estimate.name) != ("bleach", "mug")
+            or not is_in(RED_MUG, estimate, frame.intrinsics)
         ]
         assert not found
