@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, product
@@ -12,6 +12,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
+from scipy.spatial import ConvexHull
 
 from grasp_app.boxes import Box
 from grasp_app.errors import InputError, unknown_name
@@ -25,7 +26,7 @@ from grasp_app.files.documents import (
 )
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.objects import kinds
-from grasp_app.objects.catalogue import find_object, known_objects, upright
+from grasp_app.objects.catalogue import find_object, known_objects, standing_hull, upright
 from grasp_app.objects.meshes import Mesh
 from grasp_app.perception.constraints import top_surface
 from grasp_app.settings.layers import Settings
@@ -46,6 +47,7 @@ from sim.props import (
 )
 
 MAX_OBJECTS = 30
+_NECKS = {"mustard": (-0.077, -0.061)}  # The y, in metres, at which its nozzle and its cap end.
 _WEDGE = 0.05  # m: the thickness of the slab under a tilted box.
 _GRAZING = 0.002  # m by which a thing may overlap a fixed one, since it then just settles.
 _SET_ASIDE = (0.01, 0.02, 0.03, 0.04, 0.05)  # m by which a thing is moved out of a fixed one.
@@ -195,6 +197,7 @@ class Body:
 def make_copy(name: str, settings: Settings, seed: int, index: int, instance: int = 0) -> Body:
     rng, errors = np.random.default_rng([2, seed, index]), settings.simulation.seed
     mesh, mass = model_of(name, instance)
+    mesh = _with_neck(mesh, _NECKS[name]) if name in _NECKS else mesh
     mesh = mesh.scaled(1 + rng.uniform(-errors.size, errors.size, 3))
     if name not in PROPS and find_object(name).spec.plain:
         mesh = mesh.painted(kinds.paint(np.random.default_rng([20, seed, index])))
@@ -205,6 +208,14 @@ def make_copy(name: str, settings: Settings, seed: int, index: int, instance: in
         rng.uniform(*errors.friction),
         Pose(),
     )
+
+
+def _with_neck(bottle: Mesh, cuts: Sequence[float]) -> Mesh:
+    """Makes a bottle's solid of several convex pieces. One hull would turn its cap into a cone."""
+    points, foot = bottle.dense_points, standing_hull(bottle)
+    *cap, body = (points[np.digitize(points[:, 1], cuts) == n] for n in range(len(cuts) + 1))
+    pieces = [*cap, np.vstack([body, foot[foot[:, 1] > 0]])]
+    return replace(bottle, pieces=tuple(each[ConvexHull(each).vertices] for each in pieces))
 
 
 def _described_body(entry: SceneObject, settings: Settings, seed: int, index: int) -> Body:

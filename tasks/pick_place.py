@@ -193,10 +193,10 @@ class PickPlace(Task):
         for target, goal in choices if len(choices) > 1 else ():
             with unless_impossible():
                 move = self._mover.straight(target, self._poses(target, goal))
-                self._choose(target, goal)
+                self._choose(target, goal, move)
                 return [move]
         moves = self._mover.plan(choices[0][0], self._poses(*choices[0]))
-        self._choose(*choices[0])
+        self._choose(*choices[0], moves[0])
         return moves
 
     def _poses(self, target: Estimate, goal: Goal) -> list[Pose]:
@@ -205,9 +205,10 @@ class PickPlace(Task):
         )
         return self.goals
 
-    def _choose(self, target: Estimate, goal: Goal) -> None:
-        """Keeps to this copy and this goal, yaw included, in all later plans."""
-        goal = keeping_yaw(goal, target.pose)
+    def _choose(self, target: Estimate, goal: Goal, first: Move) -> None:
+        """Keeps to this copy and this goal in all later plans. Its yaw is fixed only once the
+        object itself is to move, since it is seen best with its neighbours gone."""
+        goal = keeping_yaw(goal, target.pose) if first.thing is target else goal
         self.target, self.goal, self._near = target, goal, target.pose.position.tolist()
 
     def _free_spots(self, target: Estimate) -> list[Goal]:

@@ -1,24 +1,17 @@
 """Puts every object back at its home; or learns the homes from a table as it stands."""
 
-from dataclasses import replace
-from itertools import product
-
-import numpy as np
-
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError
 from grasp_app.grasping.layouts import Home, Layout, layout_fault
-from grasp_app.grasping.rearranging import AT_HOME, Rearrangement, is_at, whole_plan
+from grasp_app.grasping.rearranging import Rearrangement, is_at, whole_plan
 from grasp_app.grasping.sequences import Move
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import finding, look
+from tasks.skills import look
 from tasks.skills.moves import Mover
 
 _LAST_SLACK = 1.3  # Times the tolerance, for a thing that has had all its tries.
-_NEARLY = 3  # Times the tolerance, within which the wrist camera decides if a thing is home.
-_TURN_IN_DOUBT = np.diag([0, 0, 0, 0, 0, np.radians(12) ** 2])
 _DETOURS = 2  # Moves of a thing beyond its attempts: a parking and a regrasp.
 
 
@@ -36,28 +29,17 @@ class Tidy(Task):
         self._tried: list[Move] = []
         self._last_failure: dict[str, TaskError] = {}
         self._mover = Mover(station)
-        self._just_placed: Estimate | None = None
-        self._seen_home: list[Estimate] = []
-        """The wrist camera, which tells a turn better than the waist one, found these home.
-        Each has the score of the side view that told its ends apart."""
+        self._sized_up: set[str] = set()
 
     @state("plan", timeout=20)
     def look(self) -> str:
         found = look.survey(self.station, remember=True)
-        for seen, thing in product(self._seen_home, found):
-            is_same = thing.name == seen.name and finding.shift(seen, thing) < 2 * AT_HOME[0]
-            is_flipped = thing.pose.angle_to(seen.pose) > np.pi / 2 and thing.score > seen.score
-            if is_same and not is_flipped and seen.time > self.station.world.disturbed_at:
-                self.station.world.saw_again(thing, seen)
-        if placed := self._just_placed:
-            self._just_placed = None
-            self._confirm(placed)
-        if not self._tried:
+        if not (self._tried or self._sized_up):
             look.say_what_is_seen(self.station, found)
             look.search_for(self.station, *(home.name for home in self.layout.objects))
         return "plan"
 
-    @state("fetch", "put_back", "check", timeout=120)
+    @state("fetch", "size_up", "put_back", "check", timeout=120)
     def plan(self) -> str:
         station, table, arms = self.station, self._mover.table(), self._mover.arms
         if not self._tried:
@@ -69,34 +51,31 @@ class Tidy(Task):
         spent = [thing for thing in station.objects if self._is_spent(thing.name)]
         self._state = Rearrangement(table, arms, station.objects, self.layout, self._tried, spent)
         if not (move := self._state.next_move()):
+            if self._in_doubt():
+                return "size_up"
             return "put_back" if self._mover.has_moved_any_aside else "check"
         self.move = move
         self._tried.append(move)
-        self._seen_home = [seen for seen in self._seen_home if seen is not move.thing]
         return "fetch"
 
     @state("put_down", "look", timeout=120, on_error="recover")
     def fetch(self) -> str:
-        move, thing = self.move, self.move.thing
-
-        def is_needless(seen: Estimate) -> bool:
-            if is_there := move.purpose == "home" and is_at(seen, move.goal):
-                self._seen_home.append(replace(seen, score=thing.score))
-            return is_there
-
-        if thing.known.spec.kind and is_at(thing, move.goal, _NEARLY):
-            # From the side, a shadow can turn a plain thing by that much. The wrist must decide.
-            thing = replace(thing, covariance=thing.covariance + _TURN_IN_DOUBT)
-            self.station.world.saw_again(move.thing, thing)
-        self._mover.fetch(replace(move, thing=thing), is_needless)
+        move = self.move
+        self._mover.fetch(move, lambda seen: move.purpose == "home" and is_at(seen, move.goal))
         return "put_down" if self.station.hold else "look"
 
     @state("look", timeout=120, on_error="recover")
     def put_down(self) -> str:
         """The next look at the whole table is what confirms the placement."""
-        placed = self._mover.put_down()
-        if placed.known.spec.kind and self.move.purpose == "home":
-            self._just_placed = placed
+        self._mover.put_down()
+        return "look"
+
+    @state("look", timeout=120)
+    def size_up(self) -> str:
+        """A thing that cannot be moved may be narrower than it seemed, or at home after all."""
+        for thing in self._in_doubt():
+            self._sized_up.add(thing.name)
+            look.size_up(self.station, thing)
         return "look"
 
     @state("look", timeout=1200)
@@ -118,21 +97,10 @@ class Tidy(Task):
         self._mover.recover()
         return "look"
 
-    def _confirm(self, placed: Estimate) -> None:
-        """Takes a plain thing to be half way between where the hand left it and where the waist
-        camera finds it. The two are about as sure, and another move would add as much error."""
-        for seen in self.station.objects:
-            if look.is_same(seen, placed, _NEARLY * AT_HOME[0]):
-                step = placed.pose.step_to(seen.pose)
-                # Its ends may look alike, most of all from above. The clearest side view decides.
-                first = self.move.thing
-                is_clearer = seen.score > first.score or not look.waist_shows(self.station, first)
-                step[3:] *= abs(step[5]) < np.pi / 2 or is_clearer
-                score = max(first.score, seen.score)
-                both = replace(placed, pose=placed.pose.nudged(step / 2), score=score)
-                if is_at(both, self.move.goal):
-                    self.station.world.saw_again(seen, both := replace(both, time=seen.time))
-                    self._seen_home.append(both)
+    def _in_doubt(self) -> list[Estimate]:
+        """Gives the mugs, mice and staplers that seem astray, and have had no closer look."""
+        kinds = (thing for thing in self._state.astray if thing.known.spec.kind)
+        return [t for t in kinds if t.name not in self._sized_up and self.station.may_move]
 
     def _shortfall(self, end: Rearrangement, of_the_rest: str) -> TaskError | None:
         faults = [

@@ -1,7 +1,7 @@
 """Ranks an object's grasps, before anything is known of reach or obstacles."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +17,7 @@ from grasp_app.robot.model import ArmModel
 SLANT_COST = 3.0
 """A grasp loses this much merit for each radian from the best direction of approach."""
 _WIDTH_ERROR = 0.003  # m by which a thing whose size was measured may be narrower than it looked.
+_WIDER = 0.002  # m by which a mug, a mouse or a stapler may be wider, which is worth a try.
 
 
 class FingersError(TaskError):
@@ -61,7 +62,7 @@ class FittingGrasps:
     def of(cls, target: Estimate, arms: Iterable[ArmModel], source: GraspSource) -> "FittingGrasps":
         """Raises TaskError if there is none."""
         offered = tuple((arm, tuple(source(target, arm.gripper))) for arm in arms)
-        if (fitting := _fitting(offered)).grasps:
+        if (fitting := _fitting(offered, _WIDER * bool(target.known.spec.kind))).grasps:
             return fitting
         if not (widths := [grasp.width * 1000 for _, grasps in offered for grasp in grasps]):
             raise TaskError(
@@ -107,12 +108,15 @@ def candidates(
 
 
 @lru_cache(32)
-def _fitting(offered: tuple[tuple[ArmModel, tuple[Grasp, ...]], ...]) -> FittingGrasps:
+def _fitting(
+    offered: tuple[tuple[ArmModel, tuple[Grasp, ...]], ...], doubt: float
+) -> FittingGrasps:
+    """The object may be wider than its grasps say by the `doubt`."""
     rows = [
         (number, arm.gripper, grasp)
         for number, (arm, grasps) in enumerate(offered)
         for grasp in grasps
-        if grasp.fits(arm.gripper)
+        if (replace(grasp, width=grasp.width + doubt) if doubt else grasp).fits(arm.gripper)
     ]
     numbers = [
         (g.clearance(h), g.width - h.closed_gap, g.lever, g.cost, g.opening, g.snug(h).opening)

@@ -59,6 +59,8 @@ class Arms:
         self, thing: Estimate, others: Sequence[Estimate], is_enough: Callable[[Estimate], bool]
     ) -> Transfer:
         """Plans a push after which `is_enough` holds of the object."""
+        if thing.name in self._world.sticky:
+            raise TaskError(Reason.NO_PLAN, f"The {thing.name} does not slide.")
         world, scenes = self._world, self._among(others)
         return plan_push(thing, others, is_enough, scenes, world.fixed, world.low_space, self._run)
 

@@ -2,7 +2,7 @@
 
 A hand that comes from above can turn an object only a little before it meets the table. One that
 comes at a slant, and leaves at the opposite slant, tips it by a right angle. In a crowd, the
-fingers may have room only at the object's very top, or at one end.
+fingers may have room only at the object's very top, at one end, or at a bottle's cap.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from grasp_app.grasping.templates import (
     measured,
     template_grasps,
 )
-from grasp_app.objects.catalogue import KnownObject
+from grasp_app.objects.catalogue import UP, KnownObject
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp, Gripper
 from grasp_app.settings.robot import HandSettings
@@ -33,6 +33,9 @@ _SAME_AXIS = np.cos(np.radians(10))
 _NARROWER, _WIDER = 0.004, 0.015
 """Metres by which a grasp's width may differ from that of the object's own. A narrower one is on a
 cap or a slope, and a wider one spans more than the rim that was meant."""
+_CAP_DEPTHS = np.arange(0.04, 0.015, -0.002)  # m below its top, at which a cap may end.
+_CAP_HEIGHT, _STRAIGHT = 0.008, 0.002  # Over so many metres, a cap's width changes by less than so.
+_NARROWEST_CAP = 0.025  # m. Anything less is a nozzle, or a carton's fin.
 _COST = 1.5  # Against the object's own grasps, which have been tried on it.
 
 
@@ -59,8 +62,24 @@ def _more_grasps(known: KnownObject, hand: HandSettings) -> list[Grasp]:
         for name, pose in _poses(np.array(axis), points, gripper):
             grasp = measured(name, pose, points, gripper)
             if grasp and -_NARROWER < grasp.width - width < _WIDER:
-                grasps.append(replace(grasp, cost=grasp.cost + _COST))
-    return grasps
+                grasps.append(grasp)
+    grasps += _by_its_cap(known, points, gripper, min(widths.values(), default=0))
+    return [replace(grasp, cost=grasp.cost + _COST) for grasp in grasps]
+
+
+def _by_its_cap(known: KnownObject, points: Array, gripper: Gripper, body: float) -> list[Grasp]:
+    """Gives grasps from above on a part with straight sides that is narrower than the `body`."""
+
+    def at(depth: float, spin: float) -> Grasp | None:
+        down = Pose.at(UP * (known.size[1] / 2 - depth), -X * np.pi / 2)
+        return measured("cap", down @ Pose.at((0, 0, 0), Z * spin), points, gripper)
+
+    for depth in _CAP_DEPTHS:
+        low, high = at(depth, 0), at(depth - _CAP_HEIGHT, 0)
+        is_straight = low and high and not low.cost and low.width - high.width < _STRAIGHT
+        if low and is_straight and _NARROWEST_CAP < low.width < body - _WIDER / 2:
+            return list(filter(None, (at(depth, spin) for spin in _SLANTS[::2])))
+    return []
 
 
 def _poses(closing: Array, points: Array, gripper: Gripper) -> Iterator[tuple[str, Pose]]:

@@ -25,8 +25,8 @@ RUN_UP = 0.02
 _DISTANCES = np.arange(0.03, 0.145, 0.02)  # m. Over a longer way, the object would veer off.
 _SHORTFALL = 0.01  # m by which it may end short of where it was pushed to.
 _SKEWS = np.radians([0, 10, -10])  # From square to a side, which friction on the fingers allows.
-_LEANS = np.radians([15, 30, 45, 60])  # Of the hand, backward, so that the fingertips touch first.
-_OFF_TABLE = 0.008  # m from the surface to the lowest corner of a finger.
+_LEANS = np.radians([15, 30, 45, 60, 72])  # Backward, so that the fingertips touch first.
+_OFF_TABLE = 0.008, 0.022  # m from the surface up to the fingers. A thick palm needs the second.
 _FRICTION = 1.2  # More than packaging has on a table. A thing tips if pushed above its foot / this.
 _FOOT = 0.002  # m above its underside, within which points carry an object.
 _GRAZE = 0.001  # m by which it may come nearer to a neighbour that it slides along.
@@ -104,7 +104,8 @@ def _contacts(
     floor, ahead = hull[:, 2].min(), (hull - middle) @ way
     highest = ahead[hull[:, 2] < floor + _FOOT].max() / _FRICTION
     across = np.cross(Z, way)
-    for rolls, lean, scene in product(_ROLLS, _LEANS, [replace(s, opening=0.0) for s in scenes]):
+    shut = [replace(scene, opening=0.0) for scene in scenes]
+    for height, rolls, lean, scene in product(_OFF_TABLE, _ROLLS, _LEANS, shut):
         gripper = scene.arm.gripper
         fingers = np.vstack([box.corners for box in gripper.finger_boxes(0.0)])
         palm = [box.moved(gripper.hand_from_tool.inverse()) for box in scene.arm.palm_boxes]
@@ -112,10 +113,10 @@ def _contacts(
             upright = np.column_stack([-way, across, -Z]) @ rotation_about(Z * roll)
             rotation = rotation_about(-across * lean) @ upright
             corners = fingers @ rotation.T
-            reach, heights = corners @ way, corners[:, 2] - corners[:, 2].min() + _OFF_TABLE
+            reach, heights = corners @ way, corners[:, 2] - corners[:, 2].min() + height
             position = middle + way * (ahead.min() - reach.max())
             position += across * aside * np.ptp(corners[reach > reach.max() - _TIPS] @ across)
-            position[2] = floor + _OFF_TABLE - corners[:, 2].min()
+            position[2] = floor + height - corners[:, 2].min()
             tool = Pose(rotation, position)
             is_low = heights[reach > reach.max() - _TIPS].min() < highest
             only_fingers = all(box.moved(tool).gap_to(thing.box) > _PALM_ROOM for box in palm)

@@ -17,6 +17,7 @@ _CHANGED, _TINTED = 16.0, 6.4
 and for a change of hue."""
 _SHADOW = 0.4  # A shadow keeps the colour, and at least this much of the light.
 _BURNT = 200  # A pixel this white may be burnt out in part, and show a faint hue only in shadow.
+_CLIPPED, _LOST_HUE = 245, 18.0  # One this white has lost all of its hue: up to so many levels.
 _HIGHLIGHT = 0.3  # The share of a colour's distance from grey that a highlight may wash out.
 _TABLE_HUE = np.cos(np.radians(8))  # A colour this near the usual one is taken for the table's.
 _NEAR = 0.03  # m from the lens, at which a box is cut off.
@@ -45,7 +46,7 @@ class Background:
         tint = _length(image - light[..., None] * reference) / np.maximum(light, 1)
         differs = _length(image - reference) > _CHANGED
         is_burnt = np.maximum(image, reference).min(axis=2) > _BURNT
-        same_hue = tint < _TINTED * (1 + is_burnt) + _gloss(reference)
+        same_hue = tint < _TINTED * (1 + is_burnt) + _gloss(reference) + _lost(reference, image)
         is_shadow = same_hue & (light >= _SHADOW) & (light <= 1 / _SHADOW)
         return differs & ~is_shadow, differs
 
@@ -65,6 +66,13 @@ def _gloss(image: Array) -> Array:
     is_table = image @ usual > _TABLE_HUE * _length(image)
     from_grey = _length(image @ (np.eye(3, dtype=np.float32) - np.float32(1 / 3)))
     return np.where(is_table, 0, _HIGHLIGHT * from_grey)
+
+
+def _lost(reference: Array, image: Array) -> Array:
+    """Gives the grey levels of hue that a wholly burnt-out thing may show once it is in shadow. A
+    reddish hue gets no such allowance, since it may be skin."""
+    was_clipped = cv2.dilate(reference.min(axis=2), np.ones((3, 3), "u1")) > _CLIPPED
+    return np.asarray(_LOST_HUE * (was_clipped & (image[..., 0] < image[..., 1:].max(axis=2))))
 
 
 def covered(boxes: Sequence[Box], lens: Intrinsics) -> Array:

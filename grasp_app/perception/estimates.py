@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from grasp_app.cameras.frames import Intrinsics
 from grasp_app.geometry import Array, Pose
 from grasp_app.objects.catalogue import KnownObject, find_object
 from grasp_app.objects.measured import measured_object
+from grasp_app.perception.vantages import Vantages
 
 SIZE_ERROR = 0.015
 """One standard deviation of a real object's size about its model's, as a share. It is about the
@@ -47,6 +48,8 @@ class Estimate:
     """How far the pose can be trusted, from 0 to 1."""
     time: float = 0.0
     """When the picture was captured."""
+    vantages: Vantages = field(default_factory=Vantages, repr=False)
+    """For a mug, a mouse or a stapler, this says how well it has been seen."""
 
     @property
     def name(self) -> str:
@@ -64,6 +67,10 @@ class Estimate:
     def moved(self, new_from_old: Pose) -> Estimate:
         covariance = turned(self.covariance, new_from_old)
         return replace(self, pose=new_from_old @ self.pose, covariance=covariance)
+
+    def touched(self) -> Estimate:
+        """Gives it as it is known once the robot's hand may have moved it."""
+        return replace(self, vantages=self.vantages.once_touched())
 
     def error_along(self, direction: Array) -> float:
         """Gives one standard deviation of the position along a unit vector, in metres."""

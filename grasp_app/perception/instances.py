@@ -32,7 +32,7 @@ _HANDLE_ROOT = 0.005  # m of a handle that cannot be told from the wall.
 _HANDLE = 0.018  # m at the +x end of a mug, which only its handle reaches.
 _MIN_HANDLE_SHOWN = 0.015  # The share of a mug's pixels below which its handle counts as hidden.
 _CLEAR = 0.82  # The likeness above which the fitted handle is surely on the real one.
-_DOUBTFUL_TURN, _HIDDEN_TURN = np.radians([13, 25])
+_DOUBTFUL_TURN, HIDDEN_TURN = np.radians([13, 25])
 """Standard deviations of a mug's turn, when its handle fits poorly and when it is hidden."""
 _TILT_ERROR, _HEIGHT_ERROR = np.radians(0.4), 0.001
 """Standard deviations, in radians and metres. They are small, so that the table decides."""
@@ -79,7 +79,7 @@ def fit_instance(
     instance, covariance = known.resized(known.size * guess.stretch), guess.covariance
     if known.spec.kind == "mug":  # Only its handle tells its direction.
         doubt = _DOUBTFUL_TURN * (fit.likeness < _CLEAR or fit.in_picture < 1)
-        doubt = _HIDDEN_TURN if handle_is_hidden(instance.mesh, guess.pose) else doubt
+        doubt = HIDDEN_TURN if handle_is_hidden(instance.mesh, guess.pose) else doubt
         axis, arm = guess.pose.rotation @ UP, -guess.pose.rotation @ pivot(instance)
         swing = np.append(np.cross(axis, arm), axis) * doubt
         covariance = covariance + np.outer(swing, swing)

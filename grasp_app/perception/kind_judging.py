@@ -12,10 +12,11 @@ import numpy as np
 
 from grasp_app.geometry import Pose
 from grasp_app.perception.estimates import Estimate
-from grasp_app.perception.instances import fit_instance, is_on_handle
+from grasp_app.perception.instances import fit_instance, handle_is_hidden, is_on_handle
 from grasp_app.perception.numerics import sigmoid
 from grasp_app.perception.proposals import Sighting, best_supported
 from grasp_app.perception.scoring import CONVINCING, Verdict
+from grasp_app.perception.vantages import Vantages
 from grasp_app.perception.views import Picture
 
 _PROPOSALS = 3  # Poses fitted for each find at most, which bounds the time.
@@ -105,7 +106,9 @@ def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look
         pose = fit.camera_from_object
         agreement, shown = np.mean([each.support(pose, known) for each in sightings], axis=0)
         evidence = KindEvidence(certainty, agreement, shown * fit.in_picture, fit.likeness, handle)
-        estimate = Estimate(known, pose, fit.covariance, evidence.score, picture.frame.time)
+        shows_turn = handle is None or not handle_is_hidden(known.mesh, pose)
+        vantages, time = Vantages.of(pose, evidence.score, shows_turn), picture.frame.time
+        estimate = Estimate(known, pose, fit.covariance, evidence.score, time, vantages)
         tried.append((estimate, evidence))
         if sigmoid(evidence.log_odds) > CONVINCING:
             break

@@ -70,8 +70,12 @@ class WorldState:
     missed: tuple[Miss, ...] = field(default=(), init=False)
     slippery: frozenset[str] = field(default=frozenset(), init=False)
     """Objects of these names have slipped in the fingers."""
+    sticky: frozenset[str] = field(default=frozenset(), init=False)
+    """Objects of these names have jammed when they were pushed."""
     sliding: Box | None = field(default=None, init=False)
     """An object that the hand is pushing stays in this box."""
+    berths: dict[str, Sequence[Box]] = field(default_factory=dict, init=False)
+    """Each arm has been parked in these boxes, and nobody has come over the table since."""
     seen_at: float = field(default=-np.inf, init=False)
     """The table was last searched for obstacles in a picture of this time."""
     watched_at: float = field(default=-np.inf, init=False)
@@ -79,6 +83,8 @@ class WorldState:
     disturbed_at: float = field(default=-np.inf, init=False)
     """Something other than the robot last stopped moving over the table at this time."""
     expects_person: bool = field(default=False, init=False)
+    has_bystander: bool = field(default=False, init=False)
+    """Someone waits for their turn, just outside the camera's view."""
     version: int = field(default=0, init=False)
     """This goes up whenever an obstacle or a limit changes."""
 
@@ -122,7 +128,7 @@ class WorldState:
 
     @property
     def is_person_near(self) -> bool:
-        return self.expects_person or bool(self.people)
+        return self.expects_person or self.has_bystander or bool(self.people)
 
     def saw_objects(self, objects: Iterable[Estimate], rejections: Sequence[Rejection]) -> None:
         """Replaces all of the known objects, after a survey."""
@@ -157,7 +163,7 @@ class WorldState:
 
     def saw_people(self, boxes: Iterable[Box], time: float) -> None:
         if (people := tuple(boxes)) or self.people:
-            self._change(people=people)
+            self._change(people=people, berths={})
         self.watched(time)
 
     def watched(self, time: float) -> None:
@@ -165,11 +171,17 @@ class WorldState:
         vars(self).update(watched_at=time)
 
     def was_disturbed(self, time: float) -> None:
-        vars(self).update(disturbed_at=time)
+        vars(self).update(disturbed_at=time, berths={})
+
+    def parked(self, arm: str, boxes: Sequence[Box]) -> None:
+        self.berths[arm] = boxes
 
     def expect_person(self) -> None:
         """Keeps every motion gentle from now on, whether or not anyone is in view."""
         self._change(expects_person=True)
+
+    def someone_stands_by(self) -> None:
+        self._change(has_bystander=True)
 
     def grasped(self, thing: Estimate, hold: Hold, time: float) -> None:
         """Moves an object from the table, or from a person's hand, into the robot's."""
@@ -181,6 +193,9 @@ class WorldState:
 
     def slipped(self, name: str) -> None:
         vars(self).update(slippery=self.slippery | {name})
+
+    def jammed(self, name: str) -> None:
+        vars(self).update(sticky=self.sticky | {name})
 
     def began_push(self, sweep: Box) -> None:
         vars(self).update(sliding=sweep)

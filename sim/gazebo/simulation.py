@@ -166,12 +166,14 @@ def _flat_sided(mesh: Mesh) -> Mesh:
     hull, half = standing_hull(mesh), mesh.size[2] / 2 - _BULGE / 2
     sides = (hull[side * hull[:, 2] > half - _BULGE / 2] for side in (1, -1))
     spans = np.min([np.ptp(side, axis=0) / mesh.size for side in sides], axis=0)
-    if mesh.pieces or spans[0] * mesh.size[0] < _BROAD:
+    if spans[0] * mesh.size[0] < _BROAD:
         return mesh
-    if spans[:2].min() > _BOX_LIKE:
+    if not mesh.pieces and spans[:2].min() > _BOX_LIKE:
         return replace(mesh, pieces=(cuboid(mesh.size - (0, 0, _BULGE / 2))[:8],))
-    depth = np.where(np.abs(hull[:, 2]) > half - _BULGE, np.sign(hull[:, 2]) * half, hull[:, 2])
-    return replace(mesh, pieces=(np.column_stack([hull[:, :2], depth]),))
+    pieces = tuple(piece.copy() for piece in mesh.pieces or [hull])
+    for depth in (piece[:, 2] for piece in pieces if np.ptp(piece[:, 2]) > half):  # No thin wall.
+        depth[:] = np.where(np.abs(depth) > half - _BULGE, np.sign(depth) * half, depth)
+    return replace(mesh, pieces=pieces)
 
 
 def _add_rotors(model: Any) -> None:

@@ -19,13 +19,12 @@ _LOOSEN_TIME = 0.3  # s over which their grip tightens or loosens, so that the f
 _SLIDE_TIME = 0.6  # s for the hand to slide on to or off the object's end.
 _SLIDE = 0.08  # m that the hand slides off the object's end, to be clear of it before leaving.
 _TURN_TIME = 2.5  # s to turn an offered object, when asked.
-_HELD_END = np.array([1, 0, -0.2])  # The end that they hold then points this way.
-_TWIST = np.radians(30)  # Their wrist rolls by this much as they turn it.
+_FREE_ENDS = {"left": unit([-1, 1, 0.2]), "right": unit([-1, -1, 0.2])}  # Where it then points.
+_TWIST = np.radians(30)  # They leave it this far from upright on its edge.
 _REQUESTS = {
     r"hold the \S+ still|take the \S+, and pull": "come",
     r"move the \S+$": "lead",
     r"take the \S+ away": "leave",
-    r"turn the \S+, so that": "turn",
 }
 _SKINS = np.array([[0.93, 0.76, 0.66], [0.3, 0.19, 0.13]])  # RGB: the lightest and the darkest.
 
@@ -58,10 +57,8 @@ class Actor:
         self._reaction, self._flinch_distance = rng.uniform(0.4, 1.2), rng.uniform(0.06, 0.25)
         self._at = dict.fromkeys(("come", "lead", "turn", "leave", "gripped", "freed"), np.inf)
         self._pose = person.pose
-        towards_them = rotation_between(person.pose.rotation @ person.end, _HELD_END)
-        twisted = rotation_about(unit(_HELD_END) * rng.choice([-_TWIST, _TWIST])) @ towards_them
-        self._turn = Pose().step_to(Pose(twisted))
-        """They turn the object by this step, if they are asked to."""
+        self._twist, self._turn = rng.choice([-_TWIST, _TWIST]), np.zeros(6)
+        """They are turning the object by this step."""
         self.grip = 0.0
         """How firmly they hold the object, from 0 to 1."""
         self.pull = 0.0
@@ -72,6 +69,8 @@ class Actor:
         for request, what in _REQUESTS.items():
             if re.match(request, text):
                 self.cue(what)
+        if asked := re.match(r"turn the \S+ on edge, .* (left|right)$", text):
+            self._begin_turn(_FREE_ENDS[asked[1]])
 
     def cue(self, what: str) -> None:
         """Records the time at which an event, such as "come" or "gripped", first happens."""
@@ -99,6 +98,13 @@ class Actor:
         torque = stiffness * step[3:] - np.sqrt(stiffness * inertia) * velocity[:3]
         self._data.xfrc_applied[self._body] = self.grip * np.concatenate([force, torque])
         self.pull = float(self.grip * np.linalg.norm(spring)) if self._fingers_on_it() else 0.0
+
+    def _begin_turn(self, free_end: Array) -> None:
+        self._pose, self._at["turn"] = self._pose.nudged(self._turn), self._data.time
+        pointing = rotation_between(self._pose.rotation @ self.person.end, -free_end)
+        face, level = pointing @ self._pose.rotation @ Z, np.cross(Z, free_end)
+        on_edge = rotation_between(face, level * np.copysign(1, face @ level)) @ pointing
+        self._turn = Pose().step_to(Pose(rotation_about(free_end * self._twist) @ on_edge))
 
     def _offering(self, actual: Pose) -> tuple[Pose, Pose]:
         """Gives the world poses that they want for an offered object, and that their hand has."""

@@ -9,10 +9,9 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.geometry import Pose, Y, Z, unit
-from grasp_app.objects.catalogue import UP, find_object
 from grasp_app.perception import shape
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
-from grasp_app.perception.instances import pivot
+from grasp_app.perception.fusion import joined, shift, turn_between, turned
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
 from grasp_app.record.events import Observation
@@ -35,15 +34,14 @@ _LEVELS = (SEARCH, COARSE, MIDDLE, FINE)
 _MIN_LIKENESS, _CONVINCING = 0.5, 0.65
 _SAME_OUTLINE = 0.65  # The share of pixels along a measured outline that agree. Chance gives half.
 _NEAREST = 0.05  # m from a camera, nearer than which nothing is in focus.
-UNSURE_TURN = np.radians(12)
-"""With an error of more radians than this, the refiner may not reach the true turn."""
+_UNSURE_TURN = np.radians(12)  # With a larger error, the refiner may not reach the true turn.
 _LOST_TURN = np.radians(22)  # With more, its direction may be any.
+_SURER = 0.15  # A detection whose score is so much higher overrules an earlier one.
 _FAN = np.radians(np.arange(0, 360, 24))  # The turns that are then tried, each within that reach.
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
 _STEEP = -0.5  # The z of a line of sight that is steep enough for a height to fix its length.
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
 _FAR_SWING = np.radians(20)  # Of a balanced object, this is believed only from a convincing fit.
-_TOO_TALL = 0.25  # The share by which a height that was seen from above may be too great.
 _BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
@@ -97,7 +95,8 @@ def refind(
         station.emit(Observation(station.now(), camera, frame, []))
         return None
     pose = fit.camera_from_object
-    found = Estimate(known, pose, with_size_error(fit.covariance, pose), fit.likeness, frame.time)
+    covariance = with_size_error(fit.covariance, pose)
+    found = Estimate(known, pose, covariance, fit.likeness, frame.time, guesses[0].vantages)
     station.emit(Observation(station.now(), camera, frame, [found]))
     return found.moved(base_from_camera)
 
@@ -107,15 +106,15 @@ def from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | 
 
     The pose includes the arm's own error, so the hand finds it there.
     """
-    guesses = [replace(target, covariance=target.covariance + _ARM_ERROR)]
-    if is_unsure := target.turn_error > UNSURE_TURN:  # From above, its direction is plain.
-        # The networks tell it far better than the outline does, of which a handle is so little.
-        if seen := _detect_from_wrist(station, arm, target):
-            angles = [target.pose.step_to(seen.pose)[5]]
-        else:
-            angles = [0.0] if target.turn_error < _LOST_TURN else _FAN.tolist()
-        guesses = [_turned(guesses[0], angle) for angle in angles]
-    return _from_wrist(station, arm, guesses, target, try_all=is_unsure)
+    guess = replace(target, covariance=target.covariance + _ARM_ERROR)
+    if target.turn_error > _LOST_TURN:  # From above, its direction is plain.
+        guesses = [turned(guess, angle) for angle in _FAN]
+        return _from_wrist(station, arm, guesses, target, try_all=True)
+    found = _from_wrist(station, arm, [guess], target)
+    if found and target.known.spec.kind == "mug":
+        # The networks tell its turn better than the outline does, of which a handle is so little.
+        return turned(found, turn_between(found, target))
+    return found
 
 
 def in_hand(station: Station, least: float = 0.0) -> None:
@@ -162,23 +161,23 @@ def _furthest_shift(before: Estimate, after: Estimate) -> float:
     return float(np.linalg.norm(after.box.corners - before.box.corners, axis=1).max())
 
 
-def remeasure(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
-    """Detects an object afresh from the wrist, if its model may be too rough to refine: a mug,
-    a mouse or a stapler of another size, or an added object with a blurred print."""
-    is_rough = target.known.spec.kind or target.known.folder
-    seen = _detect_from_wrist(station, arm, target) if is_rough else None
-    if seen:
-        return seen if seen.pose.angle_to(target.pose) < 2 * UNSURE_TURN else None
-    if target.known.spec.kind and target.turn_error < UNSURE_TURN:  # A stapler may be only a bar.
+def detect_again(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    """Detects an object afresh from the wrist, since its model may be too rough to refine. What
+    that shows of a mug, a mouse or a stapler is joined to what was known."""
+    found = detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
+    seen = next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
+    if seen and target.known.spec.kind:
+        return joined(target, seen)
+    is_alike = seen and seen.pose.angle_to(target.pose) < 2 * _UNSURE_TURN
+    return seen if seen and (is_alike or seen.score > target.score + _SURER) else None
+
+
+def roughly(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
+    """Finds from the wrist what its model does not fit: an added object with a blurred print, or
+    a stapler that is only a bar from above."""
+    if target.known.spec.kind and target.turn_error < _UNSURE_TURN:
         return _by_outline(station, arm.name, station.picture(arm.name), target)
-    return None
-
-
-def with_turn_seen(station: Station, arm: ArmModel, mug: Estimate) -> Estimate:
-    """Corrects a mug's turn from the wrist, since fingers do not square what is round."""
-    seen = _detect_from_wrist(station, arm, mug)
-    is_clear = seen and seen.turn_error < _LOST_TURN
-    return _turned(mug, mug.pose.step_to(seen.pose)[5]) if seen and is_clear else mug
+    return detect_again(station, arm, target) if target.known.folder else None
 
 
 def at_its_height(station: Station, arm: ArmModel, found: Estimate, before: Estimate) -> Estimate:
@@ -190,38 +189,6 @@ def at_its_height(station: Station, arm: ArmModel, found: Estimate, before: Esti
     rise = before.pose.position[2] - found.pose.position[2]
     step = ray * rise / ray[2] if unit(ray)[2] < _STEEP else Z * rise
     return replace(found, known=before.known, pose=found.pose.shifted(step))
-
-
-def less_tall(thing: Estimate) -> Estimate:
-    """Gives a mug, a mouse or a stapler that the fingers have missed. If it seemed taller than
-    usual, they may have closed over it, since a view from above hardly shows its height."""
-    size = thing.known.size
-    loss = _TOO_TALL * size[1] * (size[1] > find_object(thing.name).size[1])
-    shorter = thing.known.resized(size - Y * loss)
-    return replace(thing, known=shorter, pose=thing.pose @ Pose.at(-UP * loss / 2))
-
-
-def shift(before: Estimate, after: Estimate) -> float:
-    """Gives how far an object has moved, not counting a mug's handle swinging round."""
-    a, b = (each.pose.apply(pivot(each.known)) for each in (before, after))
-    return float(np.linalg.norm(a - b))
-
-
-def _detect_from_wrist(station: Station, arm: ArmModel, target: Estimate) -> Estimate | None:
-    """From above, a plain thing's two ends may look alike. What is known of its turn decides."""
-    found = detect(station, arm.name, station.base_from_wrist_camera(arm))[2]
-    seen = next((e for e in found if e.name == target.name and shift(target, e) < MAX_SHIFT), None)
-    if seen and target.known.spec.kind and target.turn_error < _LOST_TURN:
-        return _turned(seen, np.pi * (seen.pose.angle_to(target.pose) > np.pi / 2))
-    return seen
-
-
-def _turned(thing: Estimate, angle: float) -> Estimate:
-    """Turns a standing thing on the spot, a mug about the middle of its body."""
-    middle = Pose.at(pivot(thing.known))
-    return replace(
-        thing, pose=thing.pose @ middle @ Pose.at((0, 0, 0), UP * angle) @ middle.inverse()
-    )
 
 
 def _from_wrist(

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
 from grasp_app.errors import Reason, TaskError
+from grasp_app.geometry import Array
 from grasp_app.perception.constraints import rest_on, resting_face, top_surface, with_tilt_in_doubt
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.fusion import joined, shift
 from grasp_app.robot.model import ArmModel
 from tasks.skills import space
-from tasks.skills.finding import UNSURE_TURN, detect, from_wrist, refind, shift
+from tasks.skills.finding import detect, detect_again, from_wrist, refind
 from tasks.station import Station
 
 __all__ = ["from_wrist", "instances", "search_for", "still_there", "survey"]
@@ -24,7 +27,8 @@ _MOUNT_SLACK, _MOUNT_SLACK_DEG = 0.10, 10.0  # m and degrees: a tape measure doe
 _MAX_SINK = 0.04  # m below the table's top, at which objects show that the camera has moved.
 _SUNK = 0.02  # m below it, at which one object's pose is wrong.
 _SAME_OBJECT = 0.15  # m within which an object of the same name is taken for the same one.
-_SAME_PLACE = 0.015  # m within which it has not been moved either.
+_SURE = 0.8  # With a lower score, as in a crowd, a pose may be tens of degrees off.
+_WELL_SIZED = 0.3  # Of a clear picture from the side: a lesser view misjudges a height or the ends.
 _FLAT = np.cos(np.radians(12))  # An object that leans less may be resting on a face.
 _WELL_SEEN = 0.7  # The share of an object in view at which the waist camera reliably finds it.
 
@@ -53,7 +57,8 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     for old in station.objects if remember else ():
         if old.known.is_measured:  # The networks may take it for a mug, but it has been measured.
             found = [new for new in found if not (new.known.spec.kind and overlap(old, new))]
-        found = [old if _knows_better(old, new) else new for new in found]
+        if old.known.spec.kind and old.time > station.world.disturbed_at:
+            found = [joined(old, new) if _is_of(new, old, station) else new for new in found]
         found += _still_likely(station, old, found)
     objects: list[Estimate] = []
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
@@ -70,20 +75,62 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
 
 def search_for(station: Station, *names: str) -> None:
     """Looks for objects from the wrists, behind things and outside the waist camera's view, unless
-    they are known already. Whatever it finds joins the known objects. Name each copy."""
+    they are known already. Whatever it finds joins the known objects. Name each copy.
+
+    One that has been seen only poorly gets another look."""
 
     def missing() -> Counter[str]:
         return Counter(names) - Counter(thing.name for thing in station.objects)
 
-    if not station.may_move or not missing():
+    def in_doubt() -> list[Estimate]:
+        return [t for t in station.objects if t.name in names and _is_poorly_seen(t)]
+
+    if not station.may_move or not (missing() or in_doubt()):
         return
     with station.off_the_clock():
         ways = space.search, space.look_down_on_things, space.look_under_things
-        for arm in chain(*(way(station) for way in ways)):
+        for arm in chain(*(way(station) for way in ways)) if missing() else ():
             _add_new(station, arm, missing())
             if not missing():
                 break
+        for thing in in_doubt():
+            _from_beside(station, thing)
         space.park_all(station)
+
+
+def _is_poorly_seen(thing: Estimate) -> bool:
+    if thing.known.spec.kind:
+        return bool(thing.vantages.bearings) and thing.vantages.ends < _WELL_SIZED
+    return not thing.known.folder and thing.score < _SURE
+
+
+def size_up(station: Station, thing: Estimate) -> None:
+    """Looks at a mug, a mouse or a stapler from above and from the side, which tells its size and
+    its place better than any one picture."""
+    station.note(f"takes a closer look at the {thing.name}")
+    with station.off_the_clock():
+        _from_beside(station, _from_bearing(station, thing, np.zeros(3)) or thing)
+        space.park_all(station)
+
+
+def once_more(station: Station, arm: ArmModel, thing: Estimate) -> Estimate | None:
+    """Adds a wrist camera's detection to what is known of an object, if it finds it."""
+    if seen := detect_again(station, arm, thing):
+        others = [other for other in station.objects if other is not thing]
+        station.world.saw_again(thing, seen := settled(station, seen, others))
+    return seen
+
+
+def _from_beside(station: Station, thing: Estimate) -> None:
+    """Looks at one of its long sides, or failing that the other."""
+    across = thing.pose.rotation[:, 2] * (1, 1, 0)
+    sides = sorted([across, -across], key=lambda side: side @ thing.pose.position)
+    any(_from_bearing(station, thing, side) for side in sides)
+
+
+def _from_bearing(station: Station, thing: Estimate, bearing: Array) -> Estimate | None:
+    arm = space.nearest_arm(station, spot := thing.pose.position)
+    return space.from_side(station, arm, spot, bearing, partial(once_more, station, arm, thing))
 
 
 def recognise(station: Station, arm: ArmModel) -> None:
@@ -197,10 +244,8 @@ def waist_shows(station: Station, target: Estimate, arms: Sequence[Box] = ()) ->
     return bool((shown * station.lens("waist").sees(points)).mean() > _WELL_SEEN)
 
 
-def _knows_better(old: Estimate, new: Estimate) -> bool:
-    """Says whether an old estimate has a turn that the new picture cannot tell, nor dispute."""
-    is_surer = old.turn_error < UNSURE_TURN < new.turn_error
-    return bool(old.name == new.name and is_surer and shift(old, new) < _SAME_PLACE)
+def _is_of(new: Estimate, old: Estimate, station: Station) -> bool:
+    return new.name == old.name and replaces(new, old, station.objects)
 
 
 def replaces(new: Estimate, old: Estimate, known: Sequence[Estimate]) -> bool:

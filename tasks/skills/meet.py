@@ -27,8 +27,10 @@ _BUMP = 8.0  # N. This is less than on the table, since a person feels it.
 
 
 def ask_operator(station: Station, question: str) -> None:
+    """Once they agree, every motion is gentle, since the person may wait within an arm's reach."""
     if not station.operator_agrees(question):
         raise TaskError(Reason.STOPPED, "The operator did not allow the robot near a person.")
+    station.world.someone_stands_by()
 
 
 def wait_for(station: Station, condition: Callable[[], T | None], failure: TaskError) -> T:

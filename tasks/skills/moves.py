@@ -204,6 +204,8 @@ class Mover:
         try:
             look.survey(station, remember=True)
             thing = look.same_as(station, aside.parked)
+            if thing.name in station.world.sticky and thing.pose.distance_to(aside.stood) < BACK:
+                return None  # The push never moved it.
             others = [other for other in station.objects if other is not thing]
             poses = self.table().back_near(replace(thing, pose=aside.stood), others, within)
             self.make(self.straight(thing, poses))

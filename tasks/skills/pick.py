@@ -16,6 +16,7 @@ from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.transfers import QUICK, THOROUGH, Effort, Transfer, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
+from grasp_app.perception.fusion import shift
 from grasp_app.record.events import GraspTarget, Observation
 from grasp_app.robot.gripper import MIN_CLEARANCE, Grasp
 from grasp_app.robot.interfaces import ArmState
@@ -205,10 +206,11 @@ def line_up(
 
     `earlier` is what that camera found before. It stands if the hand's shadow now spoils the view.
     """
-    found = (
-        look.from_wrist(station, arm, target) or earlier or finding.remeasure(station, arm, target)
-    )
-    if found is None or finding.shift(target, found) > finding.MAX_SHIFT:
+    if target.known.spec.kind and not earlier and (seen := look.once_more(station, arm, target)):
+        target = earlier = seen
+    found = look.from_wrist(station, arm, target) or earlier
+    found = found or finding.roughly(station, arm, target)
+    if found is None or shift(target, found) > finding.MAX_SHIFT:
         raise TaskError(
             Reason.TARGET_LOST, f"The {arm.name} wrist camera does not find the {target.name}."
         )
@@ -288,8 +290,7 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     if not has_it:
         station.world.grasp_missed(arm, wanted)
         gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
-        if target.known.spec.kind and gap < grasp.width * 1000:
-            station.world.saw_again(target, finding.less_tall(target))
+        station.world.saw_again(target, target.touched())
         raise TaskError(
             Reason.GRASP_MISSED,
             f"The fingers closed to {gap:.0f} mm; the {target.name} is "
@@ -297,7 +298,7 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
         )
     # Closing centres the object between the pads, and squares it to them.
     tool = station.controller.tool(arm)
-    in_tool = target.moved(tool.inverse())
+    in_tool = target.touched().moved(tool.inverse())
     step = in_tool.pose.step_to(grasp.object_from_tool.inverse()) * np.concatenate([Y, 1 - Y])
     in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=finding.SLIP)
     hold = Hold(arm, grasp, in_tool, tool if target in station.objects else None)

@@ -40,6 +40,7 @@ STACKED: Tolerance = 0.008, np.radians(4)
 ROUGHLY: Tolerance = 0.036, np.radians(24)
 
 _HEIGHT_SLACK = 0.008  # m above its expected height at which a surface may be felt.
+_SLID = 0.018  # The same for a thing that slips, since a wrist camera hardly sees it slide out.
 _RISEN = 0.003  # m by which a load may seem to have risen, so that low fingers lack room.
 _AROUND_GOAL = 0.02  # m about the object at its goal, which is looked at again.
 # Seconds since the goal was seen free, at most: on setting out for it, and on lowering. The waist
@@ -142,7 +143,8 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
     seen_free(station, hold.in_tool, [goal])
     scene = replace(station.scene(hold.arm), resting_at=(goal,))
     height = touch.down_to_surface(station, scene, tool)
-    if height > _HEIGHT_SLACK + 2 * hold.in_tool.error_along(tool.rotation[2]):
+    slack = _SLID if name in station.world.slippery else _HEIGHT_SLACK
+    if height > slack + 2 * hold.in_tool.error_along(tool.rotation[2]):
         raise TaskError(
             Reason.GOAL_BLOCKED, f"The {name} met something {height * 1000:.0f} mm above its goal."
         )
@@ -222,10 +224,10 @@ def _look_from_aside(station: Station, hold: Hold, goal: Pose, low_space: Box) -
 def _leave(station: Station, goal: Pose, tolerance: Tolerance | None) -> Estimate:
     hold = station.held
     pick.withdraw(station, hold.arm, hold.grasp, placed := release(station, hold, goal))
+    if placed.known.spec.kind:
+        placed = look.once_more(station, hold.arm, placed) or placed
     if tolerance:
         return confirm(station, hold, placed, goal, tolerance)
-    if placed.known.spec.kind == "mug":
-        station.world.saw_again(placed, placed := finding.with_turn_seen(station, hold.arm, placed))
     pick.park(station, hold.arm)
     return placed
 

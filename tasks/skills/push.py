@@ -15,7 +15,6 @@ from grasp_app.robot.interfaces import ArmState
 from tasks.skills import lines, look, space
 from tasks.station import Station
 
-_SPEED = 0.03  # m/s, at which a bump does not rock the object.
 _DRAG = 1.2 * GRAVITY  # N for each kilogram, at more friction than packaging has on a table.
 _FORCE_ERROR = 7.0  # N by which a hand's force estimate may drift during a push.
 _VEER = 0.02  # m by which the object may stray from its line.
@@ -50,11 +49,16 @@ def slide(station: Station, thing: Estimate, plan: Transfer) -> Estimate:
     station.world.began_push(Box.around(thing.name, corners).grown(_VEER))
     scene = station.scene(arm, touching=thing)
     try:
-        controller.straight(scene, start.shifted(step + RUN_UP * way), _SPEED, meets_more)
+        # It may jam at any moment, and the force then rises as fast as against a wall.
+        end, slowly = start.shifted(step + RUN_UP * way), station.settings.motion.contact_speed
+        has_jammed = controller.straight(scene, end, slowly, meets_more)
     finally:
         gone = max((controller.tool(arm).position - start.position) @ way - RUN_UP, 0)
-        there = replace(thing, pose=thing.pose.shifted(gone * way), covariance=_AS_PUSHED)
+        there = replace(thing.touched(), pose=thing.pose.shifted(gone * way), covariance=_AS_PUSHED)
         station.world.pushed(thing, there, station.now())
     controller.straight(station.scene(arm, touching=there), start, speed)
     space.park(station, arm)
+    if has_jammed:
+        station.note(f"the {thing.name} does not slide")
+        station.world.jammed(thing.name)
     return there

@@ -70,7 +70,8 @@ def look_around(
         views.append(silhouettes(station, camera, picture))
     known, robot = [station.world.fixed[1], *(o.box for o in station.objects)], station.body()
     for model in filter(station.controller.is_parked, station.arms.values()):
-        robot += [box.grown(_ELBOW_ROOM) for box in station.controller.boxes(model)]
+        station.world.parked(model.name, station.controller.boxes(model))
+    robot += [box.grown(_ELBOW_ROOM) for boxes in station.world.berths.values() for box in boxes]
 
     def carve() -> list[Box]:
         station.world.occupancy.update(views, known, robot, station.world.furniture)
@@ -207,7 +208,7 @@ def look_down_on_things(station: Station) -> Iterator[ArmModel]:
     Only that view shows what stands amid taller things. It yields as `search` does."""
     for patch in sorted(station.world.occupancy.footprints(), key=len)[::-1][: _MAX_SEARCHED // 2]:
         spot = patch.mean(axis=0)
-        arm = _nearest_arm(station, spot)
+        arm = nearest_arm(station, spot)
         if len(patch) > _HIDING_PLACE / 3 and from_side(station, arm, spot, 0 * spot, lambda: True):
             yield arm
 
@@ -220,12 +221,12 @@ def look_under_things(station: Station) -> Iterator[ArmModel]:
     for thing, angle in product(raised[: _MAX_SEARCHED // 4], _ALL_ROUND):
         spot = np.array([*thing.pose.position[:2], station.world.base_from_table.position[2]])
         bearing = np.array([np.cos(angle), np.sin(angle), 0])
-        arm = _nearest_arm(station, spot + bearing)
+        arm = nearest_arm(station, spot + bearing)
         if from_side(station, arm, spot, bearing, lambda: True):
             yield arm
 
 
-def _nearest_arm(station: Station, spot: Array) -> ArmModel:
+def nearest_arm(station: Station, spot: Array) -> ArmModel:
     return min(station.arms.values(), key=lambda a: np.linalg.norm(a.kinematics.shoulder - spot))
 
 

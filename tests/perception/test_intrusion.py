@@ -30,13 +30,13 @@ def test_a_shadow_that_comes_or_goes_is_no_intrusion_but_a_thing_in_it_is(drift)
     assert detector.examine(thing, []) == Intrusion(is_moving=False, is_from_outside=False)
 
 
-def test_a_shadow_on_a_burnt_out_thing_is_no_intrusion_but_a_pale_hand_over_it_is():
+@pytest.mark.parametrize("pale_green", [(260, 283, 280), (272, 303, 256)])
+def test_a_shadow_on_a_burnt_out_thing_is_no_intrusion_but_a_pale_hand_over_it_is(pale_green):
     def showing(colour):
         return with_patch(table(320), slice(200, 240), slice(100, 180), np.minimum(colour, 255))
 
-    pale_green = np.array([260, 283, 280])
     detector = IntrusionDetector(showing(pale_green), [])
-    assert detector.examine(showing(0.7 * pale_green), []) is None
+    assert detector.examine(showing(0.7 * np.array(pale_green)), []) is None
     assert detector.examine(showing((235, 212, 200)), [])
 
 

@@ -89,6 +89,25 @@ def test_what_stands_on_the_object_is_parked_first(settings):
     assert steps(planned(settings, stack, GOAL)) == [("soup", "park"), ("meat", "home")]
 
 
+@pytest.mark.parametrize("robot", ["baxter", "panda"])
+def test_a_bottle_that_stands_against_a_carton_is_lifted_out_by_its_cap(robot):
+    pair = scene_of({"name": "mustard", "xy": [0.62, 0.1]}, {"name": "sugar", "xy": [0.673, 0.1]})
+    (move,) = planned(load_settings(robot=robot), pair, GOAL)
+    assert move.transfer.candidate.grasp.width == pytest.approx(0.04, abs=0.003)
+    assert move.thing.box.top - move.transfer.pick.tool.position[2] < 0.035
+
+
+def test_a_thing_that_has_jammed_is_not_pushed_again(settings):
+    arms = arms_of(settings, table := table_of(settings))
+    meat = find_object("meat")
+    pose = table.base_from_table @ upright((0.62, 0.05, meat.size[1] / 2), 0)
+    thing = Estimate(meat, pose, np.eye(6) * 0.002**2, 1)
+    assert arms.push(thing, [], lambda _: True).goal
+    arms._world.jammed("meat")
+    with pytest.raises(TaskError, match="does not slide"):
+        arms.push(thing, [], lambda _: True)
+
+
 def test_a_thing_fits_snugly_only_where_it_has_stood(settings):
     table, soup = table_of(settings), find_object("soup")
     pitch, height = soup.size[0] + 0.004, soup.size[1] / 2
