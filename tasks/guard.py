@@ -134,7 +134,7 @@ class TableGuard(Guard):
     def _begin(self, frame: Frame) -> None:
         station = self._station
         camera_from_base = station.base_from_camera.inverse()
-        own = [*station.body(frame.time), *filter(None, [station.world.sliding])]
+        own = [*station.body(frame.time), *filter(None, [station.world.astir])]
         robot = [box.grown(ROBOT_SLACK).moved(camera_from_base) for box in own]
         self._detector = self._detector or IntrusionDetector(frame, robot)
         work = partial(self._detector.examine, frame, robot)

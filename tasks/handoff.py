@@ -39,7 +39,6 @@ class Handoff(Task):
     def __init__(self, station: Session, name: str) -> None:
         super().__init__(station, name)
         self._tried: list[Candidate] = []
-        self._side = "right" if station.base_from_camera.position[1] < 0 else "left"
         self._watching, self._person = ExitStack(), station.world.people
 
     @state("wait", timeout=np.inf)
@@ -230,9 +229,12 @@ class Handoff(Task):
         return "wait"
 
     def _await_turn(self) -> None:
-        """On edge, it can be taken from above. Pointing at the camera, it would hide their hand."""
-        self._side = side = "left" if self._side == "right" else "right"
-        self.station.note(f"turn the {self.name} on edge, and point it half to the robot's {side}")
+        """A bottle must be put down from above, so a hand on its top may leave no grasp at all."""
+        if sum(failure.reason is Reason.NO_GRASP for failure in self.failures) == 1:
+            request = f"turn the {self.name}, so that its free end points at the robot and up"
+        else:
+            request = f"hold the {self.name} by its bottom, and point its top at the robot"
+        self.station.note(request)
 
         def has_turned() -> bool:
             seen = self.watcher.steady()

@@ -10,7 +10,7 @@ import numpy as np
 
 from grasp_app.boxes import Box, unhidden
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Array, Pose, Z, unit
+from grasp_app.geometry import GRAVITY, Array, Pose, Z, unit
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate, candidates
 from grasp_app.grasping.more_grasps import with_more
@@ -28,6 +28,7 @@ _WAITING_DISTANCE = 0.02  # m behind the pre-grasp pose, since a held-out object
 _MIN_IN_VIEW = 0.45  # The share of the object that the tracker needs to see.
 _LEVER_COST = 70  # Per metre: far above a pick from the table, as the object will be turned over.
 _BALANCED = 0.025  # m from the pads to its centre. Held further off, it swings once it is let go.
+_SAFE_TWIST = 0.8  # Of the pads' hold: the most that an object's weight may take.
 _TRIED_COST = 8  # Puts a grasp that has failed behind all others.
 _ALIKE = np.cos(np.radians(20))  # Two approaches within this angle count as the same.
 _AMPLE_GAP = 0.04  # m from the person's hand, beyond which further is no better.
@@ -92,6 +93,9 @@ def plan_taking(
     for candidate in chain(own, fallbacks()):
         scene, grasp = by_arm[candidate.arm], candidate.grasp
         try:
+            twist = target.known.spec.mass * GRAVITY * grasp.lever
+            if twist > _SAFE_TWIST * candidate.arm.gripper.twist_hold:
+                raise TaskError(Reason.NO_GRASP, "it would swing in the fingers")
             at, waiting = _way_in(scene, target, grasp)
             boxes = scene.hand_boxes(at)
             in_view = min(_in_view(scene, joints, camera, hull) for joints in (at, waiting))

@@ -16,7 +16,6 @@ from grasp_app.grasping.more_grasps import with_more
 from grasp_app.grasping.templates import GraspSource
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.gripper import Gripper
 from grasp_app.world.state import Miss
 
 _MAX_UPWARD = 0.15  # The z of the approach direction: a hand cannot come up through the table.
@@ -25,7 +24,6 @@ _NARROW_COST = 1.0  # Of opening the fingers only as far as needed, which leaves
 _TWIST_COST = 3.0  # Of a grasp that needs all of the pads' hold against the object's weight.
 _MISSED_COST = 1.2  # Of a grasp like one that has missed: one nearly as good goes first.
 _SAME_CLOSING, _SAME_SPOT = np.cos(np.radians(20)), 0.05  # Such a grasp is within these of it.
-_FRICTION = 0.6  # The least that rubber has on packaging.
 _SAFE_SHARE = 0.4  # Of the pads' hold. For a load that would take more, they squeeze harder.
 _UPRIGHT = np.cos(np.radians(30))  # An object that is turned further on its way is tipped.
 _SAME_TURN = 1 + 2 * np.cos(np.radians(12))  # The trace between two rotations that are alike.
@@ -79,7 +77,7 @@ class Shortlist:
         self._openings = np.where(is_wide, wide, least)
         slants = np.arccos(np.clip([-steepest, -tools[:, 2, 2]], -1, 1))
         twists = np.max([self._twist(target, pose) for pose in (target.pose, *goals[:1])], axis=0)
-        holds = np.array([2 * _FRICTION * scene.arm.gripper.spec.force for scene in scenes])
+        holds = np.array([scene.arm.gripper.hold for scene in scenes])
         weights = target.known.spec.mass * GRAVITY / holds[self._arms]
         # A bulging carton is held at one spot, which need not be the pads' middle.
         is_tipped = any(goal.rotation[2] @ target.pose.rotation[2] < _UPRIGHT for goal in goals[:1])
@@ -152,14 +150,8 @@ class Shortlist:
         levers = np.einsum("nij,nj->ni", self._in_object[:, :3, :3], pads)
         levers += self._in_object[:, :3, 3]
         torques = np.cross(levers, pose.rotation[2]) * target.known.spec.mass * GRAVITY
-        holds = np.array([_hold(gripper) for gripper in grippers])[self._arms]
+        holds = np.array([gripper.twist_hold for gripper in grippers])[self._arms]
         return np.asarray(np.abs((torques * self._in_object[:, :3, 1]).sum(axis=1)) / holds)
-
-
-def _hold(gripper: Gripper) -> float:
-    """Gives the torque, in N m, at which an object begins to turn between two square pads."""
-    width, _, length = gripper.spec.pad
-    return 2 * gripper.spec.force * _FRICTION * 0.38 * (width + length) / 2
 
 
 @lru_cache(32)

@@ -79,8 +79,8 @@ def measured(
     flare = np.ptp(y[touched | (deeper & (np.abs(y) < (part_width or np.inf) / 2))]) - sizes[0]
     shallower = y[touched & (z < PAD_OVERHANG - _SLIP)]
     taper = sizes[0] - (np.ptp(shallower) if len(shallower) else 0)
-    if flare > 2 * _SLIP or min(flare, taper) > _SLIP:
-        return None  # On such a slope, squeezing pushes the object out.
+    if flare > 2 * _SLIP or (taper > _SLIP and (flare > _SLIP or len(shallower))):
+        return None  # On such a slope, or so near to one, squeezing pushes the object out.
     cost = _FLARE_COST * max(flare - _SLIP, 0)
     grasp = Grasp(name, centred, *map(float, (*sizes, lever, cost)))
     return (

@@ -20,6 +20,7 @@ PAD_OVERHANG = 0.0035
 """The pads reach this many metres beyond the tool frame."""
 MIN_SQUEEZE = 0.003  # m that the fingers must be able to close beyond an object's width.
 MIN_CLEARANCE = 0.004  # m beside each open finger: about the error of a pose seen from the wrist.
+_FRICTION = 0.6  # The least that rubber has on packaging.
 _GAP_STEP = 0.002  # m between the openings that are used. Each costs the planner a scene.
 _SNUG_CLEARANCE = 0.005  # m beside each finger, where neighbours leave no room to open fully.
 _SLOTS = ((1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4), (4, 4))  # One way to get each opening.
@@ -70,6 +71,17 @@ class Gripper:
     def pad_centre(self) -> Array:
         """The point midway between the middles of the pads, in the tool frame."""
         return np.array([0, 0, PAD_OVERHANG - self.spec.pad[2] / 2])
+
+    @property
+    def hold(self) -> float:
+        """An object begins to slide between the pads at this many newtons."""
+        return 2 * self.spec.force * _FRICTION
+
+    @property
+    def twist_hold(self) -> float:
+        """It begins to turn between them at this torque, in N m, if they are about square."""
+        width, _, length = self.spec.pad
+        return self.hold * 0.38 * (width + length) / 2
 
     @property
     def palm_depth(self) -> float:

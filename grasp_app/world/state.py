@@ -72,8 +72,8 @@ class WorldState:
     """Objects of these names have slipped in the fingers."""
     sticky: frozenset[str] = field(default=frozenset(), init=False)
     """Objects of these names have jammed when they were pushed."""
-    sliding: Box | None = field(default=None, init=False)
-    """An object that the hand is pushing stays in this box."""
+    astir: Box | None = field(default=None, init=False)
+    """An object that the hand is pushing, or that may still rock where it was left, is in this."""
     berths: dict[str, Sequence[Box]] = field(default_factory=dict, init=False)
     """Each arm has been parked in these boxes, and nobody has come over the table since."""
     seen_at: float = field(default=-np.inf, init=False)
@@ -132,7 +132,7 @@ class WorldState:
 
     def saw_objects(self, objects: Iterable[Estimate], rejections: Sequence[Rejection]) -> None:
         """Replaces all of the known objects, after a survey."""
-        self._change(objects=tuple(objects), rejections=tuple(rejections))
+        self._change(objects=tuple(objects), rejections=tuple(rejections), astir=None)
 
     def saw_again(self, old: Estimate, new: Estimate) -> None:
         """Replaces what is known of one object."""
@@ -198,12 +198,12 @@ class WorldState:
         vars(self).update(sticky=self.sticky | {name})
 
     def began_push(self, sweep: Box) -> None:
-        vars(self).update(sliding=sweep)
+        vars(self).update(astir=sweep)
 
     def pushed(self, thing: Estimate, there: Estimate, time: float) -> None:
         """Ends a push, which has left an object about `there`."""
         self.occupancy.vacate(thing.box, time)
-        self._change(objects=(*self._others(thing), there), sliding=None)
+        self._change(objects=(*self._others(thing), there), astir=there.box)
 
     def saw_in_hand(self, in_tool: Estimate) -> None:
         assert self.hold
@@ -220,7 +220,8 @@ class WorldState:
 
     def let_go(self, placed: Estimate | None = None) -> None:
         """Empties the hand. The object stands as `placed`; or a person has it, or it is lost."""
-        self._change(hold=None, objects=(*self.objects, placed) if placed else self.objects)
+        objects = (*self.objects, placed) if placed else self.objects
+        self._change(hold=None, objects=objects, astir=placed and placed.box)
 
     def _others(self, thing: Estimate) -> tuple[Estimate, ...]:
         return tuple(other for other in self.objects if other is not thing)

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from grasp_app.geometry import Array, Pose, X, Z, rotation_about, rotation_between, unit
+from grasp_app.geometry import Array, Pose, X, Y, Z, rotation_about, rotation_between, unit
 from sim.mujoco.robot import ROBOT, Kind, solid
 from sim.person import AWAY, Limb, Person, ease
 
@@ -19,8 +19,8 @@ _LOOSEN_TIME = 0.3  # s over which their grip tightens or loosens, so that the f
 _SLIDE_TIME = 0.6  # s for the hand to slide on to or off the object's end.
 _SLIDE = 0.08  # m that the hand slides off the object's end, to be clear of it before leaving.
 _TURN_TIME = 2.5  # s to turn an offered object, when asked.
-_FREE_ENDS = {"left": unit([-1, 1, 0.2]), "right": unit([-1, -1, 0.2])}  # Where it then points.
-_TWIST = np.radians(30)  # They leave it this far from upright on its edge.
+_HELD_END = np.array([1, 0, -0.2])  # The end that they hold then points this way.
+_TWIST = np.radians(30)  # Their wrist rolls by this much as they turn it.
 _REQUESTS = {
     r"hold the \S+ still|take the \S+, and pull": "come",
     r"move the \S+$": "lead",
@@ -47,7 +47,9 @@ def add_limbs(spec: Any, name: str, limbs: Sequence[Limb], seed: int) -> None:
 class Actor:
     """A simulated person, who comes and goes when the robot's screen asks them to."""
 
-    def __init__(self, model: Any, data: Any, person: Person, duration: float) -> None:
+    def __init__(self, model: Any, data: Any, person: Person, size: Array, duration: float) -> None:
+        """`size` is that of their object."""
+        self._size = size
         self._model, self._data, self.person = model, data, person
         self._body = model.body(f"object{person.body}").id
         self._hand = model.body("person").mocapid[0]
@@ -59,6 +61,8 @@ class Actor:
         self._pose = person.pose
         self._twist, self._turn = rng.choice([-_TWIST, _TWIST]), np.zeros(6)
         """They are turning the object by this step."""
+        self._end, self._regrip = person.end, np.zeros(6)
+        """They hold it by this end, once their hand has made this step in the object's frame."""
         self.grip = 0.0
         """How firmly they hold the object, from 0 to 1."""
         self.pull = 0.0
@@ -69,8 +73,10 @@ class Actor:
         for request, what in _REQUESTS.items():
             if re.match(request, text):
                 self.cue(what)
-        if asked := re.match(r"turn the \S+ on edge, .* (left|right)$", text):
-            self._begin_turn(_FREE_ENDS[asked[1]])
+        if re.match(r"hold the \S+ by its bottom", text):
+            self._change_ends()
+        if re.match(r"turn the \S+, so that|hold the \S+ by its bottom", text):
+            self._begin_turn()
 
     def cue(self, what: str) -> None:
         """Records the time at which an event, such as "come" or "gripped", first happens."""
@@ -99,12 +105,18 @@ class Actor:
         self._data.xfrc_applied[self._body] = self.grip * np.concatenate([force, torque])
         self.pull = float(self.grip * np.linalg.norm(spring)) if self._fingers_on_it() else 0.0
 
-    def _begin_turn(self, free_end: Array) -> None:
+    def _change_ends(self) -> None:
+        """Takes their hand round to the object's bottom, with the fingers on the same faces."""
+        old, half = self.person.end, self._size / 2
+        turn = rotation_about(Z * np.arctan2(old[0], old[1]))
+        self._end = Y
+        self._regrip = Pose().step_to(Pose(turn, Y * (half[1] - np.abs(old) @ half)))
+
+    def _begin_turn(self) -> None:
         self._pose, self._at["turn"] = self._pose.nudged(self._turn), self._data.time
-        pointing = rotation_between(self._pose.rotation @ self.person.end, -free_end)
-        face, level = pointing @ self._pose.rotation @ Z, np.cross(Z, free_end)
-        on_edge = rotation_between(face, level * np.copysign(1, face @ level)) @ pointing
-        self._turn = Pose().step_to(Pose(rotation_about(free_end * self._twist) @ on_edge))
+        towards_them = rotation_between(self._pose.rotation @ self._end, _HELD_END)
+        twisted = rotation_about(unit(_HELD_END) * self._twist) @ towards_them
+        self._turn = Pose().step_to(Pose(twisted))
 
     def _offering(self, actual: Pose) -> tuple[Pose, Pose]:
         """Gives the world poses that they want for an offered object, and that their hand has."""
@@ -118,22 +130,21 @@ class Actor:
             self.cue("leave" if self._fingers_on_it() < 2 else "gripped")
         letting_go = self._since("gripped") - self._reaction if person.whim is None else -np.inf
         self.grip = float(1 - ease(letting_go / _LOOSEN_TIME))
-        held_out = self._pose.nudged(
-            self._turn * ease((self._since("turn") - self._reaction) / _TURN_TIME)
-        )
+        turned = ease((self._since("turn") - self._reaction) / _TURN_TIME)
+        held_out = self._pose.nudged(self._turn * turned)
         wanted = held_out.nudged(
             self._path[int(np.clip(self._since("lead") / 0.01, 0, len(self._path) - 1))]
         )
-        outward = held_out.rotation @ person.end
+        outward = held_out.rotation @ self._end
         if person.whim == "pulls_back":
             wanted = wanted.shifted(
                 0.06 * outward * ease((self._since("gripped") - self._reaction) / 1.5)
             )
         wanted = wanted.shifted(AWAY * (1 - ease(self._since("come") / _TRAVEL_TIME)))
         wanted = wanted.shifted(self._departure(self._since("leave"), outward))
-        return wanted, actual if letting_go < 0 else wanted.shifted(
-            self._departure(letting_go - _LOOSEN_TIME, outward)
-        )
+        leaving = wanted.shifted(self._departure(letting_go - _LOOSEN_TIME, outward))
+        hand = actual if letting_go < 0 else leaving
+        return wanted, hand @ Pose().nudged(self._regrip * turned)
 
     def _taking(self, actual: Pose) -> tuple[Pose, Pose]:
         """Gives the world poses that they want for an object they take, and that their hand has."""

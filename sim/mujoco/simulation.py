@@ -57,7 +57,10 @@ class Simulation:
         self.arms = {a.name: SimulatedArm(model, self.data, a, kind, world) for a, kind in arms}
         self.object_ids = [model.body(f"object{i}").id for i in range(len(world.bodies))]
         duration, table = world.settings.tasks.follow.duration, world.rig.base_from_table
-        self.actor = Actor(model, self.data, world.person, duration) if world.person else None
+        self.actor = None
+        if person := world.person:
+            size = world.bodies[person.body].mesh.size
+            self.actor = Actor(model, self.data, person, size, duration)
         self._visitor = Visitor(model, self.data, world.reach, table) if world.reach else None
         self._faults = FaultInjector(world.faults, world.seed)
         self._nudges = {i: body.nudge for i, body in enumerate(world.bodies) if body.nudge}
