@@ -12,6 +12,7 @@ grasps:
     approach: [0, 1, 0]
     closing: [0, 0, 1]
     slide: [[0, -0.005, 0], [0.018, -0.002, 0], [-0.018, -0.002, 0]]
+    tilt_deg: [0, -20, 20]
   - name: end
     position: [-0.015, 0, 0]
     approach: [1, 0, 0]
