@@ -34,7 +34,8 @@ SECTIONS = {
     },
     "Tasks": {"tasks/machine.py": "Task state"},
     "Skills": {
-        "tasks/skills/look.py": "survey search_for instances still_there",
+        "tasks/skills/look.py": "survey instances still_there",
+        "tasks/skills/search.py": "search_for",
         "tasks/skills/finding.py": "from_wrist",
         "tasks/skills/pick.py": "choose fetch plan reach align line_up approach close lift "
         "withdraw clear_off",

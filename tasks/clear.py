@@ -15,7 +15,7 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.world.workcell import bin_interior
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look, place, space
+from tasks.skills import look, place, search, space
 from tasks.skills.goals import free_of_others, goal_poses
 from tasks.skills.moves import Mover
 from tasks.skills.things import NOT_MEASURED, Surveyor
@@ -64,7 +64,7 @@ class Clear(Task):
         surveyor, is_first = Surveyor(station), not self._has_searched
         self._measure_all(surveyor)
         with station.off_the_clock():
-            for _ in space.search(station) if is_first else ():
+            for _ in search.behind_things(station) if is_first else ():
                 self._measure_all(surveyor)
         if is_first or self._measurements > before:
             surveyor.finish()

@@ -15,7 +15,7 @@ from grasp_app.robot.model import ArmModel
 from grasp_app.world.state import Hold
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look, pick, place, things
+from tasks.skills import look, pick, place, search, things
 from tasks.skills.goals import GoalUnseenError, free_of_others, free_spots
 from tasks.skills.moves import MAX_MOVES, Mover
 
@@ -53,9 +53,9 @@ class PickPlace(Task):
     @state("plan", timeout=20)
     def look(self) -> str:
         look.say_what_is_seen(self.station, look.survey(self.station, remember=self._moves > 0))
-        look.search_for(self.station, self.name)
+        search.search_for(self.station, self.name)
         if isinstance(self.goal, Onto):
-            look.search_for(self.station, self.goal.name)
+            search.search_for(self.station, self.goal.name)
         return "plan"
 
     @state("reach", "make_way", "put_back", timeout=60)

@@ -8,7 +8,7 @@ from grasp_app.grasping.sequences import Move
 from grasp_app.perception.estimates import Estimate
 from tasks.machine import DONE, Task, state
 from tasks.session import Session
-from tasks.skills import look
+from tasks.skills import look, search
 from tasks.skills.moves import Mover
 
 _LAST_SLACK = 1.3  # Times the tolerance, for a thing that has had all its tries.
@@ -36,7 +36,7 @@ class Tidy(Task):
         found = look.survey(self.station, remember=True)
         if not (self._tried or self._sized_up):
             look.say_what_is_seen(self.station, found)
-            look.search_for(self.station, *(home.name for home in self.layout.objects))
+            search.search_for(self.station, *(home.name for home in self.layout.objects))
         return "plan"
 
     @state("fetch", "size_up", "put_back", "check", timeout=120)
@@ -75,7 +75,7 @@ class Tidy(Task):
         """A thing that cannot be moved may be narrower than it seemed, or at home after all."""
         for thing in self._in_doubt():
             self._sized_up.add(thing.name)
-            look.size_up(self.station, thing)
+            search.size_up(self.station, thing)
         return "look"
 
     @state("look", timeout=1200)

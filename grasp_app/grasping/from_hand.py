@@ -20,14 +20,13 @@ from grasp_app.grasping.transfers import approach_goal, held_box
 from grasp_app.motion.planner import straight_path
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.gripper import BALANCED, Grasp
 from grasp_app.robot.model import ArmModel
 from grasp_app.robot.postures import scattered
 
 _WAITING_DISTANCE = 0.02  # m behind the pre-grasp pose, since a held-out object sways.
 _MIN_IN_VIEW = 0.45  # The share of the object that the tracker needs to see.
 _LEVER_COST = 70  # Per metre: far above a pick from the table, as the object will be turned over.
-_BALANCED = 0.025  # m from the pads to its centre. Held further off, it swings once it is let go.
 _SAFE_TWIST = 0.8  # Of the pads' hold: the most that an object's weight may take.
 _TRIED_COST = 8  # Puts a grasp that has failed behind all others.
 _ALIKE = np.cos(np.radians(20))  # Two approaches within this angle count as the same.
@@ -88,7 +87,7 @@ def plan_taking(
 
     def fallbacks() -> Iterator[Candidate]:
         more = () if finalists else ranked(with_more(source, target.known))
-        yield from (c for c in more if c.grasp not in own_grasps and c.grasp.lever < _BALANCED)
+        yield from (c for c in more if c.grasp not in own_grasps and c.grasp.lever < BALANCED)
 
     for candidate in chain(own, fallbacks()):
         scene, grasp = by_arm[candidate.arm], candidate.grasp

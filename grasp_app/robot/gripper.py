@@ -20,6 +20,7 @@ PAD_OVERHANG = 0.0035
 """The pads reach this many metres beyond the tool frame."""
 MIN_SQUEEZE = 0.003  # m that the fingers must be able to close beyond an object's width.
 MIN_CLEARANCE = 0.004  # m beside each open finger: about the error of a pose seen from the wrist.
+BALANCED = 0.025  # m from the pads to an object's centre, within which it does not swing.
 _FRICTION = 0.6  # The least that rubber has on packaging.
 _GAP_STEP = 0.002  # m between the openings that are used. Each costs the planner a scene.
 _SNUG_CLEARANCE = 0.005  # m beside each finger, where neighbours leave no room to open fully.

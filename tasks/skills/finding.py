@@ -15,6 +15,7 @@ from grasp_app.perception.fusion import joined, shift, turn_between, turned
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, Fit, behind, refine
 from grasp_app.perception.views import Picture
 from grasp_app.record.events import Observation
+from grasp_app.robot.gripper import BALANCED
 from grasp_app.robot.interfaces import CameraName
 from grasp_app.robot.model import ArmModel
 from tasks.skills import space
@@ -42,7 +43,6 @@ _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign
 _STEEP = -0.5  # The z of a line of sight that is steep enough for a height to fix its length.
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
 _FAR_SWING = np.radians(20)  # Of a balanced object, this is believed only from a convincing fit.
-_BALANCED = 0.025  # m from under the pads, within which an object's weight does not swing it.
 
 
 def detect(
@@ -125,7 +125,7 @@ def in_hand(station: Station, least: float = 0.0) -> None:
     """
     hold = station.held
     tool, pads = station.controller.tool(hold.arm), Pose.at(hold.arm.gripper.pad_centre)
-    hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < _BALANCED
+    hangs_straight = tool.rotation[2, 2] < -0.9 and abs(hold.in_tool.pose.position[0]) < BALANCED
     if hold.in_tool.known.is_measured or (hold.in_tool.known.lacks_print and hangs_straight):
         return  # So near, an outline alone says less about its tilt than the grasp does.
     swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)

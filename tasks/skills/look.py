@@ -1,16 +1,12 @@
 """Keeps the world state's objects up to date: surveys the table, and checks on single objects."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
-from functools import partial
-from itertools import chain
+from collections.abc import Sequence
 
 import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, bears, unhidden
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Array
-from grasp_app.perception.constraints import rest_on, resting_face, top_surface, with_tilt_in_doubt
+from grasp_app.perception.constraints import rest_on, top_surface
 from grasp_app.perception.detector import overlap
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.fusion import joined, shift
@@ -19,22 +15,16 @@ from tasks.skills import space
 from tasks.skills.finding import detect, detect_again, from_wrist, refind
 from tasks.station import Station
 
-__all__ = ["from_wrist", "instances", "search_for", "still_there", "survey"]
+__all__ = ["from_wrist", "instances", "still_there", "survey"]
 
 _SURFACE_ERROR = 0.0025  # m by which the calibration may have a surface's height wrong.
 _MOVED, _TURNED = 0.012, np.radians(10)  # m and rad: more than two looks differ by.
 _MOUNT_SLACK, _MOUNT_SLACK_DEG = 0.10, 10.0  # m and degrees: a tape measure does better.
 _MAX_SINK = 0.04  # m below the table's top, at which objects show that the camera has moved.
-_SUNK = 0.02  # m below it, at which one object's pose is wrong.
+SUNK = 0.02
+"""An object that seems so many metres below the table's top has a wrong pose."""
 _SAME_OBJECT = 0.15  # m within which an object of the same name is taken for the same one.
-_SURE = 0.8  # With a lower score, as in a crowd, a pose may be tens of degrees off.
-_WELL_SIZED = 0.3  # Of a clear picture from the side: a lesser view misjudges a height or the ends.
-_FLAT = np.cos(np.radians(12))  # An object that leans less may be resting on a face.
 _WELL_SEEN = 0.7  # The share of an object in view at which the waist camera reliably finds it.
-
-
-class NewObjectError(TaskError):
-    """A wrist camera has found an object that a plan did not allow for."""
 
 
 def survey(station: Station, remember: bool = False, only_printed: bool = False) -> list[Estimate]:
@@ -49,7 +39,7 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     found = [
         e
         for e in found
-        if not (e.known.spec.plain and (only_printed or _sinking(station, e) > _MAX_SINK))
+        if not (e.known.spec.plain and (only_printed or sinking(station, e) > _MAX_SINK))
     ]
     if station.hold:
         in_hand = station.hold.box.moved(station.controller.tool(station.hold.arm))
@@ -63,54 +53,14 @@ def survey(station: Station, remember: bool = False, only_printed: bool = False)
     objects: list[Estimate] = []
     for estimate in sorted(found, key=lambda estimate: estimate.pose.position[2]):
         objects.append(settled(station, estimate, objects))
-    if objects and np.median([_sinking(station, each) for each in objects]) < _SUNK / 2:
+    if objects and np.median([sinking(station, each) for each in objects]) < SUNK / 2:
         # The camera is right, so one that is sunk in the table was too hidden to be posed.
-        objects = [each for each in objects if _sinking(station, each) < _SUNK]
+        objects = [each for each in objects if sinking(station, each) < SUNK]
     station.world.saw_objects(objects, rejections)
     station.publish("objects", objects=[estimate.to_record() for estimate in objects])
     _doubt_heights(station)
     space.look_around(station, taken={"waist": picture})
     return objects
-
-
-def search_for(station: Station, *names: str) -> None:
-    """Looks for objects from the wrists, behind things and outside the waist camera's view, unless
-    they are known already. Whatever it finds joins the known objects. Name each copy.
-
-    One that has been seen only poorly gets another look."""
-
-    def missing() -> Counter[str]:
-        return Counter(names) - Counter(thing.name for thing in station.objects)
-
-    def in_doubt() -> list[Estimate]:
-        return [t for t in station.objects if t.name in names and _is_poorly_seen(t)]
-
-    if not station.may_move or not (missing() or in_doubt()):
-        return
-    with station.off_the_clock():
-        ways = space.search, space.look_down_on_things, space.look_under_things
-        for arm in chain(*(way(station) for way in ways)) if missing() else ():
-            _add_new(station, arm, missing())
-            if not missing():
-                break
-        for thing in in_doubt():
-            _from_beside(station, thing)
-        space.park_all(station)
-
-
-def _is_poorly_seen(thing: Estimate) -> bool:
-    if thing.known.spec.kind:
-        return bool(thing.vantages.bearings) and thing.vantages.ends < _WELL_SIZED
-    return not thing.known.folder and thing.score < _SURE
-
-
-def size_up(station: Station, thing: Estimate) -> None:
-    """Looks at a mug, a mouse or a stapler from above and from the side, which tells its size and
-    its place better than any one picture."""
-    station.note(f"takes a closer look at the {thing.name}")
-    with station.off_the_clock():
-        _from_beside(station, _from_bearing(station, thing, np.zeros(3)) or thing)
-        space.park_all(station)
 
 
 def once_more(station: Station, arm: ArmModel, thing: Estimate) -> Estimate | None:
@@ -119,49 +69,6 @@ def once_more(station: Station, arm: ArmModel, thing: Estimate) -> Estimate | No
         others = [other for other in station.objects if other is not thing]
         station.world.saw_again(thing, seen := settled(station, seen, others))
     return seen
-
-
-def _from_beside(station: Station, thing: Estimate) -> None:
-    """Looks at one of its long sides, or failing that the other."""
-    across = thing.pose.rotation[:, 2] * (1, 1, 0)
-    sides = sorted([across, -across], key=lambda side: side @ thing.pose.position)
-    any(_from_bearing(station, thing, side) for side in sides)
-
-
-def _from_bearing(station: Station, thing: Estimate, bearing: Array) -> Estimate | None:
-    arm = space.nearest_arm(station, spot := thing.pose.position)
-    return space.from_side(station, arm, spot, bearing, partial(once_more, station, arm, thing))
-
-
-def recognise(station: Station, arm: ArmModel) -> None:
-    """Looks from a wrist for objects that the waist camera has missed, as in a crowd. It raises
-    NewObjectError if it finds any, since they may upset a plan."""
-    if found := _add_new(station, arm):
-        raise NewObjectError(Reason.NO_PLAN, f"A {found[0].name} stands in the way.")
-
-
-def _add_new(station: Station, arm: ArmModel, wanted: Collection[str] = ()) -> list[Estimate]:
-    """Adds the objects that a wrist camera newly shows. An added one with no print counts only if
-    it is `wanted`, since any solid of one colour may pass for it."""
-    picture, _, seen = detect(station, arm.name, station.base_from_wrist_camera(arm))
-    new = []
-    for each in sorted(seen, key=lambda each: each.pose.position[2]):
-        is_sure = bool(each.name in wanted or each.known.spec.kind or not each.known.spec.plain)
-        is_new = not any(_collide(each, other) for other in station.objects)
-        down = -each.pose.rotation[2]  # One that seems to lean is more likely a wrong pose.
-        is_sure &= bool(resting_face(each.known, down)[0] @ down > _FLAT)
-        if is_sure and is_new and _sinking(station, each) < _SUNK:
-            new.append(settled(station, with_tilt_in_doubt(each), station.objects))
-            station.world.found(new[-1])
-            station.note(f"finds the {each.name} from the {arm.name} wrist")
-    if new:
-        space.look_around(station, [arm.name], {arm.name: picture})
-    return new
-
-
-def _collide(one: Estimate, other: Estimate) -> bool:
-    """Says whether two estimates claim the same space, and so cannot both be right."""
-    return overlap(one, other) or is_same(one, other, min(one.known.size) / 2)
 
 
 def say_what_is_seen(station: Station, found: Sequence[Estimate]) -> None:
@@ -285,13 +192,13 @@ def _doubt_mount(station: Station) -> None:
         )
 
 
-def _sinking(station: Station, thing: Estimate) -> float:
+def sinking(station: Station, thing: Estimate) -> float:
     """Gives how many metres of an object seem to be below the table's top."""
     return float(-thing.box.moved(station.world.base_from_table.inverse()).corners[:, 2].min())
 
 
 def _doubt_heights(station: Station) -> None:
-    sunk = [_sinking(station, thing) for thing in station.objects]
+    sunk = [sinking(station, thing) for thing in station.objects]
     if sunk and np.median(sunk) > _MAX_SINK:
         raise TaskError(
             Reason.BAD_CALIBRATION,

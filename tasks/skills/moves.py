@@ -14,7 +14,7 @@ from grasp_app.grasping.spots import Table
 from grasp_app.grasping.support import BACK
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
-from tasks.skills import look, pick, place, push, space
+from tasks.skills import look, pick, place, push, search, space
 from tasks.station import Station
 
 MAX_MOVES = 10
@@ -125,7 +125,7 @@ class Mover:
             sure = move.transfer if move is self._made_sure else None
             if move.pivot:  # No other grasp would do.
                 plans = move.transfer, move.pivot.onward
-                sure = space.make_sure_of(station, plans, partial(look.recognise, station))
+                sure = space.make_sure_of(station, plans, partial(search.recognise, station))
             self._transfer = sure or pick.plan(station, move.thing, self._goals)
         except TaskError as error:
             # An object that it has only just found may be all that was in the way.

@@ -22,7 +22,7 @@ from grasp_app.robot.gripper import MIN_CLEARANCE, Grasp
 from grasp_app.robot.interfaces import ArmState
 from grasp_app.robot.model import ArmModel
 from grasp_app.world.state import Hold
-from tasks.skills import finding, hand, lines, look, space
+from tasks.skills import finding, hand, lines, look, search, space
 from tasks.skills.goals import free_of_others, seen_free
 from tasks.skills.space import park
 from tasks.station import Station
@@ -63,7 +63,7 @@ def choose(station: Station, name: str, free_end: float = 0.0) -> tuple[Estimate
     If it can, the grasp leaves `free_end` metres of the object below the fingers.
     """
     look.survey(station)
-    look.search_for(station, name)
+    search.search_for(station, name)
     target = look.instances(station, name)[0]
     return target, plan(station, target, free_end=free_end)
 
@@ -103,7 +103,7 @@ def plan(
     """
     transfer = None
     while transfer is None:
-        with suppress(look.NewObjectError):
+        with suppress(search.NewObjectError):
             hoped = _hope(station, target, goals, free_end)
             transfer = _make_sure(station, target, goals, hoped, free_end)
     reporter(station, target)(transfer.candidate, "")
@@ -158,9 +158,9 @@ def _make_sure(
     try:
         return space.until_free(
             station, hoped.candidate.arm, hoped, lambda plan: plan.approaches,
-            plan_around_unknown, partial(look.recognise, station),
+            plan_around_unknown, partial(search.recognise, station),
         )  # fmt: skip
-    except look.NewObjectError:
+    except search.NewObjectError:
         raise
     except TaskError as error:
         if error.reason in IMPOSSIBLE:

@@ -12,7 +12,7 @@ from grasp_app.grasping.pushes import RUN_UP
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.interfaces import ArmState
-from tasks.skills import lines, look, space
+from tasks.skills import lines, look, search, space
 from tasks.station import Station
 
 _DRAG = 1.2 * GRAVITY  # N for each kilogram, at more friction than packaging has on a table.
@@ -30,7 +30,7 @@ def slide(station: Station, thing: Estimate, plan: Transfer) -> Estimate:
     controller, arm = station.controller, plan.candidate.arm
     step, speed = plan.goal.position - thing.pose.position, station.settings.motion.approach_speed
     way = unit(step)
-    space.make_sure_of(station, [plan], partial(look.recognise, station))
+    space.make_sure_of(station, [plan], partial(search.recognise, station))
     space.park_others(station, arm)
     station.executor.set_gripper(arm.name, 0.0)
     lines.cross(station, arm, plan.pick.empty_above)

@@ -1,7 +1,6 @@
 """Finds out which space is free, and looks from the wrist where that is not yet known."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -10,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial import KDTree
 
-from grasp_app.boxes import UNSEEN, Box, bears
+from grasp_app.boxes import UNSEEN, Box
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, unit
@@ -35,10 +34,6 @@ _ELBOW_ROOM = 0.04  # m about a parked arm that is taken to be free, so that it 
 _FURTHER_OUT = 0.035  # m: past the strip of table that an object's own outline hides.
 _REPLAN_AFTER = (2, 4)  # After so many looks, it searches for another way.
 _MAX_VIEWS = 7  # Looks from the wrist for one plan. More rarely show anything new.
-_SEARCH_RADIUS = 0.75  # m from a shoulder: about as far as these arms grasp from above.
-_TILE, _MAX_SEARCHED = 0.25, 8  # A search looks once at each square of this many metres.
-_ALL_ROUND = np.radians([60, 120, 180, -120, -60, 0])  # Bearings. The last is the hardest to reach.
-_HIDING_PLACE = 30  # Square centimetres of a tile that make it worth a look: a can's footprint.
 _SPARE = 0.005  # m more than the gate asks, since a look from the wrist will shift the grasp.
 
 
@@ -123,7 +118,7 @@ def until_free(
             first = approaches_of(hoped)[0]
             top = first.loaded_above if station.hold else first.empty_above
             bound_for = {arm: top} if not eyes and _blocked_ways(station, [first]) else {}
-            lookers = (a for at, a in ways if _look_at(station, a, at, eyes, bound_for.get(a)))
+            lookers = (a for at, a in ways if look_at(station, a, at, eyes, bound_for.get(a)))
             if len(eyes) == _MAX_VIEWS or not (looker := next(lookers, None)):
                 if not station.hold:  # It may be in the way of the other arm's plans.
                     park(station, arm)
@@ -174,60 +169,9 @@ def look_into(station: Station, zone: Box, looks: int = 1) -> None:
             for _ in range(looks):
                 boxes = [box for box in station.world.unknown if box.gap_to(zone) < 0]
                 points = _nearest_points(station, boxes, zone.pose.position) if boxes else None
-                if points is None or not _look_at(station, arm, points, eyes):
+                if points is None or not look_at(station, arm, points, eyes):
                     break
             park(station, arm)
-
-
-def search(station: Station) -> Iterator[ArmModel]:
-    """Looks from a wrist at each part of the table that is in reach and has not been seen bare,
-    the nearest first. It yields the arm at each look, and the caller parks the arms at the end."""
-    done: set[tuple[int, ...]] = set()
-    for _ in range(_MAX_SEARCHED):
-        points = station.world.occupancy.unseen_table()
-        shoulders = np.array([arm.kinematics.shoulder for arm in station.arms.values()])
-        distances = np.linalg.norm((points[:, None] - shoulders)[..., :2], axis=2)
-        is_near = distances.min(axis=1, initial=np.inf) < _SEARCH_RADIUS
-        points, distances = points[is_near], distances[is_near]
-        tiles = [tuple(tile) for tile in np.floor(points[:, :2] / _TILE).astype(int).tolist()]
-        worthy = [
-            t for t, count in Counter(tiles).items() if count >= _HIDING_PLACE and t not in done
-        ]
-        if not worthy:
-            return
-        is_in = {tile: np.array([tile == other for other in tiles]) for tile in worthy}
-        done.add(tile := min(worthy, key=lambda tile: distances[is_in[tile]].min(axis=1).mean()))
-        arm = list(station.arms.values())[distances[is_in[tile]].mean(axis=0).argmin()]
-        park_others(station, arm)
-        if _look_at(station, arm, points[is_in[tile]][::3], []):
-            yield arm
-
-
-def look_down_on_things(station: Station) -> Iterator[ArmModel]:
-    """Looks straight down on each patch of table that an unknown thing covers, the largest first.
-    Only that view shows what stands amid taller things. It yields as `search` does."""
-    for patch in sorted(station.world.occupancy.footprints(), key=len)[::-1][: _MAX_SEARCHED // 2]:
-        spot = patch.mean(axis=0)
-        arm = nearest_arm(station, spot)
-        if len(patch) > _HIDING_PLACE / 3 and from_side(station, arm, spot, 0 * spot, lambda: True):
-            yield arm
-
-
-def look_under_things(station: Station) -> Iterator[ArmModel]:
-    """Looks from all sides at whatever carries a known object that stands on nothing known. It
-    yields as `search` does."""
-    solids = [*station.world.fixed, *(thing.box for thing in station.objects)]
-    raised = [t for t in station.objects if not any(bears(box, t.box) for box in solids)]
-    for thing, angle in product(raised[: _MAX_SEARCHED // 4], _ALL_ROUND):
-        spot = np.array([*thing.pose.position[:2], station.world.base_from_table.position[2]])
-        bearing = np.array([np.cos(angle), np.sin(angle), 0])
-        arm = nearest_arm(station, spot + bearing)
-        if from_side(station, arm, spot, bearing, lambda: True):
-            yield arm
-
-
-def nearest_arm(station: Station, spot: Array) -> ArmModel:
-    return min(station.arms.values(), key=lambda a: np.linalg.norm(a.kinematics.shoulder - spot))
 
 
 def park(station: Station, arm: ArmModel) -> None:
@@ -239,7 +183,7 @@ def park(station: Station, arm: ArmModel) -> None:
         near = replace(station.scene(arm), obstacles=station.world.unknown).in_the_way(arm.ready, 0)
         if near:
             spot = arm.kinematics.forward(arm.ready).position
-            _look_at(station, arm, _nearest_points(station, near, spot), eyes)
+            look_at(station, arm, _nearest_points(station, near, spot), eyes)
     cross(station, arm, arm.ready)
 
 
@@ -281,7 +225,7 @@ def from_side(
     return None
 
 
-def _look_at(
+def look_at(
     station: Station,
     arm: ArmModel,
     points: Array,
