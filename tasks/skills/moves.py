@@ -207,6 +207,9 @@ class Mover:
             if thing.name in station.world.sticky and thing.pose.distance_to(aside.stood) < BACK:
                 return None  # The push never moved it.
             others = [other for other in station.objects if other is not thing]
+            if within > BACK:  # It must leave room for those that go back after it.
+                later = (each for each in self._aside if each is not aside and not each.support)
+                others += [replace(each.parked, pose=each.stood) for each in later]
             poses = self.table().back_near(replace(thing, pose=aside.stood), others, within)
             self.make(self.straight(thing, poses))
         except TaskError as error:

@@ -46,8 +46,9 @@ def search_for(station: Station, *names: str) -> None:
     if not station.may_move or not (missing() or in_doubt()):
         return
     with station.off_the_clock():
-        ways = behind_things, _down_on_things, _under_things
-        for arm in chain(*(way(station) for way in ways)) if missing() else ():
+        at_things = _at_things(station, is_aslant=False), _at_things(station, is_aslant=True)
+        ways = behind_things(station), *at_things, _under_things(station)
+        for arm in chain(*ways) if missing() else ():
             _add_new(station, arm, missing())
             if not missing():
                 break
@@ -73,8 +74,7 @@ def size_up(station: Station, thing: Estimate) -> None:
 
 def _from_beside(station: Station, thing: Estimate) -> None:
     """Looks at one of its long sides, or failing that the other."""
-    across = thing.pose.rotation[:, 2] * (1, 1, 0)
-    sides = sorted([across, -across], key=lambda side: side @ thing.pose.position)
+    sides = _near_side_first(thing.pose.rotation[:, 2] * (1, 1, 0), thing.pose.position)
     any(_from_bearing(station, thing, side) for side in sides)
 
 
@@ -139,16 +139,21 @@ def behind_things(station: Station) -> Iterator[ArmModel]:
             yield arm
 
 
-def _down_on_things(station: Station) -> Iterator[ArmModel]:
-    """Looks straight down on each patch of table that an unknown thing covers, the largest first.
-    Only that view shows what stands amid taller things. It yields as `behind_things` does."""
+def _at_things(station: Station, is_aslant: bool) -> Iterator[ArmModel]:
+    """Looks at each patch of table that an unknown thing covers, the largest first. Only a view
+    from straight above shows what stands amid taller things, and only one of its long side shows
+    what a stapler is. It yields as `behind_things` does."""
     for patch in sorted(station.world.occupancy.footprints(), key=len)[::-1][: _MAX_SEARCHED // 2]:
-        spot = patch.mean(axis=0)
-        arm = _nearest_arm(station, spot)
-        if len(patch) > _HIDING_PLACE / 3 and space.from_side(
-            station, arm, spot, 0 * spot, lambda: True
-        ):
+        arm = _nearest_arm(station, spot := patch.mean(axis=0))
+        across = np.linalg.svd(patch - spot, full_matrices=False)[2][1] * is_aslant
+        sides = _near_side_first(across, spot)
+        looks = (space.from_side(station, arm, spot, side, lambda: True) for side in sides)
+        if len(patch) > _HIDING_PLACE / 3 and any(looks):
             yield arm
+
+
+def _near_side_first(across: Array, spot: Array) -> list[Array]:
+    return sorted([across, -across], key=lambda side: side @ spot)
 
 
 def _under_things(station: Station) -> Iterator[ArmModel]:
