@@ -91,13 +91,13 @@ class PlanningScene:
     def spare(self, path: Array, within: float = FAR) -> Array:
         """Gives each narrowest gap on a path, less its margin and at most `within`, indexed by part
         and obstacle."""
-        least = np.full(self._packed[-1].shape, within)
+        least = np.full(self._packed[-1].shape, within, float)
         self._sweep(path, least, False)
         return least
 
     def first_too_near(self, path: Array, floor: Array | float = 0.0) -> int | None:
         """Gives the index of the first pose at which a gap, less its margin, is under a floor."""
-        index = self._sweep(path, np.full(self._packed[-1].shape, floor), True)
+        index = self._sweep(path, np.full(self._packed[-1].shape, floor, float), True)
         return None if index < 0 else index
 
     def hand_boxes(self, joints: Array) -> list[Box]:

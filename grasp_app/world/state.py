@@ -74,8 +74,6 @@ class WorldState:
     """Objects of these names have jammed when they were pushed."""
     astir: Box | None = field(default=None, init=False)
     """An object that the hand is pushing, or that may still rock where it was left, is in this."""
-    berths: dict[str, Sequence[Box]] = field(default_factory=dict, init=False)
-    """Each arm has been parked in these boxes, and nobody has come over the table since."""
     seen_at: float = field(default=-np.inf, init=False)
     """The table was last searched for obstacles in a picture of this time."""
     watched_at: float = field(default=-np.inf, init=False)
@@ -163,7 +161,7 @@ class WorldState:
 
     def saw_people(self, boxes: Iterable[Box], time: float) -> None:
         if (people := tuple(boxes)) or self.people:
-            self._change(people=people, berths={})
+            self._change(people=people)
         self.watched(time)
 
     def watched(self, time: float) -> None:
@@ -171,10 +169,7 @@ class WorldState:
         vars(self).update(watched_at=time)
 
     def was_disturbed(self, time: float) -> None:
-        vars(self).update(disturbed_at=time, berths={})
-
-    def parked(self, arm: str, boxes: Sequence[Box]) -> None:
-        self.berths[arm] = boxes
+        vars(self).update(disturbed_at=time)
 
     def expect_person(self) -> None:
         """Keeps every motion gentle from now on, whether or not anyone is in view."""

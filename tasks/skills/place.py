@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from grasp_app.boxes import UNKNOWN, UNSEEN, Box, bears
+from grasp_app.boxes import UNKNOWN, UNSEEN, bears
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping import approaches
@@ -133,13 +133,13 @@ def lower(station: Station, hold: Hold, goal: Pose) -> None:
     if support and look.check_on(station, support, support)[1]:
         raise TaskError(Reason.TARGET_LOST, f"The {support.name} has been moved.")
     _forget_goal(station, hold, goal, _LATELY_SEEN)
-    low_space = station.world.low_space_between(goal.position, goal.position)
     space.look_around(station, ["waist", hold.arm.name])
     scene, tool = station.scene(hold.arm), goal @ hold.in_tool.pose.inverse()
-    at = hold.arm.kinematics.inverse(tool, station.controller.joints(hold.arm))
-    is_in_the_way = at is not None and replace(scene, obstacles=scene.unknown).in_the_way(at, 0)
+    here, corners = station.controller.joints(hold.arm), approaches.way_out(scene, tool)[::-1]
+    way = np.vstack(approaches.lines(hold.arm.kinematics, here, [*corners, tool]))
+    is_in_the_way = replace(scene, obstacles=scene.unknown).in_the_way(way, 0)
     if is_in_the_way or any(box.gap_to(there) < 0 for box in scene.unknown):
-        _look_from_aside(station, hold, goal, low_space)
+        _look_from_aside(station, hold, goal)
     seen_free(station, hold.in_tool, [goal])
     scene = replace(station.scene(hold.arm), resting_at=(goal,))
     height = touch.down_to_surface(station, scene, tool)
@@ -210,15 +210,14 @@ def _carry_once(station: Station, hold: Hold, goals: Sequence[Pose], near: Array
     return goal
 
 
-def _look_from_aside(station: Station, hold: Hold, goal: Pose, low_space: Box) -> None:
+def _look_from_aside(station: Station, hold: Hold, goal: Pose) -> None:
     """Takes the load away, looks again, and comes back. It may itself have hidden the goal, or cast
     a shadow there that looked like a thing."""
     over_goal = station.controller.joints(hold.arm)
     with station.off_the_clock():
         lines.cross(station, hold.arm, lines.aside(station, hold.arm))
         space.look_around(station, ["waist"])
-        seen_free(station, hold.in_tool, [goal])
-        lines.cross(station, hold.arm, over_goal, low_space)
+        _carry_once(station, hold, [goal], over_goal)
 
 
 def _leave(station: Station, goal: Pose, tolerance: Tolerance | None) -> Estimate:

@@ -65,8 +65,7 @@ def look_around(
         views.append(silhouettes(station, camera, picture))
     known, robot = [station.world.fixed[1], *(o.box for o in station.objects)], station.body()
     for model in filter(station.controller.is_parked, station.arms.values()):
-        station.world.parked(model.name, station.controller.boxes(model))
-    robot += [box.grown(_ELBOW_ROOM) for boxes in station.world.berths.values() for box in boxes]
+        robot += [box.grown(_ELBOW_ROOM) for box in station.controller.boxes(model)]
 
     def carve() -> list[Box]:
         station.world.occupancy.update(views, known, robot, station.world.furniture)

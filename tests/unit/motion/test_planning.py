@@ -146,3 +146,10 @@ def test_a_straight_move_keeps_to_its_line_and_limits_or_is_refused_whole(rng):
         <= 0.12 * 0.01
     )
     assert np.abs(np.diff(trajectory, 2, axis=0)).max() <= 2.5 * 0.01**2
+
+
+@pytest.mark.parametrize("no_margin", [0, 0.0])
+def test_a_box_that_the_hand_is_in_is_in_its_way(settings, no_margin):
+    near, far = (Box("box", Pose.at((0.65, y, 0)), np.full(3, 0.1)) for y in (0.2, -0.4))
+    scene = PlanningScene(LEFT, settings.motion, [far, near])
+    assert scene.in_the_way(joints_at(0.65, 0.2, 0), no_margin) == [near]
