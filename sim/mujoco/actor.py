@@ -164,11 +164,12 @@ class Actor:
     def _departure(elapsed: float, outward: Array) -> Array:
         """Gives a leaving hand's offset, in metres, after `elapsed` seconds.
 
-        It slides off the object's end, then moves out over the table's far side, and only then up.
+        It slides off the object's end, then moves out over the table's far side, and only then up,
+        so far that an elbow that hangs down is out of view too.
         """
         share = ease((elapsed - _SLIDE_TIME) / _TRAVEL_TIME)
         return np.asarray(
-            _SLIDE * outward * ease(elapsed / _SLIDE_TIME) + AWAY * [1.3 * share, 0, share**3]
+            _SLIDE * outward * ease(elapsed / _SLIDE_TIME) + AWAY * [1.3 * share, 0, 1.6 * share**3]
         )
 
     @property
