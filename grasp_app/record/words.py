@@ -116,7 +116,7 @@ def verdict(result: dict[str, Any] | None) -> Verdict:
         return Verdict("bad", f"Failed: {REASONS['operator']}", detail)
     if result["success"] and result.get("dry_run"):
         return Verdict("good", "Planned", "It found a way. Nothing moved, as this was a dry run.")
-    if result["success"] and result["task"] == "script" and not result["attempts"]:
+    if result["success"] and result.get("task") == "script" and not result["attempts"]:
         return Verdict("good", "Finished", "It picked nothing up.")
     if result["success"]:
         return Verdict("good", "Success", "" if message == "Done." else message)

@@ -79,3 +79,9 @@ def test_an_operators_verdict_stands_over_the_robots():
         return words.verdict(result | {"operator": {"success": said, "note": ""}}).tone
 
     assert [tone(True, False), tone(False, True), tone(True, None)] == ["bad", "good", "good"]
+
+
+def test_a_script_that_picked_nothing_up_is_only_finished():
+    result = {"task": "script", "success": True, "reason": None, "message": "Done."}
+    titles = [words.verdict(result | {"attempts": count}).title for count in (0, 1)]
+    assert titles == ["Finished", "Success"]
