@@ -14,7 +14,8 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.instances import HIDDEN_TURN, pivot
 
 _AGREE = 0.02, np.radians(20)  # Two clear pictures of a thing that stays put differ by less.
-_CLEAR = 0.5  # The worth of a picture that overrules all that disagrees with it.
+_CLEAR = 0.5  # The worth of a picture that shows a thing to have moved, whatever was known.
+_LEAST_TRUST = 0.1  # In a turn that is disputed. With none, it would count as never seen.
 _PLACE_ERROR, _TURN_ERROR = 0.004, np.radians(6)  # Standard deviations for one clear picture.
 _TILT_ERROR = np.radians(0.5)
 
@@ -28,15 +29,17 @@ def joined(old: Estimate, new: Estimate) -> Estimate:
             old = turned(old, np.pi)
         else:
             new = turned(new, np.pi)
-    if not _agree(old, new):
-        if new.vantages.place < min(old.vantages.place, _CLEAR):
-            return old
-        if _tilt(old, new) > _AGREE[1]:
-            return new
+    is_clear = new.vantages.place >= min(old.vantages.place, _CLEAR)
+    is_upset = _tilt(old, new) > _AGREE[1]
+    if is_upset or shift(old, new) > _AGREE[0]:
+        if is_upset or not is_clear:
+            return new if is_clear else old
         old = replace(old, vantages=replace(old.vantages, bearings=(), place=0, turn=0))
-    if old.vantages.has_seen_from(new.vantages.bearings[0]):
-        return replace(old, time=new.time)
-    return _mean(old, new)
+    angle = turn_between(old, new)
+    is_repeat = old.vantages.has_seen_from(turned(new, -angle).vantages.bearings[0])
+    if abs(angle) > _AGREE[1] and old.vantages.turn and new.vantages.turn:
+        return old if is_repeat and not is_clear else _disputed(old, new)
+    return replace(old, time=new.time) if is_repeat else _mean(old, new)
 
 
 def shift(before: Estimate, after: Estimate) -> float:
@@ -57,10 +60,14 @@ def turned(thing: Estimate, angle: float) -> Estimate:
     return replace(thing, pose=pose, vantages=thing.vantages.turned(turn.rotation))
 
 
-def _agree(old: Estimate, new: Estimate) -> bool:
-    both_show_it = bool(old.vantages.turn and new.vantages.turn)
-    angle = max(_tilt(old, new), abs(turn_between(old, new)) * both_show_it)
-    return bool(shift(old, new) < _AGREE[0] and angle < _AGREE[1])
+def _disputed(old: Estimate, new: Estimate) -> Estimate:
+    """Keeps the better seen of two turns, with only as much trust as it has over the other. A
+    finger that hides a handle can mislead even a clear picture, so the next one must decide."""
+    lead = min(old.vantages.turn, 1) - new.vantages.turn
+    old = turned(old, turn_between(old, new) * (lead < 0))
+    new = turned(new, turn_between(new, old))
+    old = replace(old, vantages=replace(old.vantages, turn=max(abs(lead), _LEAST_TRUST)))
+    return _mean(old, replace(new, vantages=replace(new.vantages, turn=0)))
 
 
 def _tilt(old: Estimate, new: Estimate) -> float:

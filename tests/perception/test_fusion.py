@@ -59,3 +59,10 @@ def test_a_view_that_hides_the_handle_leaves_a_mugs_turn_alone():
 def test_only_a_clear_picture_shows_that_it_has_moved(score, x):
     both = joined(seen("mouse", SIDE), seen("mouse", SIDE, xy=(0.04, 0), score=score))
     assert both.pose.position[0] == pytest.approx(x)
+
+
+@pytest.mark.parametrize("truth", [0, 35])
+def test_a_turn_that_a_clear_picture_disputes_is_in_doubt_until_the_next_decides(truth):
+    disputed = joined(seen("mug", SIDE, 0).touched(), seen("mug", ABOVE, 35, score=0.97))
+    assert disputed.turn_error > np.radians(12)
+    assert yaw_of(joined(disputed, seen("mug", BACK, truth, score=0.7))) == pytest.approx(truth)
