@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Pose, Z
 from grasp_app.grasping.imagined import Arms
+from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import Table
 from grasp_app.grasping.support import BACK
@@ -142,17 +145,19 @@ class Mover:
         """Makes the second half of a move. With no `tolerance`, no camera checks the placement."""
         station, move, transfer = self._station, self.move, self._transfer
         assert transfer and transfer.place and transfer.goal
-        goal, near = transfer.goal, transfer.place.at
+        goal, near, goals, before = transfer.goal, transfer.place.at, self._goals, self._stood
         try:
             if move.pivot:
                 place.pivot(station, goal, near, move.pivot)
-                self._transfer = move.pivot.onward
+                # The hand now holds it the other way up, and any spin will do for the next move.
+                self._transfer, self._stood = move.pivot.onward, move.result
                 goal, near = move.goal, self._transfer.approaches[-1].at
-            placed = place.put_down(station, [goal, *self._goals], near, tolerance)
+                goals = [goal.nudged(np.append(np.zeros(3), Z * yaw)) for yaw in YAWS[1:]]
+            placed = place.put_down(station, [goal, *goals], near, tolerance)
         except TaskError as error:
             self._bad_spots += [goal] * (error.reason in IMPOSSIBLE)
             raise
-        self._note_move(self._stood, placed, is_aside=move.purpose == "park")
+        self._note_move(before, placed, is_aside=move.purpose == "park")
         return placed
 
     def recover(self) -> None:
