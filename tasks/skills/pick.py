@@ -290,7 +290,8 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     if not has_it:
         station.world.grasp_missed(arm, wanted)
         gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
-        station.world.saw_again(target, target.touched())
+        if target in station.objects:  # What a person holds out is not on the table.
+            station.world.saw_again(target, target.touched())
         raise TaskError(
             Reason.GRASP_MISSED,
             f"The fingers closed to {gap:.0f} mm; the {target.name} is "
