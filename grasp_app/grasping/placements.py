@@ -21,7 +21,7 @@ YAWS = np.radians([0, 45, -45, 90, -90, 135, -135, 180])
 _FINGER_ROOM = 0.03  # m beside a packed thing, for a finger that opens only as far as needed.
 _PACKING_GAP = 0.015  # m between packed things: a placement's error, and the cameras'.
 _PACKING_STEP = 0.015  # m: half of the distance between the places that are tried.
-_PLACES = 12  # So many places in a bin or on a surface are offered to the planner.
+_PLACES = 16  # So many places in a bin or on a surface are offered to the planner.
 _SHELF_EDGE = 0.05  # m from the middle of a thing to the edge of a surface, at least.
 _MAX_DROP = 0.5  # m: more than any object is tall.
 _UPRIGHT = np.cos(np.radians(10))  # A thing that leans by less rests on that side.
@@ -144,7 +144,7 @@ def on_shelf(shelf: Box, thing: Box, others: Sequence[Box]) -> list[Pose]:
     """Gives a box's poses on a surface among others, those nearest to the robot's base first."""
     top = shelf.pose @ Pose.at(Z * shelf.size[2] / 2)
     found = []
-    for turn in (0, np.pi / 2):
+    for turn in np.arange(4) * np.pi / 4:
         (middle,) = on_surface(top, thing, [turn])
         extent = np.ptp(top.inverse().apply(Box("", middle, thing.size).corners), axis=0)
         spare = shelf.size[:2] / 2 - np.maximum(extent[:2] / 2 + _PACKING_GAP, _SHELF_EDGE)

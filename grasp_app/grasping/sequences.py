@@ -4,24 +4,24 @@ It makes room by parking neighbours or by a push, and it regrasps by setting the
 way. Callers make the first move, look again, and plan again.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
 
 from grasp_app.boxes import Box, bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
-from grasp_app.geometry import Pose, Z, rotation_about
+from grasp_app.geometry import Pose
+from grasp_app.grasping import stops
 from grasp_app.grasping.candidates import FingersError
-from grasp_app.grasping.goals import lying_on
 from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.pivots import Pivot
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.spots import ROOM, Table
-from grasp_app.grasping.support import BACK, can_roll, is_round
+from grasp_app.grasping.support import BACK, is_round
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
@@ -31,11 +31,10 @@ HAND_ROOM = 0.06
 """A thing is parked so many metres further than usual from the object and its goal."""
 NEIGHBOURHOOD = 0.2
 """Within so many metres of an object or its goal, another may be in the hand's way."""
-_ELBOW_ROOM = 0.05  # m more than usual about a spot, so that a hand can come there at a slant.
 _SPOTS, _SPOT_BATCHES = 8, 4  # Poses that are offered to the planner at once, and how often.
 _MAX_REGRASPS, _STOPS = 2, 3  # Set-downs on the way at most, and yaws that are tried on each side.
-_STOP_YAWS = np.radians([0, 90, -90, 180, 45, -135, -45, 135])
-_SAME_SIDE = np.cos(np.radians(30))
+_ENDS = 8  # Goals that are tried, before it is sure that no grasp has room at any.
+_AWKWARD = -np.cos(np.radians(30))  # The z of an approach, above which an arm has few ways.
 # The covariance of a thing that the robot has just put down.
 _AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
 _ADVICE = {
@@ -77,7 +76,7 @@ class Move:
         }
         return (
             f"the {name} {what[self.purpose]} ({x:.3f}, {y:.3f}): by ({dx:+.0f}, {dy:+.0f}) mm and "
-            f"{turn if _on_same_side(start, self.goal) else 'on to another side'}, "
+            f"{turn if stops.on_same_side(start, self.goal) else 'on to another side'}, "
             f"{self.transfer.candidate.arm.name} arm"
         )
 
@@ -179,12 +178,14 @@ class MovePlanner:
     ) -> list[Move] | None:  # fmt: skip
         """Sets the object down on the way, up to `most` times: turned, tipped, or within reach of
         the other arm."""
-        ends = (replace(thing, pose=goal) for goal in goals[:_SPOTS])
-        if not (self.can(thing, [], others) and any(self.can(end, [], others) for end in ends)):
+        ends = self._reached_ends(thing, goals, others)
+        if not (self.can(thing, [], others) and (end := next(ends, None))):
             return None
+        if end.transfer.pick.tool.rotation[2, 2] > _AWKWARD:
+            return self._backwards(thing, chain([end], ends), goals, others, everything)
         dead_ends: list[Move] = []
-        for stops in self._stops(thing, goals[0], everything):
-            for number, move in enumerate(islice(self._each_reached(thing, stops, others), _STOPS)):
+        for poses in stops.on_each_side(self.table, thing, goals[0], everything):
+            for number, move in enumerate(islice(self._each_reached(thing, poses, others), _STOPS)):
                 dead_ends += [move] * (number == 0)
                 try:
                     return [move, self.straight(move.result, goals, others)]
@@ -205,22 +206,10 @@ class MovePlanner:
         if not (
             goals
             and is_round(thing)
-            and thing.pose.rotation[2] @ goals[0].rotation[2] < -_SAME_SIDE
+            and thing.pose.rotation[2] @ goals[0].rotation[2] < -stops.SAME_SIDE
         ):
             return None
-        taken = [other.box.grown(_ELBOW_ROOM) for other in others]
-        for yaw in _STOP_YAWS:
-            # It is tipped along a line, and ends about where it lay.
-            tipped = Pose.at((0, 0, 0), rotation_about(Z * yaw)[1] * np.pi / 2)
-            lying, over = (replace(thing, pose=t @ thing.pose) for t in (tipped, tipped @ tipped))
-            stop, end = (
-                list(
-                    islice(
-                        self.table.spots(each, [heading(each.pose)], self.table.middle, taken), 2
-                    )
-                )
-                for each in (lying, over)
-            )
+        for stop, end in stops.for_turning_over(self.table, thing, others):
             with unless_impossible():
                 for move in self._each_reached(thing, stop, others):
                     pivot = self._arms.pivot(move.transfer, move.result, end, others)
@@ -229,32 +218,42 @@ class MovePlanner:
         return None
 
     def _each_reached(
-        self, thing: Estimate, stops: Sequence[Pose], others: Sequence[Estimate]
+        self, thing: Estimate, poses: Sequence[Pose], others: Sequence[Estimate]
     ) -> Iterator[Move]:
-        """Yields a move to each of the stops that one grasp can take the object to."""
+        """Yields a move to each of the poses that one grasp can take the object to."""
         with unless_impossible():
-            while stops:
-                move = self.straight(thing, stops, others, "regrasp")
+            while poses:
+                move = self.straight(thing, poses, others, "regrasp")
                 yield replace(move, alternatives=())
-                stops = [stop for stop in stops if stop is not move.goal]
+                poses = [pose for pose in poses if pose is not move.goal]
 
-    def _stops(
-        self, thing: Estimate, goal: Pose, others: Sequence[Estimate]
-    ) -> Iterator[list[Pose]]:
-        """Yields the poses near the table's middle for each side that the object can rest on:
-        first its present one, and then the goal's."""
-        sides = [lying_on(down) for down in thing.known.spec.stands_on]
-        taken = [other.box.grown(_ELBOW_ROOM) for other in others]
-        half_way = heading(thing.pose) + thing.pose.step_to(goal)[5] / 2
+    def _reached_ends(
+        self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate]
+    ) -> Iterator[Move]:
+        """Yields a pick of the object from each of the goals at which some grasp has room. A goal
+        that is only an earlier one the other way round would fare no better."""
         tried: list[Pose] = []
-        for side in (thing.pose, goal, *sides):
-            lying = replace(thing, pose=side)
-            # A can is never quite round. Laid down at any spin but its own, it rolls off.
-            rolls_off = can_roll(lying) and side is not thing.pose
-            if not rolls_off and not any(_on_same_side(side, other) for other in tried):
-                tried.append(side)
-                spots = self.table.spots(lying, half_way + _STOP_YAWS, self.table.middle, taken)
-                yield list(islice(spots, _SPOTS))
+        for goal in goals:
+            if len(tried) < _ENDS and not any(stops.is_reversed(goal, other) for other in tried):
+                tried.append(goal)
+                with unless_impossible():
+                    yield self.straight(replace(thing, pose=goal), [], others)
+
+    def _backwards(
+        self, thing: Estimate, ends: Iterable[Move], goals: Sequence[Pose],
+        others: Sequence[Estimate], everything: Sequence[Estimate],
+    ) -> list[Move] | None:  # fmt: skip
+        """Regrasps for a goal that few grasps reach, as under a board. It first finds a stop to
+        which the object could be taken from there, since a move can be run either way."""
+        for end in ends:
+            shoulder = end.transfer.candidate.arm.kinematics.shoulder
+            poses = stops.facing(self.table, end.thing, shoulder, everything)
+            for back in islice(self._each_reached(end.thing, poses, others), _STOPS):
+                either_way = [back.goal, stops.turned(back.goal, np.pi)]
+                for move in self._each_reached(thing, either_way, others):
+                    with unless_impossible():
+                        return [move, self.straight(move.result, goals, others)]
+        return None
 
     def _with_room(
         self, thing: Estimate, goals: Sequence[Pose],
@@ -350,10 +349,6 @@ def _order_of_removal(
 
 def _without(things: Sequence[Estimate], gone: Collection[Estimate]) -> list[Estimate]:
     return [thing for thing in things if thing not in gone]
-
-
-def _on_same_side(one: Pose, other: Pose) -> bool:
-    return bool(one.rotation[2] @ other.rotation[2] > _SAME_SIDE)
 
 
 def _with_advice(failure: TaskError, more: str = "") -> TaskError:

@@ -31,7 +31,7 @@ _AMPLE_PLAY = 0.2  # rad from a joint's limit.
 _IN_HAND = 0.0015  # m by which a placement shifts, once the object has been seen in the hand.
 _TIGHT_COST = 2.0  # Of a placement with less room than that, since it may have to be given up.
 _BELOW = 0.1  # m under the fingertips, to which a thing that would be in the hand's way reaches.
-_GOALS_TRIED = 8  # With each grasp.
+_GOALS_TRIED = 32  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
 

@@ -1,10 +1,11 @@
 """Forward and inverse kinematics of one arm."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.jit import compiled
 from grasp_app.robot.urdf import Link
 
@@ -29,6 +30,16 @@ class Kinematics:
         self.shoulder = poses[0].position
         self.side = int(np.sign(self.shoulder[1]) * (abs(self.shoulder[1]) > _OFF_CENTRE))
         """This is 1 for a left arm, -1 for a right one, and 0 for one in the middle."""
+        # No turn of the first or the last joint moves a point on its axis.
+        out, *between, back = *(p.position for p in poses[1:-2]), poses[-2].inverse().position
+        self._base_point = poses[0].apply(out * Z)
+        self._wrist_point = last_link_from_tip.inverse().apply(back * Z)
+        self._reach = np.linalg.norm([out * (1 - Z), *between, back * (1 - Z)], axis=1).sum()
+
+    def may_reach(self, base_from_tip: Pose) -> bool:
+        """Rules out a pose whose wrist is further away than the links are long."""
+        wrist = base_from_tip.rotation @ self._wrist_point + base_from_tip.position
+        return math.dist(wrist, self._base_point) <= float(self._reach)
 
     def frames(self, joints: Array) -> list[Pose]:
         """Gives the pose of each link and then of the tip, in the base frame."""

@@ -37,7 +37,7 @@ def _seeds(kinematics: Kinematics, near: Array) -> Iterator[Array]:
 
 def _distinct(kinematics: Kinematics, tool: Pose, seeds: Iterable[Array]) -> Iterator[Array]:
     found: list[Array] = []
-    for seed in seeds:
+    for seed in seeds if kinematics.may_reach(tool) else ():
         joints = kinematics.inverse(tool, seed, seed)
         if joints is not None and all(np.abs(joints - other).max() > _DISTINCT for other in found):
             found.append(joints)

@@ -26,6 +26,7 @@ _SMALLEST_NEW = 0.02  # m across: a smaller patch that nothing explains is noise
 _OUTVOTED = 2  # Wrist pictures that it takes to prove the waist camera wrong.
 _FEWEST_POINTS = 2  # That a voxel must hold to be a surface. A lone one may be a stray reading.
 _RAISED = 0.05  # m from the table to the underside of a box that has room under it.
+_SHELF = 0.1  # m across, beyond which a fixed box is a surface, and not a wall or a post.
 _TOO_FLAT = 0.15  # m below the fixed camera, above which it does not show what stands on a board.
 
 
@@ -79,11 +80,11 @@ class Occupancy:
         for view in views:
             self._mark_surfaces(view, near)
         self._full |= self._measured
-        self._settle(known, near, robot)
+        self._settle(known, near, robot, furniture)
         # Where the cameras disagree, the one that sees a thing is believed. The waist camera's
         # picture holds until its next one, since it watches for changes meanwhile.
         if sum(map(self._refill_what_is_new, dict.fromkeys([*self._from_waist, *views]))):
-            self._settle(known, near, robot)
+            self._settle(known, near, robot, furniture)
 
     def vacate(self, box: Box, time: float) -> None:
         """Frees the box that a known object has been taken from."""
@@ -244,10 +245,23 @@ class Occupancy:
         floor = np.ones_like(self._full[..., :1])
         return outline(self._projection(view), floor, view.lens.focal, *view.thing.shape)
 
-    def _settle(self, known: Sequence[Box], near: Array, robot: Sequence[Box]) -> None:
+    def _settle(
+        self, known: Sequence[Box], near: Array, robot: Sequence[Box], furniture: Sequence[Box]
+    ) -> None:
         """Drops what would hang in the air, and tells the known objects from the rest."""
         bases = np.zeros_like(near)
-        bases[..., 1:] = near[..., :-1]
+        shelves = [box for box in furniture if box.size[:2].min() > _SHELF]
+        bearing = (
+            self._inside([box.grown(_AROUND_KNOWN) for box in known if box not in shelves])
+            if shelves
+            else near
+        )
+        bases[..., 1:] = bearing[..., :-1]
+        for shelf in shelves:  # Nothing stands on a speck of a shelf, or on its very edge.
+            inside = self._inside([shelf.grown(np.array([-VOXEL, -VOXEL, _AROUND_KNOWN]))])
+            bases[..., 1:] |= ndimage.binary_opening(
+                inside[..., :-1] & self._full[..., 1:] & ~near[..., 1:], np.ones((2, 2, 1))
+            )
         # Nothing stands on a speck, or on the table's very edge.
         bases[3:-3, 3:-3, 0] = ndimage.binary_opening(self._full[3:-3, 3:-3, 0], np.ones((2, 2)))
         solid = self._full & ~self._inside([*known, *robot])

@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
-from grasp_app.geometry import Pose, Z
+from grasp_app.geometry import Pose
 from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.placements import YAWS
 from grasp_app.grasping.sequences import Move, MovePlanner
 from grasp_app.grasping.spots import Table
+from grasp_app.grasping.stops import turned
 from grasp_app.grasping.support import BACK
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.perception.estimates import Estimate
@@ -152,7 +151,7 @@ class Mover:
                 # The hand now holds it the other way up, and any spin will do for the next move.
                 self._transfer, self._stood = move.pivot.onward, move.result
                 goal, near = move.goal, self._transfer.approaches[-1].at
-                goals = [goal.nudged(np.append(np.zeros(3), Z * yaw)) for yaw in YAWS[1:]]
+                goals = [turned(goal, yaw) for yaw in YAWS[1:]]
             placed = place.put_down(station, [goal, *goals], near, tolerance)
         except TaskError as error:
             self._bad_spots += [goal] * (error.reason in IMPOSSIBLE)
