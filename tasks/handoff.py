@@ -40,6 +40,11 @@ class Handoff(Task):
         super().__init__(station, name)
         self._tried: list[Candidate] = []
         self._watching, self._person = ExitStack(), station.world.people
+        # A bottle must be put down from above, so a hand on its top may leave no grasp at all.
+        self._requests = [
+            f"turn the {name}, so that its free end points at the robot and up",
+            f"hold the {name} by its bottom, and point its top at the robot",
+        ]
 
     @state("wait", timeout=np.inf)
     def prepare(self) -> str:
@@ -222,25 +227,20 @@ class Handoff(Task):
                 self.station.controller.travel(
                     self.station.scene(arm).adding(self.offered.box), arm.ready
                 )
+        if self.failures[-1].reason is Reason.NO_GRASP and self._requests:
+            self._await_turn(self._requests.pop(0), self.failures.pop())  # It was no attempt.
         self.give_up_if_spent()
-        if self.failures[-1].reason is Reason.NO_GRASP:
-            self._await_turn()
         self.station.executor.wait(1.0)
         return "wait"
 
-    def _await_turn(self) -> None:
-        """A bottle must be put down from above, so a hand on its top may leave no grasp at all."""
-        if sum(failure.reason is Reason.NO_GRASP for failure in self.failures) == 1:
-            request = f"turn the {self.name}, so that its free end points at the robot and up"
-        else:
-            request = f"hold the {self.name} by its bottom, and point its top at the robot"
+    def _await_turn(self, request: str, no_grasp: TaskError) -> None:
         self.station.note(request)
 
         def has_turned() -> bool:
             seen = self.watcher.steady()
             return seen is not None and seen.pose.angle_to(self.offered.pose) > _TURNED
 
-        meet.wait_for(self.station, has_turned, self.failures[-1])
+        meet.wait_for(self.station, has_turned, no_grasp)
 
     def _offer(self) -> Estimate | None:
         zone, estimate = self.station.settings.tasks.handoff.zone, self.watcher.steady()

@@ -24,7 +24,9 @@ class Servo:
     """Steers within the limits of speed, acceleration and jerk. It takes a step only if the gate
     would also let it brake to rest from there, and otherwise it brakes."""
 
-    def __init__(self, executor: Executor, arm: ArmModel) -> None:
+    def __init__(self, executor: Executor, arm: ArmModel, acceleration: float = np.inf) -> None:
+        """With a lower `acceleration` (rad/s²) it steers more softly, but brakes just as hard."""
+        self._acceleration = acceleration
         self._executor, self._arm, self._kinematics = executor, arm.name, arm.kinematics
         self._posture, self._resting_force = executor.setpoint(arm.name), executor.force(arm.name)
         self._rest = np.zeros(arm.tool_frame)
@@ -47,8 +49,10 @@ class Servo:
         twist = _GAIN * self.tool.step_to(goal) + (0 if velocity is None else velocity)
         speeds = np.linalg.norm(twist.reshape(2, 3), axis=1)
         twist /= max(1.0, *(speeds / (_HEADROOM * scene.settings.tool_speed, _MAX_TURN_RATE)))
-        step = self._profile(scene, self._state, self._joint_speeds(scene, twist))
-        braking = self._profile(scene, np.array(step.at_time(TICK)), self._rest)
+        hardest = scene.settings.servo_acceleration
+        wanted = self._joint_speeds(scene, twist)
+        step = self._profile(scene, self._state, wanted, min(self._acceleration, hardest))
+        braking = self._profile(scene, np.array(step.at_time(TICK)), self._rest, hardest)
         times = np.arange(0, braking.duration + 2 * TICK, TICK)
         self._tick(scene, np.array([braking.at_time(time) for time in times]))
 
@@ -90,7 +94,9 @@ class Servo:
         # Slower, but on course.
         return np.asarray(speeds / max(1.0, (np.abs(speeds) / allowed).max()))
 
-    def _profile(self, scene: PlanningScene, state: Array, speeds: Array) -> ruckig.Trajectory:
+    def _profile(
+        self, scene: PlanningScene, state: Array, speeds: Array, acceleration: float
+    ) -> ruckig.Trajectory:
         request, profile = ruckig.InputParameter(len(speeds)), ruckig.Trajectory(len(speeds))
         request.control_interface = ruckig.ControlInterface.Velocity
         # Joints that change speed each in its own time would swing the tool past its speed limit.
@@ -99,7 +105,7 @@ class Servo:
             state.tolist()
         )
         request.target_velocity = speeds.tolist()
-        request.max_acceleration = [_HEADROOM * scene.settings.servo_acceleration] * len(speeds)
+        request.max_acceleration = [_HEADROOM * acceleration] * len(speeds)
         request.max_jerk = [_HEADROOM * scene.settings.servo_jerk] * len(speeds)
         self._generator.calculate(request, profile)
         return profile

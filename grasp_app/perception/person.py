@@ -18,6 +18,7 @@ _WRIST = 0.08  # m from the fingers' roots to the wrist, on an adult.
 _MAX_SPAN = 0.1  # m: the most that a hand opens.
 _TIE = 1.08  # An end that fits this nearly as well as the best one is avoided too.
 _MIN_PIXELS = 12  # Of the small picture, beside the object: about two fingertips.
+_MIN_TINTED = 4  # Pixels. The edge of a shadow may have fewer that seem to have a hue.
 GRIP_DEPTH = 0.036
 """The metres along an object that the fingers of the hand that holds it are taken to reach."""
 _FINGER, _PALM_LENGTH, _HAND_WIDTH = 0.026, 0.11, 0.10  # m, of a large hand.
@@ -103,8 +104,9 @@ class PersonFinder:
         """Gives the masks of what is new, and of what no shadow explains. Skin on wood differs only
         in brightness, as a shadow does, so the segmenter tells those apart."""
         surely, differs = self._background.compare(image)
-        new = surely | (differs & self._on_table(frame) & ~self._there_before)
-        return new & ~covered(robot, self._background.lens) & ~self._unseen, surely
+        shown = ~covered(robot, self._background.lens) & ~self._unseen
+        solid = shown & (surely | (self._on_table(frame) & ~self._there_before))
+        return _without_islands(solid, surely) & differs, surely
 
     def _on_table(self, frame: Frame) -> Array:
         size = self._background.lens.size
@@ -154,6 +156,15 @@ class PersonFinder:
             Box.between("person's arm", ray * (depth - _NEARER), ray * (depth + _FURTHER), width)
             for ray in rays[rows.clip(max=lens.height - 1), columns]
         ]
+
+
+def _without_islands(mask: Array, is_tinted: Array) -> Array:
+    """Drops the patches that have only a shadow's colour, and do not reach the picture's border.
+    The segmenter may take a sharp shadow for a thing, but a hand comes with an arm."""
+    count, patches = cv2.connectedComponents(cv2.dilate(mask.view("u1"), np.ones((3, 3), "u1")))
+    is_kept = np.bincount(patches[mask & is_tinted], minlength=count) >= _MIN_TINTED
+    is_kept[np.concatenate([patches[[0, -1]].ravel(), patches[:, [0, -1]].ravel()])] = True
+    return np.asarray(mask & is_kept[patches])
 
 
 def _unlike(image: Array, colours: Array, where: Array) -> Array:

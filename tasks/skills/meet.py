@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from grasp_app.errors import REFUSALS, Reason, TaskError
-from grasp_app.geometry import Pose, Z
+from grasp_app.geometry import Pose, Z, unit
 from grasp_app.grasping.from_hand import waiting_pose
 from grasp_app.motion.servo import Servo
 from grasp_app.perception.estimates import Estimate
@@ -23,6 +23,9 @@ _ON_COURSE = 0.006  # m beside the line of approach, within which the hand may a
 _ARRIVED = 0.003  # m from the grasp, which is less than the fingers' clearance.
 _BLOCKED_TIME = 1.5  # s for which the gate may refuse every step before it gives up.
 _LEAD = 0.02  # m along the approach, by which the hand aims ahead.
+_LAST_STRETCH = 0.04
+"""Over the last so many metres, the object is taken to keep its distance from the camera. With the
+person's hand on one end and the robot's over the other, a picture hardly tells it."""
 _BUMP = 8.0  # N. This is less than on the table, since a person feels it.
 
 
@@ -67,11 +70,17 @@ def close_in(
     `bias` corrects the waist camera's poses.
     """
     executor = station.executor
-    servo, resting, moved_at = Servo(executor, arm), executor.force(arm.name), station.now()
-    scene = station.scene(arm)
+    # After a sharp turn, a compliant arm would overshoot the speed that is allowed here.
+    servo = Servo(executor, arm, station.settings.motion.joint_acceleration)
+    resting, moved_at = executor.force(arm.name), station.now()
+    scene, eye = station.scene(arm), station.base_from_camera.position
+    distance, short = 0.0, -np.inf
     try:
         while True:
             pose = bias @ watcher.predict()[0]
+            if short < -_LAST_STRETCH:
+                distance = float(np.linalg.norm(pose.position - eye))
+            pose = Pose(pose.rotation, eye + distance * unit(pose.position - eye))
             if pose.distance_to(offered.pose) > MOVED:
                 raise TaskError(Reason.TARGET_LOST, f"The {offered.name} was taken away.")
             if np.linalg.norm(executor.force(arm.name) - resting) > _BUMP:

@@ -178,7 +178,8 @@ class Watcher:
                 clock.start("track", partial(self._follow_held, sight, self.in_hand())),
             )
         elif track:
-            visibility = behind(sight.robot, self.known, track.estimate.pose)
+            screens = [box.grown(_ROBOT_SLACK / 2) for box in sight.robot]
+            visibility = behind(screens, self.known, track.estimate.pose)
             self._pending = (
                 sight,
                 clock.start("track", lambda: track.follow(Picture(sight.frame), visibility)),
