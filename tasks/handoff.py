@@ -160,6 +160,8 @@ class Handoff(Task):
             raise TaskError(
                 Reason.STOPPED, f"The {arm.name} gripper's readings are wrong."
             ) from error
+        # The fingers have stopped at the object's width, so they pinch nobody. It must not swing.
+        station.executor.set_gripper(arm.name, 0.0, arm.gripper.spec.most_squeeze)
         return "await_release"
 
     @state("put_down", timeout=np.inf, on_error="back_off")
@@ -197,9 +199,6 @@ class Handoff(Task):
         station = self.station
         meet.wait_until_alone(station, self.watcher)
         self._watching.close()
-        arm = station.held.arm
-        # It may have to turn the object over, and now it can pinch nobody.
-        station.executor.set_gripper(arm.name, 0.0, arm.gripper.spec.most_squeeze)
         finding.in_hand(station)
         look.survey(station)  # They may have changed the table.
         place.put_down(

@@ -28,7 +28,7 @@ _BOX_ERROR = 0.02  # m between a fixed box and its measured surface: the tape's 
 _LOW = 0.07  # m. A box that is no taller, such as a tray's wall, hides nothing that a hand meets.
 _SAME_SURFACE = 0.6  # The cosine between features. A box of the shelf's own colour gives less.
 _FEWEST_PIXELS = 1500  # Of a shelf, to learn its look from: about eight of the backbone's patches.
-_PATCH = 150  # Pixels. A shadow may have a speck that looks like a thing, but not so many.
+_MORE_THAN_SPECKS, _FINGERS = 0.25, 75  # A share of a person's pixels, and a count of them.
 _TOO_DARK = {True: 50, False: 12}
 """Grey levels that a picture's brightest hundredth must reach, by whether it is the fixed
 camera's. That one shows the whole scene; a wrist's may show only a dark table."""
@@ -142,11 +142,16 @@ class SilhouetteFinder:
             # What lies flat on the table is an arm's shadow, or a picture of one.
             on_table = on_table & ~relief.is_flat | self._is_raised_over_table(relief)
         people = find_people(picture, [box.moved(camera_from_base) for box in robot])
-        is_solid = on_table
-        if people and self._model and not relief:  # The segmenter is not fooled by an arm's shadow.
-            is_solid = thing_chances(picture.wide.encoded, self._model.appearance) > _SURELY_BARE
-        parts = (is_solid[person.mask & on_table] for person in people)
-        return any(part.sum() > min(_PATCH, len(part) / 4) for part in parts)
+        parts = [part for person in people if (part := person.mask & on_table).any()]
+        if not (parts and self._model) or relief:
+            return bool(parts)
+        # The segmenter is not fooled by an arm's shadow, but for a few specks.
+        chance = thing_chances(picture.wide.encoded, self._model.appearance)
+        return any(
+            (chance[part] > _SURELY_BARE).mean() > _MORE_THAN_SPECKS
+            or (chance[part] > THING).sum() > _FINGERS
+            for part in parts
+        )
 
     def _learnt(self, picture: Picture, base_from_camera: Pose, is_empty: bool) -> TableModel:
         self._first = picture, base_from_camera, is_empty
