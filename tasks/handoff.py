@@ -183,8 +183,8 @@ class Handoff(Task):
                 station.world.let_go()  # Someone has it, so it will not fall.
                 raise TaskError(Reason.TARGET_LOST, f"The person pulled the {self.name} back.")
             # The force drifts by as much as a light object weighs.
-            is_borne = self.watcher.is_alone or bool(push[2] < -weight / 2)
-            return not is_touched and self.watcher.is_fresh and is_borne
+            is_borne = not is_touched and bool(push[2] < -weight / 2)
+            return self.watcher.is_fresh and (is_borne or meet.is_alone(station, self.watcher))
 
         # If it cannot tell, it neither moves nor opens.
         unsure = TaskError(

@@ -170,6 +170,10 @@ class MovePlanner:
             failure = error
         if moves := self._regrasps(thing, goals, far, others, _MAX_REGRASPS):
             return moves
+        places = [thing.pose, *goals[:1]]
+        if board := next(filter(None, map(self.table.board_over, places)), None):
+            advice = f"The hand needs more room under the {board}."
+            raise TaskError(failure.reason, f"{failure} {advice}")
         raise _with_advice(failure)
 
     def _regrasps(

@@ -9,7 +9,7 @@ import numpy as np
 
 from grasp_app.boxes import UNKNOWN, Box, unhidden
 from grasp_app.cameras.frames import Intrinsics
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.goals import Goal, OnTable
 from grasp_app.grasping.placements import back_near, on_table, poses_for
 from grasp_app.grasping.support import free_poses
@@ -52,6 +52,11 @@ class Table:
     def middle(self) -> Array:
         """The x and y that the arms reach best."""
         return np.asarray(np.mean([self.space.x, self.space.y], axis=1))
+
+    def board_over(self, pose: Pose) -> str | None:
+        """Names a fixed box that is straight above a pose, if there is one."""
+        column = Box.around("", np.array([pose.position, pose.position + Z]))
+        return next((box.name for box in self.fixed if box.gap_to(column) < 0), None)
 
     def poses_for(self, goal: Goal, thing: Estimate, others: Sequence[Estimate]) -> list[Pose]:
         return poses_for(goal, thing, others, self.workcell, self.base_from_table)

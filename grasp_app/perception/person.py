@@ -97,7 +97,7 @@ class PersonFinder:
             ]
         explained = covered([hand.grown(0.01) for hand in hands], lens)
         depth = min((hand.pose.position[2] for hand in hands), default=held.pose.position[2])
-        is_faint = not hands and (beside & is_tinted).sum() < _MIN_PIXELS
+        is_faint = (beside & is_tinted).sum() < _MIN_PIXELS
         return Person(list(hands), self._sight_lines(beside & ~explained, depth), is_faint)
 
     def _new(self, frame: Frame, image: Array, robot: Sequence[Box]) -> tuple[Array, Array]:
@@ -161,8 +161,8 @@ class PersonFinder:
 def _without_islands(mask: Array, is_tinted: Array) -> Array:
     """Drops the patches that have only a shadow's colour, and do not reach the picture's border.
     The segmenter may take a sharp shadow for a thing, but a hand comes with an arm."""
-    count, patches = cv2.connectedComponents(cv2.dilate(mask.view("u1"), np.ones((3, 3), "u1")))
-    is_kept = np.bincount(patches[mask & is_tinted], minlength=count) >= _MIN_TINTED
+    patches: Array = cv2.connectedComponents(cv2.dilate(mask.view("u1"), np.ones((3, 3), "u1")))[1]
+    is_kept = np.bincount(patches[mask & is_tinted], minlength=patches.max() + 1) >= _MIN_TINTED
     is_kept[np.concatenate([patches[[0, -1]].ravel(), patches[:, [0, -1]].ravel()])] = True
     return np.asarray(mask & is_kept[patches])
 

@@ -46,14 +46,15 @@ def wait_for(station: Station, condition: Callable[[], T | None], failure: TaskE
     return station.wait_for(guarded, station.settings.tasks.handoff.patience, failure)
 
 
+def is_alone(station: Station, watcher: Watcher) -> bool:
+    """Says whether the person has left. The shadow of the robot or of its load can pass for one, so
+    a patch that keeps still is no person, unless it is recognised as a hand."""
+    return watcher.is_alone or (watcher.sees_only_a_shadow and not station.sees_person())
+
+
 def wait_until_alone(station: Station, watcher: Watcher) -> None:
-    """Waits for the person to leave. The robot's own shadow can pass for one, so a patch that keeps
-    still is no person, unless it is recognised as a hand."""
-
-    def is_alone() -> bool:
-        return watcher.is_alone or (watcher.sees_only_a_shadow and not station.sees_person())
-
-    wait_for(station, is_alone, TaskError(Reason.TIMEOUT, "The person stays over the table."))
+    stays = TaskError(Reason.TIMEOUT, "The person stays over the table.")
+    wait_for(station, lambda: is_alone(station, watcher), stays)
 
 
 def is_in_the_way(station: Station, arm: ArmModel) -> bool:

@@ -95,7 +95,8 @@ class Mover:
                         target, goals, others
                     )
             if len(moves) == 1:
-                raise TaskError(error.reason, f"{error} Clear the table around it.") from None
+                advice = "Clear the table around it, and around its goal."
+                raise TaskError(error.reason, f"{error} {advice}") from None
         station.note("plans: " + "; ".join(map(str, moves)))
         return moves
 

@@ -30,6 +30,7 @@ _STEADY_SPREAD, _STEADY_TURN, _STEADY_TIME = 0.012, np.radians(5), 0.6
 _ROBOT_SLACK = 0.012  # m, so that no sliver of the robot is taken for a person.
 _IN_FRONT = 0.1  # m. A part of the robot that is no further in front of the camera is out of view.
 _GONE_TIME = 1.0  # s with nobody in view, after which the person has left.
+_FLICKER = 4  # Boxes that come and go with a still shadow. A hand and forearm take many more.
 _IN_THE_AIR = 0.03  # m above the table, at which an object is taken to be in someone's hand.
 
 
@@ -247,5 +248,5 @@ class Watcher:
             self.touched_at = time
         if person.boxes:
             self.present_at = time
-        if not person.may_be_a_shadow or abs(len(person.boxes) - self._extent) > 1:
+        if not person.may_be_a_shadow or abs(len(person.boxes) - self._extent) > _FLICKER:
             self._stirred_at, self._extent = time, len(person.boxes)

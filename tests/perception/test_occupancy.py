@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 
 from grasp_app.boxes import UNKNOWN, Box
@@ -84,6 +85,15 @@ def test_a_shelf_hides_what_is_behind_it_and_the_space_between_its_boards_is_fre
     occupancy.update([view("waist", [], furniture=[shelf, board])], [], [], [shelf, board])
     assert distance(occupancy, 0.16, 0, 0.04) <= 0
     assert distance(occupancy, -0.03, 0, 0.24) > 0.04
+
+
+@pytest.mark.parametrize(("width", "is_kept"), [(0.002, False), (0.035, True)])
+def test_a_thing_at_a_shelfs_edge_is_an_obstacle_but_a_blurred_edge_is_none(width, is_kept):
+    shelf = standing(0, 0, (0.2, 0.3, 0.1))
+    thing = Box("thing", Pose.at((0, 0.15 - width / 2, 0.12)), np.array([0.1, width, 0.04]))
+    occupancy = Occupancy(SPACE)
+    occupancy.update([view(camera, [thing], furniture=[shelf]) for camera in EYES], [], [], [shelf])
+    assert (distance(occupancy, 0, 0.15 - width / 2, 0.13) <= 0) == is_kept
 
 
 def test_a_thing_that_comes_later_or_that_one_camera_misses_is_an_obstacle():

@@ -23,6 +23,7 @@ from grasp_app.settings.layers import load_settings
 from grasp_app.world.obstacles import as_obstacle
 from grasp_app.world.state import WorldState
 from sim import hard_tables
+from sim.default_scenes import with_fitting_fingers
 from sim.scene import make_bodies
 from tests.support import generators, scene_of, table_of
 
@@ -168,6 +169,26 @@ def test_the_hand_goes_in_level_under_a_board(settings):
     loaded, path = move.transfer.place.sweeps[1]
     held = [loaded.hand_boxes(joints)[-1] for joints in path]
     assert min(box.gap_to(board) for box in held) > 0 and held[-1].bottom > held[0].bottom + 0.05
+
+
+def test_a_carton_is_turned_on_the_table_until_its_only_arm_can_take_it_under_a_board(settings):
+    scene = hard_tables.with_shelf("sugar", True, settings, np.random.default_rng([36, 33001]))
+    scene = with_fitting_fingers(scene, ["sugar"], settings)
+    stop, home = planned(settings, scene, OnSurface("shelf"))
+    shelf = scene.surfaces["shelf"]
+    assert stop.purpose == "regrasp"
+    assert bears(Box("", shelf.pose, np.array(shelf.size)), home.result.box)
+
+
+def test_a_board_that_is_too_low_is_named(settings):
+    size = [0.22, 0.34, 0.02]
+    surfaces = {
+        name: {"centre": [0.8, 0.2, z], "size": size}
+        for name, z in (("shelf", -0.17), ("board", -0.04))
+    }
+    scene = scene_of({"name": "soup", "xy": [0.6, -0.15]}, surfaces=surfaces)
+    with pytest.raises(TaskError, match="more room under the board"):
+        planned(settings, scene, OnSurface("shelf"))
 
 
 @pytest.mark.parametrize(

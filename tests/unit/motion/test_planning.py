@@ -39,6 +39,19 @@ def test_kinematics_agree_with_mujoco(simulation):
         )
 
 
+@pytest.mark.parametrize("robot", ["baxter", "panda"])
+def test_only_poses_beyond_the_links_length_are_ruled_out(robot):
+    for arm in robot_model(load_settings(robot=robot).robot).arms.values():
+        kinematics = arm.kinematics
+        rows = np.random.default_rng(0).uniform(
+            kinematics.lower, kinematics.upper, (1000, arm.tool_frame)
+        )
+        poses = [kinematics.forward(joints) for joints in rows]
+        assert all(map(kinematics.may_reach, poses))
+        furthest = max(poses, key=lambda pose: pose.position[0])
+        assert not kinematics.may_reach(furthest.shifted((0.4, 0, 0)))
+
+
 def test_the_stretched_arm_is_as_long_as_baxters(settings):
     # Rethink's link lengths: 69 + 364.35 + 374.29 + 229.525 mm from the first joint to the hand.
     arm = robot_model(settings.robot).arms["right"]

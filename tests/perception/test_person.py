@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from grasp_app.cameras.frames import Frame, Intrinsics
+from grasp_app.perception.person import PersonFinder
+
+LENS = Intrinsics.ideal(640, 480, 500)
+WOOD = np.full((480, 640, 3), (150, 110, 70), np.uint8)
+SHADED, BLUE = (90, 66, 42), (40, 60, 160)
+
+
+@pytest.mark.parametrize(
+    ("rows", "colour", "is_found"),
+    [(np.s_[200:260], SHADED, False), (np.s_[:260], SHADED, True), (np.s_[200:260], BLUE, True)],
+)
+def test_a_patch_of_a_shadows_colour_is_a_person_only_if_it_comes_from_outside(
+    rows, colour, is_found
+):
+    image = WOOD.copy()
+    image[rows, 300:360] = colour
+    finder = PersonFinder(Frame(WOOD, LENS, 0), [], lambda frame: (frame.image != WOOD).any(axis=2))
+    assert bool(finder.anywhere(Frame(image, LENS, 1), [], 0.6).boxes) == is_found
