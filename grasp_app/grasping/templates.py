@@ -62,7 +62,7 @@ def measured(
     """
     x, y, z = object_from_tool.inverse().apply(points).T
     width, _, length = gripper.spec.pad
-    nearest = z[np.abs(x) < max(width, gripper.spec.palm[0]) / 2].min(initial=0)
+    nearest = z[np.abs(x) < max(width, gripper.spec.palm[0]) / 2 + _PALM_CLEARANCE].min(initial=0)
     back = max(-nearest - (gripper.palm_depth - _PALM_CLEARANCE), 0)
     z = z + back
     passed = (np.abs(x) < width / 2) & (z < PAD_OVERHANG)

@@ -91,6 +91,28 @@ def test_the_hand_keeps_off_a_neighbour_that_the_object_hides(run):
     run(things, "--task", "pick_place", "--object", "soup", "--to", "0.6,-0.2")
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("size", [[0.04, 0.04, 0.04], [0.08, 0.06, 0.1]])
+def test_a_thing_of_a_shelfs_own_colour_stays_an_obstacle_on_it(run, own_task, tmp_path, size):
+    task = own_task("""
+        @state(DONE, timeout=90)
+        def peer(self):
+            from tasks.skills import space
+            look.survey(self.station)
+            space.look_into(self.station, self.station.world.furniture[-1].grown(0.05), 2)
+            return DONE
+    """)
+    shelf = {"centre": [0.74, -0.2, -0.13], "size": [0.22, 0.34, 0.1]}
+    thing = solid([0.72, -0.16], size, "box", colour=[0.5, 0.55, 0.6], on="shelf")
+    result = run([SUGAR, thing], *task, surfaces={"shelf": shelf})
+    top = ends(result)["thing"] + (0, 0, size[2] / 2 - 0.01)
+    for _, seen in Record(tmp_path)["obstacles"]:
+        gaps = [
+            np.abs(top - box["position"]) - np.divide(box["size"], 2) for box in seen["columns"]
+        ]
+        assert np.max(gaps, axis=1).min() < 0.005
+
+
 def test_a_thing_that_comes_to_the_goal_meanwhile_sends_the_object_back(run, tmp_path, settings):
     can = {"name": "coffee", "xy": [0.85, GOAL[1]], "nudge": {"at": 12.5, "by": [-0.25, 0]}}
     result = run([SUGAR, can])
