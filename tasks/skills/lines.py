@@ -48,8 +48,21 @@ def go_up(
         if error.reason not in REFUSALS or hand.is_set_down(station):
             raise
         if back_to and legs:
-            controller.straight(scene, back_to, 1.5 * speed)
+            back_off(station, scene, back_to, 1.5 * speed)
         controller.travel(station.scene(scene.arm), aside(station, scene.arm), 2 * speed)
+
+
+def back_off(station: Station, scene: PlanningScene, tool: Pose, speed: float) -> None:
+    """Takes the hand straight towards a pose, as far as that is free."""
+    here = scene.arm.kinematics.forward(station.controller.joints(scene.arm))
+    for share in (1, 0.6, 0.3):
+        try:
+            station.controller.straight(scene, here.nudged(share * here.step_to(tool)), speed)
+        except TaskError as error:
+            if error.reason not in REFUSALS:
+                raise
+        else:
+            return
 
 
 def aside(station: Station, arm: ArmModel) -> Array:

@@ -5,13 +5,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from grasp_app.errors import REFUSALS, Reason, TaskError
+from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Pose, Z, unit
 from grasp_app.grasping.from_hand import waiting_pose
 from grasp_app.motion.servo import Servo
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.gripper import Grasp
 from grasp_app.robot.model import ArmModel
+from tasks.skills import lines
 from tasks.skills.watch import Watcher
 from tasks.station import Station
 
@@ -101,15 +102,5 @@ def close_in(
 
 def back_off(station: Station, arm: ArmModel, grasp: Grasp) -> None:
     """Takes the hand straight back the way it came, as far as that is free."""
-    controller = station.controller
-    scene = station.scene(arm)
-    tool = arm.kinematics.forward(controller.joints(arm))
-    step = tool.step_to(waiting_pose(tool, grasp))
-    for share in (1, 0.6, 0.3):
-        try:
-            controller.straight(scene, tool.nudged(step * share), np.inf)
-        except TaskError as error:
-            if error.reason not in REFUSALS:
-                raise
-        else:
-            return
+    tool = arm.kinematics.forward(station.controller.joints(arm))
+    lines.back_off(station, station.scene(arm), waiting_pose(tool, grasp), np.inf)
