@@ -7,6 +7,8 @@ ROS_PACKAGES := python3-rospy python3-rosmaster python3-geometry-msgs python3-se
 # A file's tests stay in one process, since they may share a whole run.
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# Without cached bytecode, each process that a test starts would compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all test-long test-workspace lint gl ros gazebo
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice, product, takewhile
 
 import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError, unless_impossible
-from grasp_app.geometry import Array, Pose, Z, rotation_about, unit
+from grasp_app.geometry import Array, Pose, Y, Z, rotation_about, unit
 from grasp_app.grasping.approaches import ApproachPlan, least_spare, lines, way_up
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.support import clearance, is_round, why_it_would_fall
@@ -18,7 +18,7 @@ from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import standing_hull
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
-from grasp_app.robot.gripper import Grasp
+from grasp_app.robot.gripper import Grasp, Gripper
 
 RUN_UP = 0.02
 """The shut fingers come down this many metres short of the object."""
@@ -103,23 +103,36 @@ def _contacts(
     hull, middle = thing.pose.apply(standing_hull(thing.known.mesh)), thing.pose.position
     floor, ahead = hull[:, 2].min(), (hull - middle) @ way
     highest = ahead[hull[:, 2] < floor + _FOOT].max() / _FRICTION
-    across = np.cross(Z, way)
-    shut = [replace(scene, opening=0.0) for scene in scenes]
-    for height, rolls, lean, scene in product(_OFF_TABLE, _ROLLS, _LEANS, shut):
-        gripper = scene.arm.gripper
-        fingers = np.vstack([box.corners for box in gripper.finger_boxes(0.0)])
-        palm = [box.moved(gripper.hand_from_tool.inverse()) for box in scene.arm.palm_boxes]
+    start = (middle + way * ahead.min()) * (1, 1, 0) + Z * floor
+    base_from_push = Pose(np.column_stack([way, np.cross(Z, way), Z]), start).matrix
+    found = []
+    for scene in (replace(each, opening=0.0) for each in scenes):
+        in_push, tips = _stances(scene.arm.gripper)
+        tools, fits = (base_from_push @ in_push)[:, :3], tips < highest
+        for distance in (-RUN_UP, _DISTANCES[0]):
+            moved = tools[fits]
+            moved[:, :, 3] += distance * way
+            fits[fits] = scene.hand_spare(moved, _PALM_ROOM).min(axis=1) > 0
+        found += [(int(i), scene, Pose(tools[i, :, :3], tools[i, :, 3])) for i in fits.nonzero()[0]]
+    for _, scene, tool in sorted(found, key=lambda each: each[0] // (2 * len(_ASIDE))):
+        hand = tool @ scene.arm.gripper.hand_from_tool.inverse()
+        if all(box.moved(hand).gap_to(thing.box) > _PALM_ROOM for box in scene.arm.palm_boxes):
+            yield scene, tool
+
+
+@lru_cache(8)
+def _stances(gripper: Gripper) -> tuple[Array, Array]:
+    """Gives the (N, 4, 4) poses in which a shut hand may push, best first, and how high each
+    touches. Their frame is on the surface, under the point that is touched, with x along the push.
+    """
+    fingers = np.vstack([box.corners for box in gripper.finger_boxes(0.0)])
+    poses, tips = [], []
+    for height, rolls, lean in product(_OFF_TABLE, _ROLLS, _LEANS):
         for roll, aside in product(rolls, _ASIDE):
-            upright = np.column_stack([-way, across, -Z]) @ rotation_about(Z * roll)
-            rotation = rotation_about(-across * lean) @ upright
-            corners = fingers @ rotation.T
-            reach, heights = corners @ way, corners[:, 2] - corners[:, 2].min() + height
-            position = middle + way * (ahead.min() - reach.max())
-            position += across * aside * np.ptp(corners[reach > reach.max() - _TIPS] @ across)
-            position[2] = floor + height - corners[:, 2].min()
-            tool = Pose(rotation, position)
-            is_low = heights[reach > reach.max() - _TIPS].min() < highest
-            only_fingers = all(box.moved(tool).gap_to(thing.box) > _PALM_ROOM for box in palm)
-            ends = np.array([tool.shifted(each * way).rows for each in (-RUN_UP, _DISTANCES[0])])
-            if is_low and only_fingers and scene.hand_spare(ends).min() > 0:
-                yield scene, tool
+            rotation = rotation_about(-Y * lean) @ np.diag([-1, 1, -1]) @ rotation_about(Z * roll)
+            x, y, z = rotation @ fingers.T
+            touches = x > x.max() - _TIPS
+            position = np.array([-x.max(), aside * np.ptp(y[touches]), height - z.min()])
+            poses.append(Pose(rotation, position).matrix)
+            tips.append(z[touches].min() + position[2])
+    return np.array(poses), np.array(tips)

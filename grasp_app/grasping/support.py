@@ -10,7 +10,8 @@ import numpy as np
 from grasp_app.boxes import Box, bears
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose, Z, unit
-from grasp_app.objects.catalogue import standing_hull
+from grasp_app.jit import compiled
+from grasp_app.objects.catalogue import KnownObject, standing_hull
 from grasp_app.perception.constraints import top_surface
 from grasp_app.perception.estimates import Estimate
 
@@ -64,15 +65,32 @@ def clearance(thing: Estimate, other: Estimate) -> float:
     if bears(other.box, thing.box) or other.box.top < thing.box.bottom + _FLAT:
         return np.inf
     a, b = outline(thing), outline(other)
-    edges = np.vstack([np.roll(a, -1, axis=0) - a, b - np.roll(b, -1, axis=0)])
-    normals = unit(edges[:, ::-1] * (1, -1))  # Out of the first, and into the other.
-    return float(((b @ normals.T).min(axis=0) - (a @ normals.T).max(axis=0)).max())
+    return float(max(_beyond_an_edge(a, b), _beyond_an_edge(b, a)))
+
+
+@compiled
+def _beyond_an_edge(convex: Array, points: Array) -> float:
+    """Gives the furthest that all the points are outside one edge of an anticlockwise outline."""
+    furthest = -np.inf
+    for i in range(len(convex)):
+        x, y = convex[i]
+        dx, dy = x - convex[i - 1, 0], y - convex[i - 1, 1]
+        nearest = np.inf
+        for k in range(len(points)):
+            nearest = min(nearest, (points[k, 0] - x) * dy - (points[k, 1] - y) * dx)
+        furthest = max(furthest, nearest / np.hypot(dx, dy))
+    return furthest
+
+
+def outline(thing: Estimate) -> Array:
+    """Gives the (N, 2) corners of an object's convex outline from above, anticlockwise."""
+    rows = tuple(thing.pose.rotation[:2].ravel().tolist())
+    return np.asarray(_turned_outline(thing.known, rows) + thing.pose.position[:2])
 
 
 @lru_cache(256)
-def outline(thing: Estimate) -> Array:
-    """Gives the (N, 2) corners of an object's convex outline from above, anticlockwise."""
-    points = thing.pose.apply(thing.known.mesh.hull)[:, :2]
+def _turned_outline(known: KnownObject, rows: tuple[float, ...]) -> Array:
+    points = known.mesh.hull @ np.reshape(rows, (2, 3)).T
     return np.asarray(
         points[cv2.convexHull(points.astype("f4"), returnPoints=False).ravel().astype(int)]
     )
