@@ -1,5 +1,6 @@
 """What a task has to work with: the arms, the cameras, the detector and the world state."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame, Intrinsics
 from grasp_app.errors import Reason, TaskError
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.templates import GraspSource, template_grasps
 from grasp_app.motion.controller import MotionController
 from grasp_app.motion.planning_scene import PlanningScene
@@ -164,6 +165,10 @@ class Station:
                     doubt = _SIZE_DOUBT * bool(self.hold.in_tool.known.spec.kind)
                     boxes.append(box.grown(doubt * box.size))
         return boxes
+
+    def arms_by_nearness(self, spot: Array) -> list[ArmModel]:
+        """Gives the arms, first the one whose shoulder is nearest to a point."""
+        return sorted(self.arms.values(), key=lambda arm: math.dist(arm.kinematics.shoulder, spot))
 
     def fingers(self, arm: ArmModel) -> list[Box]:
         return self.controller.boxes(arm)[len(arm.rigid_parts) :]

@@ -14,6 +14,7 @@ import numpy as np
 
 from grasp_app.geometry import Array, Pose, X, Y, Z, unit
 from grasp_app.grasping.templates import (
+    SLIP,
     GraspSource,
     grasp_points,
     grasps_of,
@@ -35,7 +36,6 @@ _NARROWER, _WIDER = 0.004, 0.015
 cap or a slope, and a wider one spans more than the rim that was meant."""
 _CAP_DEPTHS = np.arange(0.04, 0.015, -0.002)  # m below its top, at which a cap may end.
 _CAP_HEIGHT, _STRAIGHT = 0.008, 0.002  # Over so many metres, a cap's width changes by less than so.
-_OFF_SHOULDER = 0.004  # m. Fingers that closed on the slope below would wedge the bottle down.
 _NARROWEST_CAP = 0.025  # m. Anything less is a nozzle, or a carton's fin.
 _COST = 1.5  # Against the object's own grasps, which have been tried on it.
 
@@ -79,7 +79,8 @@ def _by_its_cap(known: KnownObject, points: Array, gripper: Gripper, body: float
         low, high = at(depth, 0), at(depth - _CAP_HEIGHT, 0)
         is_straight = low and high and not low.cost and low.width - high.width < _STRAIGHT
         if low and is_straight and _NARROWEST_CAP < low.width < body - _WIDER / 2:
-            return list(filter(None, (at(depth - _OFF_SHOULDER, spin) for spin in _SLANTS[::2])))
+            # Fingers that closed on the slope below would wedge the bottle down.
+            return list(filter(None, (at(depth - SLIP, spin) for spin in _SLANTS[::2])))
     return []
 
 

@@ -15,7 +15,8 @@ from grasp_app.settings.robot import HandSettings
 
 _PALM_CLEARANCE = 0.005  # m between the palm and the object, for the error of its pose.
 _INSIDE_CLEARANCE = 0.008  # m from the back of a finger to the far side of a hollow.
-_SLIP = 0.004  # m by which a grasp may end deeper or further along than was meant.
+SLIP = 0.004
+"""A grasp may end so many metres deeper, or further along, than was meant."""
 _FLARE_COST = (
     300  # For each metre by which the pads would then meet a wider part, as on a shoulder.
 )
@@ -75,13 +76,13 @@ def measured(
     centred = object_from_tool @ Pose.at((0, middle, -back))
     sizes = np.ptp(y[touched]), np.ptp(y[passed]), -z.min()
     lever = np.linalg.norm(centred.apply(gripper.pad_centre))
-    deeper = (np.abs(x) < width / 2 + _SLIP) & (np.abs(z - PAD_OVERHANG) < _SLIP)
+    deeper = (np.abs(x) < width / 2 + SLIP) & (np.abs(z - PAD_OVERHANG) < SLIP)
     flare = np.ptp(y[touched | (deeper & (np.abs(y) < (part_width or np.inf) / 2))]) - sizes[0]
-    shallower = y[touched & (z < PAD_OVERHANG - _SLIP)]
+    shallower = y[touched & (z < PAD_OVERHANG - SLIP)]
     taper = sizes[0] - (np.ptp(shallower) if len(shallower) else 0)
-    if flare > 2 * _SLIP or (taper > _SLIP and (flare > _SLIP or len(shallower))):
+    if flare > 2 * SLIP or (taper > SLIP and (flare > SLIP or len(shallower))):
         return None  # On such a slope, or so near to one, squeezing pushes the object out.
-    cost = _FLARE_COST * max(flare - _SLIP, 0)
+    cost = _FLARE_COST * max(flare - SLIP, 0)
     grasp = Grasp(name, centred, *map(float, (*sizes, lever, cost)))
     return (
         _opened_within(grasp, gripper, np.abs(y[beside] - middle).min()) if beside.any() else grasp

@@ -79,7 +79,7 @@ def _from_beside(station: Station, thing: Estimate) -> None:
 
 
 def _from_bearing(station: Station, thing: Estimate, bearing: Array) -> Estimate | None:
-    arm = _nearest_arm(station, spot := thing.pose.position)
+    arm = station.arms_by_nearness(spot := thing.pose.position)[0]
     detect_it = partial(look.once_more, station, arm, thing)
     return space.from_side(station, arm, spot, bearing, detect_it)
 
@@ -144,7 +144,7 @@ def _at_things(station: Station, is_aslant: bool) -> Iterator[ArmModel]:
     from straight above shows what stands amid taller things, and only one of its long side shows
     what a stapler is. It yields as `behind_things` does."""
     for patch in sorted(station.world.occupancy.footprints(), key=len)[::-1][: _MAX_SEARCHED // 2]:
-        arm = _nearest_arm(station, spot := patch.mean(axis=0))
+        arm = station.arms_by_nearness(spot := patch.mean(axis=0))[0]
         across = np.linalg.svd(patch - spot, full_matrices=False)[2][1] * is_aslant
         sides = _near_side_first(across, spot)
         looks = (space.from_side(station, arm, spot, side, lambda: True) for side in sides)
@@ -164,10 +164,6 @@ def _under_things(station: Station) -> Iterator[ArmModel]:
     for thing, angle in product(raised[: _MAX_SEARCHED // 4], _ALL_ROUND):
         spot = np.array([*thing.pose.position[:2], station.world.base_from_table.position[2]])
         bearing = np.array([np.cos(angle), np.sin(angle), 0])
-        arm = _nearest_arm(station, spot + bearing)
+        arm = station.arms_by_nearness(spot + bearing)[0]
         if space.from_side(station, arm, spot, bearing, lambda: True):
             yield arm
-
-
-def _nearest_arm(station: Station, spot: Array) -> ArmModel:
-    return min(station.arms.values(), key=lambda a: np.linalg.norm(a.kinematics.shoulder - spot))

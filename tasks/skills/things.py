@@ -67,9 +67,7 @@ class Surveyor:
         station = self._station
         self._views = [view for view in self._views if view.time > station.world.disturbed_at]
         x, y, _ = station.base_from_camera.position - spot
-        arms = sorted(
-            station.arms.values(), key=lambda arm: np.linalg.norm(arm.kinematics.shoulder - spot)
-        )
+        arms = station.arms_by_nearness(spot)
         for angle in np.arctan2(y, x) + _BEARINGS:
             bearing = np.array([np.cos(angle), np.sin(angle), 0])
             if not any(_is_from(view, spot, bearing) for view in (waist, *self._views)):

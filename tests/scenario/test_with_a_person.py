@@ -9,6 +9,7 @@ from grasp_app.app.simulated import SimulatedSetup
 from grasp_app.motion.recorded_path import read_path
 from grasp_app.objects.catalogue import upright
 from grasp_app.robot.model import robot_model
+from grasp_app.settings.layers import load_settings
 from sim.mujoco.actor import Actor
 from sim.mujoco.simulation import Simulation
 from tests.support import VERSION_1, Heard, long, rough_calibration, scene_of, state_names, truth_of
@@ -64,6 +65,26 @@ def test_an_offer_with_no_free_grasp_is_taken_once_the_person_has_turned_it(setu
     run = Run(setup, HandoffRequest(name="soup"), 0, scene)
     result = run.execute(rough_calibration(setup, 0.001), detector, listeners=[heard])
     assert any(note.data["text"].startswith("turn the soup") for note in heard.on("notes"))
+    assert result.success, result.message
+    assert_harmless(result)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("robot", "name", "seed"),
+    [
+        pytest.param("baxter", "soup", 34002, id="the arm's shadow looks like an arm"),
+        pytest.param("baxter", "soup", 34017, id="the load's shadow looks like a hand"),
+        pytest.param("baxter", "mustard", 34023, id="a bottle held level swings"),
+        pytest.param("panda", "mustard", 34003, id="both of its ends are hidden"),
+        pytest.param("panda", "cracker", 34015, id="the hand turns sharply to close in"),
+        pytest.param("panda", "mustard", 34028, id="the load's shadow joins it"),
+    ],
+)
+def test_an_awkward_offer_is_taken(detector, robot, name, seed):
+    setup = SimulatedSetup(load_settings(robot=robot), rig_number=34)
+    run = Run(setup, HandoffRequest(name=name), seed, scene_of(person={}))
+    result = run.execute(setup.default_calibration(), detector)
     assert result.success, result.message
     assert_harmless(result)
 
