@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from grasp_app.boxes import Box, bears
+from grasp_app.boxes import OUT_OF_SIGHT, Box, bears
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping import stops
@@ -358,4 +358,7 @@ def _without(things: Sequence[Estimate], gone: Collection[Estimate]) -> list[Est
 def _with_advice(failure: TaskError, more: str = "") -> TaskError:
     if failure.reason not in _ADVICE or isinstance(failure, FingersError):
         return failure
-    return TaskError(failure.reason, f"{failure}{more} {_ADVICE[failure.reason]}")
+    advice = _ADVICE[failure.reason]
+    if OUT_OF_SIGHT in str(failure):
+        advice = "Move it, or its goal, further from the shelf."
+    return TaskError(failure.reason, f"{failure}{more} {advice}")

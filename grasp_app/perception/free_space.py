@@ -15,7 +15,8 @@ from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.known_pixels import known_depth
 from grasp_app.perception.people import find_people
 from grasp_app.perception.relief import Relief, pixel_rays
-from grasp_app.perception.segmenter import TableAppearance, thing_chances
+from grasp_app.perception.segmenter import thing_chances
+from grasp_app.perception.shelves import ShelfLook
 from grasp_app.perception.things import BARE, THING, TableModel
 from grasp_app.perception.views import Picture, View
 
@@ -26,8 +27,6 @@ _QUICK_PATCHES = 16 * 12  # A quarter of the wide view's, so that it keeps up wi
 _TAPE_ERROR = 0.012  # m inside the table's edge, where the floor may show instead.
 _BOX_ERROR = 0.02  # m between a fixed box and its measured surface: the tape's and the sensor's.
 _LOW = 0.07  # m. A box that is no taller, such as a tray's wall, hides nothing that a hand meets.
-_SAME_SURFACE = 0.6  # The cosine between features. A box of the shelf's own colour gives less.
-_FEWEST_PIXELS = 1500  # Of a shelf, to learn its look from: about eight of the backbone's patches.
 _MORE_THAN_SPECKS, _FINGERS = 0.25, 75  # A share of a person's pixels, and a count of them.
 _TOO_DARK = {True: 50, False: 12}
 """Grey levels that a picture's brightest hundredth must reach, by whether it is the fixed
@@ -75,7 +74,7 @@ class SilhouetteFinder:
         from the first picture that it sorts, which needs depth to tell the table from things."""
         self._table = table.grown(np.array([-_TAPE_ERROR, -_TAPE_ERROR, 0]))
         self._base_from_top = table.pose @ Pose.at(Z * table.size[2] / 2)
-        self._looks: dict[Box, TableAppearance | None] = {}
+        self._looks: dict[Box, ShelfLook | None] = {}
         self._model = empty_table and self._learnt(Picture(empty_table), base_from_camera, True)
 
     def find(
@@ -96,19 +95,23 @@ class SilhouetteFinder:
         tall = [box for box in fixed if box.top - self._base_from_top.position[2] > _LOW]
         on_table = judged & (table_depth > 0)
         bare = np.where(on_table, chance < BARE, judged & is_as_before & ~is_known)
-        for box in tall:
-            shown = judged & ~is_known & covered([box.moved(camera_from_base)], lens)
-            if shown.any() and (look := self._look_of(box)):
-                # The segmenter would take the whole shelf for a thing.
-                likeness = look.likeness(picture.wide.encoded).min(axis=2)
-                bare |= shown & (cv2.resize(likeness, lens.size) > _SAME_SURFACE)
+        depths = {box: _depth_to(box.moved(camera_from_base), lens) for box in tall}
+        to_furniture = np.min([np.full_like(table_depth, np.inf), *depths.values()], axis=0)
+        on_shelves = np.zeros_like(bare)
+        for box, depth in depths.items():
+            shown = judged & ~is_known & np.isfinite(depth) & (depth == to_furniture)
+            if shown.any() and (look := self._look_of(box, tall)):
+                clear, thing = look.sort(picture, box.moved(camera_from_base), shown)
+                bare |= clear
+                # From above, a shadow looks like a thing.
+                on_shelves |= thing & ~is_as_before & (camera == FIXED_CAMERA)
         raised = None
         if relief:
             bare &= ~relief.is_hole & ~relief.is_raised
             raised = self._is_raised_over_table(relief) & judged & ~is_known
             # Depth tells a thing from the bin that it lies in, which an outline cannot.
             raised &= ~_on_boxes(relief, raised & explained, fixed, self._base_from_top)
-        measured = np.False_ if raised is None else raised
+        sure = on_shelves if raised is None else raised | on_shelves
         return Silhouettes(
             camera,
             picture.frame.time,
@@ -116,11 +119,11 @@ class SilhouetteFinder:
             lens,
             bare=bare,
             surely_bare=bare & on_table & (chance < _SURELY_BARE),
-            thing=on_table & (chance > THING) & ~explained | measured,
-            maybe_thing=on_table & (chance >= BARE) & ~explained | measured,
+            thing=on_table & (chance > THING) & ~explained | sure,
+            maybe_thing=on_table & (chance >= BARE) & ~explained | sure,
             known_depth=np.where(is_known & judged, to_known, np.float32(0)),
             table_depth=table_depth,
-            furniture_depth=_depth_to([box.moved(camera_from_base) for box in tall], lens),
+            furniture_depth=to_furniture,
             depth=relief.depth if relief else None,
             raised=raised,
         )
@@ -160,19 +163,15 @@ class SilhouetteFinder:
             may_be_bare &= ~relief.is_raised & (is_empty | ~relief.is_hole)
         return TableModel(picture, may_be_bare, is_empty)
 
-    def _look_of(self, box: Box) -> TableAppearance | None:
+    def _look_of(self, box: Box, furniture: Sequence[Box]) -> ShelfLook | None:
         """Gives what a shelf or the like looks like bare, if the first picture showed it so."""
-        if box not in self._looks:
-            picture, base_from_camera, is_empty = self._first
-            inner = box.grown(-np.minimum(_TAPE_ERROR, box.size / 4)).moved(
-                base_from_camera.inverse()
-            )
-            shown = covered([inner], picture.wide.view.intrinsics) & picture.wide.seen
-            is_learnt = is_empty and shown.sum() > _FEWEST_PIXELS
-            self._looks[box] = (
-                TableAppearance.of(picture.wide.encoded, shown) if is_learnt else None
-            )
-        return self._looks[box]
+        picture, base_from_camera, is_empty = self._first
+        if is_empty and box not in self._looks:
+            camera_from_base, lens = base_from_camera.inverse(), picture.wide.view.intrinsics
+            depths = {each: _depth_to(each.moved(camera_from_base), lens) for each in furniture}
+            hidden = np.min(list(depths.values()), axis=0) < depths[box]
+            self._looks[box] = ShelfLook.of(picture, box.moved(camera_from_base), hidden)
+        return self._looks.get(box)
 
     def _is_raised_over_table(self, relief: Relief) -> Array:
         is_over = (np.abs(relief.points[..., :2]) < self._table.size[:2] / 2).all(axis=2)
@@ -189,12 +188,10 @@ class SilhouetteFinder:
         return np.asarray(depth * (np.abs(spots) < half[:2]).all(axis=2), np.float32)
 
 
-def _depth_to(boxes: Sequence[Box], lens: Intrinsics) -> Array:
-    """Gives each pixel's depth to the nearest of some boxes in the camera's frame, or infinity."""
-    depth = np.full((lens.height, lens.width), np.inf, np.float32)
-    for box in boxes:
-        shown = covered([box], lens)
-        depth[shown] = np.minimum(depth[shown], box.entries(pixel_rays(lens)[shown]))
+def _depth_to(box: Box, lens: Intrinsics) -> Array:
+    """Gives each pixel's depth to a box in the camera's frame, or infinity."""
+    depth, shown = np.full((lens.height, lens.width), np.inf, np.float32), covered([box], lens)
+    depth[shown] = box.entries(pixel_rays(lens)[shown])
     return depth
 
 

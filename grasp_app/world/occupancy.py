@@ -155,6 +155,10 @@ class Occupancy:
         projection = self._projection(view)
         bare_to = np.where(view.bare, view.furniture_depth, np.float32(0))
         freed = in_front(projection, room / view.lens.focal, bare_to, view.known_depth, over_known)
+        # From above, a thing of a shelf's own colour may not show at all.
+        for waist in self._from_waist if view.camera != FIXED_CAMERA else ():
+            if (on_shelves := waist.thing & np.isfinite(waist.furniture_depth)).any():
+                freed &= ~shown_by(self._projection(waist), on_shelves, freed)
         if view.depth is not None:
             freed |= self._before_surfaces(view)
             self._measured &= ~freed

@@ -16,6 +16,7 @@ from grasp_app.geometry import Array, unit
 from grasp_app.grasping.approaches import ApproachPlan
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.grasping.viewpoints import WristCamera, best_view, view_from
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import KnownObject
 from grasp_app.perception.free_space import Silhouettes, is_too_dark
 from grasp_app.perception.views import Picture
@@ -215,7 +216,7 @@ def from_side(
     """Takes a wrist camera to one side of a spot, and gives what `look` makes of it there. It gives
     None if the arm cannot get there."""
     park_others(station, arm)
-    scene, camera = station.overhead(arm), wrist_camera(station, arm)
+    scene, camera = _scene_for_looking(station, arm), wrist_camera(station, arm)
     work = partial(view_from, scene, station.controller.joints(arm), camera, spot, bearing)
     if (joints := station.compute("plan", work)) is not None:
         with unless_impossible():
@@ -233,7 +234,7 @@ def look_at(
 ) -> bool:
     """Looks at some points from a wrist, or gives False if no view in reach is worth the trip. The
     arm may be `bound_for` some joint angles anyway."""
-    controller, scene = station.controller, station.overhead(arm)
+    controller, scene = station.controller, _scene_for_looking(station, arm)
     camera = wrist_camera(station, arm)
     screens = [*station.world.furniture, *(thing.box for thing in station.objects)]
     work = partial(
@@ -251,6 +252,13 @@ def look_at(
         look_around(station, ("waist", arm.name) if with_waist else (arm.name,))
         return True
     return False
+
+
+def _scene_for_looking(station: Station, arm: ArmModel) -> PlanningScene:
+    """Keeps a wrist camera high, and off the far side of the table while someone waits there."""
+    scene, beyond = station.overhead(arm), station.settings.tasks.handoff.zone.x[1]
+    far_side = Box.around("person's side", np.array([(beyond, -2, -2), (beyond + 2, 2, 2)]))
+    return scene.adding(far_side) if station.world.is_person_near else scene
 
 
 def _nearest_points(station: Station, boxes: Sequence[Box], to: Array) -> Array:

@@ -87,6 +87,14 @@ def test_an_object_is_put_on_a_shelf(run_on, surfaces):
 
 
 @pytest.mark.long
+def test_an_object_is_taken_from_under_a_board(run_on):
+    soup = {"name": "soup", "xy": [0.73, -0.14], "on": "shelf"}
+    surfaces = {"shelf": SHELF, "board": BOARD}
+    result = run_on([soup], *PICK, "soup", "--to", "0.58,0.1", surfaces=surfaces)
+    assert result["success"], result["message"]
+
+
+@pytest.mark.long
 def test_a_kit_is_packed_in_order(run_on, tmp_path):
     kit = [{"name": "soup", "into": "tray"}, {"name": "meat", "into": "tray"}]
     write_yaml(layout := tmp_path / "kit.yaml", {"objects": kit, "ordered": True})

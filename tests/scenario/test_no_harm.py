@@ -92,8 +92,11 @@ def test_the_hand_keeps_off_a_neighbour_that_the_object_hides(run):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("seed", [0, 1, 2])
 @pytest.mark.parametrize("size", [[0.04, 0.04, 0.04], [0.08, 0.06, 0.1]])
-def test_a_thing_of_a_shelfs_own_colour_stays_an_obstacle_on_it(run, own_task, tmp_path, size):
+def test_a_thing_of_a_shelfs_own_colour_stays_an_obstacle_on_it(
+    run, own_task, tmp_path, size, seed
+):
     task = own_task("""
         @state(DONE, timeout=90)
         def peer(self):
@@ -104,7 +107,7 @@ def test_a_thing_of_a_shelfs_own_colour_stays_an_obstacle_on_it(run, own_task, t
     """)
     shelf = {"centre": [0.74, -0.2, -0.13], "size": [0.22, 0.34, 0.1]}
     thing = solid([0.72, -0.16], size, "box", colour=[0.5, 0.55, 0.6], on="shelf")
-    result = run([SUGAR, thing], *task, surfaces={"shelf": shelf})
+    result = run([SUGAR, thing], *task, "--seed", seed, surfaces={"shelf": shelf})
     top = ends(result)["thing"] + (0, 0, size[2] / 2 - 0.01)
     for _, seen in Record(tmp_path)["obstacles"]:
         gaps = [

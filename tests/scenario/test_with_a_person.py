@@ -76,13 +76,14 @@ def test_an_offer_with_no_free_grasp_is_taken_once_the_person_has_turned_it(setu
         pytest.param("baxter", "soup", 34002, id="the arm's shadow looks like an arm"),
         pytest.param("baxter", "soup", 34017, id="the load's shadow looks like a hand"),
         pytest.param("baxter", "mustard", 34023, id="a bottle held level swings"),
+        pytest.param("baxter", "soup", 35017, id="the best view is from the person's side"),
         pytest.param("panda", "mustard", 34003, id="both of its ends are hidden"),
         pytest.param("panda", "cracker", 34015, id="the hand turns sharply to close in"),
         pytest.param("panda", "mustard", 34028, id="the load's shadow joins it"),
     ],
 )
 def test_an_awkward_offer_is_taken(detector, robot, name, seed):
-    setup = SimulatedSetup(load_settings(robot=robot), rig_number=34)
+    setup = SimulatedSetup(load_settings(robot=robot), rig_number=seed // 1000)
     run = Run(setup, HandoffRequest(name=name), seed, scene_of(person={}))
     result = run.execute(setup.default_calibration(), detector)
     assert result.success, result.message
