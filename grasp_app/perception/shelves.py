@@ -39,7 +39,7 @@ class ShelfLook:
         close = _CloseUp.of(empty, box, usable)
         return cls(
             TableAppearance.of(empty.wide.encoded, shown),
-            close and TableAppearance.of(close.image, close.is_top),
+            TableAppearance.of(close.image, close.is_top) if close else None,
         )
 
     def sort(self, picture: Picture, box: Box, shown: Array) -> tuple[Array, Array]:
