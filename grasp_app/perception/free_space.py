@@ -16,15 +16,13 @@ from grasp_app.perception.known_pixels import known_depth
 from grasp_app.perception.people import find_people
 from grasp_app.perception.relief import Relief, pixel_rays
 from grasp_app.perception.segmenter import thing_chances
-from grasp_app.perception.shelves import ShelfLook
-from grasp_app.perception.things import BARE, THING, TableModel
+from grasp_app.perception.shelves import TAPE_ERROR, ShelfLook
+from grasp_app.perception.things import BARE, SURELY_BARE, THING, TableModel
 from grasp_app.perception.views import Picture, View
 
 FIXED_CAMERA = "waist"
 """The name of the camera that does not move, and that took the first picture of the table."""
-_SURELY_BARE = 0.1  # The chance of a thing below which a pixel may overrule another camera.
 _QUICK_PATCHES = 16 * 12  # A quarter of the wide view's, so that it keeps up with a moving hand.
-_TAPE_ERROR = 0.012  # m inside the table's edge, where the floor may show instead.
 _BOX_ERROR = 0.02  # m between a fixed box and its measured surface: the tape's and the sensor's.
 _LOW = 0.07  # m. A box that is no taller, such as a tray's wall, hides nothing that a hand meets.
 _MORE_THAN_SPECKS, _FINGERS = 0.25, 75  # A share of a person's pixels, and a count of them.
@@ -72,9 +70,9 @@ class SilhouetteFinder:
     def __init__(self, empty_table: Frame | None, base_from_camera: Pose, table: Box) -> None:
         """It learns the table's look from the fixed camera's picture of it. With None, it learns
         from the first picture that it sorts, which needs depth to tell the table from things."""
-        self._table = table.grown(np.array([-_TAPE_ERROR, -_TAPE_ERROR, 0]))
+        self._table = table.grown(np.array([-TAPE_ERROR, -TAPE_ERROR, 0]))
         self._base_from_top = table.pose @ Pose.at(Z * table.size[2] / 2)
-        self._looks: dict[Box, ShelfLook | None] = {}
+        self._looks: dict[Box, ShelfLook] = {}
         self._model = empty_table and self._learnt(Picture(empty_table), base_from_camera, True)
 
     def find(
@@ -99,12 +97,12 @@ class SilhouetteFinder:
         to_furniture = np.min([np.full_like(table_depth, np.inf), *depths.values()], axis=0)
         on_shelves = np.zeros_like(bare)
         for box, depth in depths.items():
-            shown = judged & ~is_known & np.isfinite(depth) & (depth == to_furniture)
+            shown = judged & np.isfinite(depth) & (depth == to_furniture)
             if shown.any() and (look := self._look_of(box, tall)):
                 clear, thing = look.sort(picture, box.moved(camera_from_base), shown)
-                bare |= clear
+                bare |= clear & ~is_known
                 # From above, a shadow looks like a thing.
-                on_shelves |= thing & ~is_as_before & (camera == FIXED_CAMERA)
+                on_shelves |= thing & ~is_known & ~is_as_before & (camera == FIXED_CAMERA)
         raised = None
         if relief:
             bare &= ~relief.is_hole & ~relief.is_raised
@@ -118,7 +116,7 @@ class SilhouetteFinder:
             base_from_camera,
             lens,
             bare=bare,
-            surely_bare=bare & on_table & (chance < _SURELY_BARE),
+            surely_bare=bare & on_table & (chance < SURELY_BARE),
             thing=on_table & (chance > THING) & ~explained | sure,
             maybe_thing=on_table & (chance >= BARE) & ~explained | sure,
             known_depth=np.where(is_known & judged, to_known, np.float32(0)),
@@ -151,7 +149,7 @@ class SilhouetteFinder:
         # The segmenter is not fooled by an arm's shadow, but for a few specks.
         chance = thing_chances(picture.wide.encoded, self._model.appearance)
         return any(
-            (chance[part] > _SURELY_BARE).mean() > _MORE_THAN_SPECKS
+            (chance[part] > SURELY_BARE).mean() > _MORE_THAN_SPECKS
             or (chance[part] > THING).sum() > _FINGERS
             for part in parts
         )
@@ -164,13 +162,13 @@ class SilhouetteFinder:
         return TableModel(picture, may_be_bare, is_empty)
 
     def _look_of(self, box: Box, furniture: Sequence[Box]) -> ShelfLook | None:
-        """Gives what a shelf or the like looks like bare, if the first picture showed it so."""
+        """Gives what a shelf or the like looks like bare, if the first picture had it so."""
         picture, base_from_camera, is_empty = self._first
         if is_empty and box not in self._looks:
             camera_from_base, lens = base_from_camera.inverse(), picture.wide.view.intrinsics
             depths = {each: _depth_to(each.moved(camera_from_base), lens) for each in furniture}
             hidden = np.min(list(depths.values()), axis=0) < depths[box]
-            self._looks[box] = ShelfLook.of(picture, box.moved(camera_from_base), hidden)
+            self._looks[box] = ShelfLook(picture, box.moved(camera_from_base), hidden)
         return self._looks.get(box)
 
     def _is_raised_over_table(self, relief: Relief) -> Array:

@@ -18,6 +18,8 @@ from grasp_app.perception.views import Picture
 
 BARE, THING = 0.3, 0.7
 """The chances of a thing below and above which a pixel is decided. Between them it is neither."""
+SURELY_BARE = 0.1
+"""The chance of a thing below which a pixel may overrule another camera."""
 _OUTLINE = 0.4
 """The outliner's chance above which a pixel parts two things. It is under a half, because one gap
 in an outline joins them."""
