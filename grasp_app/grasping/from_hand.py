@@ -72,7 +72,8 @@ def plan_taking(
     and can put it down.
 
     There is a scene for each arm, with the person but without the target. Grasps like those
-    that were `tried` come last. It turns to more grasps only if none of the object's own will do.
+    that were `tried` come last, and none is tried a third time. It turns to more grasps only if
+    none of the object's own will do.
     """
     by_arm = {scene.arm: scene for scene in scenes}
     towards_hand = unit(
@@ -134,8 +135,9 @@ def _ranked(
     target: Estimate, arms: Iterable[ArmModel], best_approach: Array,
     tried: Sequence[Candidate], source: GraspSource,
 ) -> list[Candidate]:  # fmt: skip
-    found = candidates(target, arms, source, best_approach, _LEVER_COST)
-    found = [replace(c, merit=c.merit - _TRIED_COST * _resembles(c, tried)) for c in found]
+    every = candidates(target, arms, source, best_approach, _LEVER_COST)
+    tries = ((each, _resembles(each, tried)) for each in every)
+    found = [replace(each, merit=each.merit - _TRIED_COST * n) for each, n in tries if n < 2]
     return sorted(found, key=lambda candidate: -candidate.merit)[:_MAX_TRIED]
 
 

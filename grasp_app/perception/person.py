@@ -8,7 +8,7 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame
-from grasp_app.geometry import Array, Pose
+from grasp_app.geometry import Array, Pose, X, Y, unit
 from grasp_app.objects.raster import draw
 from grasp_app.perception.background import Background, covered
 from grasp_app.perception.estimates import Estimate
@@ -24,6 +24,8 @@ GRIP_DEPTH = 0.036
 _FINGER, _PALM_LENGTH, _HAND_WIDTH = 0.026, 0.11, 0.10  # m, of a large hand.
 _NEAR = 0.06  # m around an object within which something new may be a hand that holds it.
 _CELL = 8  # Pixels across each of the boxes that stand for the rest of the person.
+_FOREARM = 0.35  # m from the wrist to past the elbow.
+_SIDES = (-Y, np.s_[:3]), (Y, np.s_[-3:]), (-X, np.s_[:, :3]), (X, np.s_[:, -3:])
 _NEARER, _FURTHER = 0.06, 0.45
 """The metres in front of the hand and behind it where its arm may be. The owner stands across the
 table."""
@@ -38,6 +40,8 @@ class Person:
     rest: list[Box]
     may_be_a_shadow: bool = False
     """All that shows of them differs from what was there only in brightness."""
+    out_of_view: Sequence[Box] = ()
+    """Their arm leaves the picture, and may go on anywhere in these."""
 
     @property
     def boxes(self) -> list[Box]:
@@ -60,7 +64,8 @@ class PersonFinder:
         """Finds a person with no object to go by. `depth` is a hand's likely distance (m)."""
         new, is_tinted = self._new(frame, self._background.shrink(frame), robot)
         new = cv2.morphologyEx(new.view("u1"), cv2.MORPH_OPEN, np.ones((2, 2), "u1")) > 0
-        return Person([], self._sight_lines(new, depth), (new & is_tinted).sum() < _MIN_PIXELS)
+        rest, is_faint = self._sight_lines(new, depth), (new & is_tinted).sum() < _MIN_PIXELS
+        return Person([], rest, is_faint, self._past_border(new & is_tinted, depth))
 
     def find(
         self, frame: Frame, held: Estimate, robot: Sequence[Box], hands: Sequence[Box] = ()
@@ -98,7 +103,8 @@ class PersonFinder:
         explained = covered([hand.grown(0.01) for hand in hands], lens)
         depth = min((hand.pose.position[2] for hand in hands), default=held.pose.position[2])
         is_faint = (beside & is_tinted).sum() < _MIN_PIXELS
-        return Person(list(hands), self._sight_lines(beside & ~explained, depth), is_faint)
+        rest = self._sight_lines(beside & ~explained, depth)
+        return Person(list(hands), rest, is_faint, self._past_border(beside & is_tinted, depth))
 
     def _new(self, frame: Frame, image: Array, robot: Sequence[Box]) -> tuple[Array, Array]:
         """Gives the masks of what is new, and of what no shadow explains. Skin on wood differs only
@@ -156,6 +162,17 @@ class PersonFinder:
             Box.between("person's arm", ray * (depth - _NEARER), ray * (depth + _FURTHER), width)
             for ray in rays[rows.clip(max=lens.height - 1), columns]
         ]
+
+    def _past_border(self, mask: Array, depth: float) -> list[Box]:
+        """Gives a box outside each side of the picture that a mask reaches."""
+        boxes = []
+        for outward, side in _SIDES:
+            if len(rays := self._background.rays[side][mask[side]]):
+                ray = rays.mean(axis=0)
+                out = unit(np.cross(ray, np.cross(outward, ray))) * _FOREARM / 2
+                near, far = (ray * z + out for z in (depth - 2 * _NEARER, depth + _FURTHER))
+                boxes.append(Box.between("person's arm, out of view", near, far, _FOREARM))
+        return boxes
 
 
 def _without_islands(mask: Array, is_tinted: Array) -> Array:

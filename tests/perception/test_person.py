@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from grasp_app.boxes import Box
 from grasp_app.cameras.frames import Frame, Intrinsics
+from grasp_app.geometry import Pose
 from grasp_app.perception.person import PersonFinder
 
 LENS = Intrinsics.ideal(640, 480, 500)
@@ -20,3 +22,13 @@ def test_a_patch_of_a_shadows_colour_is_a_person_only_if_it_comes_from_outside(
     image[rows, 300:360] = colour
     finder = PersonFinder(Frame(WOOD, LENS, 0), [], lambda frame: (frame.image != WOOD).any(axis=2))
     assert bool(finder.anywhere(Frame(image, LENS, 1), [], 0.6).boxes) == is_found
+
+
+def test_an_arm_that_leaves_the_picture_is_taken_to_go_on_above_it():
+    image = WOOD.copy()
+    image[:200, 300:360] = BLUE
+    finder = PersonFinder(Frame(WOOD, LENS, 0), [], lambda frame: (frame.image != WOOD).any(axis=2))
+    (box,) = finder.anywhere(Frame(image, LENS, 1), [], 0.6).out_of_view
+    # The picture's top is 0.29 m up at that distance.
+    for up, is_inside in ((0.25, False), (0.32, True), (0.55, True)):
+        assert (box.gap_to(Box("", Pose.at((0, -up, 0.6)), np.zeros(3))) < 0) == is_inside
