@@ -27,7 +27,7 @@ from grasp_app.robot.postures import scattered
 _WAITING_DISTANCE = 0.02  # m behind the pre-grasp pose, since a held-out object sways.
 _MIN_IN_VIEW = 0.45  # The share of the object that the tracker needs to see.
 _LEVER_COST = 70  # Per metre: far above a pick from the table, as the object will be turned over.
-_SAFE_TWIST = 0.8  # Of the pads' hold: the most that an object's weight may take.
+_SAFE_TWIST = 0.9  # The share of the pads' usual hold that a weight may take. They squeeze harder.
 _TRIED_COST = 8  # Puts a grasp that has failed behind all others.
 _ALIKE = np.cos(np.radians(20))  # Two approaches within this angle count as the same.
 _AMPLE_GAP = 0.04  # m from the person's hand, beyond which further is no better.

@@ -40,8 +40,13 @@ _AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
 _ADVICE = {
     Reason.UNREACHABLE: "Bring it, or its goal, nearer to the robot.",
     Reason.NO_GRASP: "Turn it on to a side from which the fingers can span it.",
-    Reason.NO_PLAN: f"Leave {ROOM * 100:.0f} cm free on two opposite sides of it, and of its goal.",
 }
+_MAY_BE_HELPED = *_ADVICE, Reason.NO_PLAN
+_TURN_IT = "Turn it a little, or move it or its goal to a more open part of the table."
+_MAKE_ROOM = (
+    "That cannot be moved aside. "
+    f"Leave {ROOM * 100:.0f} cm free on two opposite sides of it, and of its goal."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +106,7 @@ class MovePlanner:
         try:
             return [self.straight(thing, goals, others)]
         except TaskError as error:
-            if error.reason not in _ADVICE:
+            if error.reason not in _MAY_BE_HELPED:
                 raise
             failure = error
         if moves := self._turning_over(thing, goals, others):
@@ -124,7 +129,7 @@ class MovePlanner:
                 steps := self._regrasps(thing, goals, others, others, 1)
             ):
                 return steps
-        raise _with_advice(self._last_refusals.get(thing, failure), " That cannot be moved aside.")
+        raise _with_advice(self._last_refusals.get(thing, failure), _MAKE_ROOM)
 
     def straight(
         self, thing: Estimate, goals: Sequence[Pose], others: Sequence[Estimate],
@@ -171,10 +176,9 @@ class MovePlanner:
         if moves := self._regrasps(thing, goals, far, others, _MAX_REGRASPS):
             return moves
         places = [thing.pose, *goals[:1]]
-        if board := next(filter(None, map(self.table.board_over, places)), None):
-            advice = f"The hand needs more room under the {board}."
-            raise TaskError(failure.reason, f"{failure} {advice}")
-        raise _with_advice(failure)
+        board = next(filter(None, map(self.table.board_over, places)), None)
+        advice = f"The hand needs more room under the {board}." if board else _TURN_IT
+        raise _with_advice(failure, advice)
 
     def _regrasps(
         self, thing: Estimate, goals: Sequence[Pose],
@@ -355,10 +359,10 @@ def _without(things: Sequence[Estimate], gone: Collection[Estimate]) -> list[Est
     return [thing for thing in things if thing not in gone]
 
 
-def _with_advice(failure: TaskError, more: str = "") -> TaskError:
-    if failure.reason not in _ADVICE or isinstance(failure, FingersError):
+def _with_advice(failure: TaskError, if_no_plan: str) -> TaskError:
+    if failure.reason not in _MAY_BE_HELPED or isinstance(failure, FingersError):
         return failure
-    advice = _ADVICE[failure.reason]
-    if OUT_OF_SIGHT in str(failure):
+    advice = _ADVICE.get(failure.reason, if_no_plan)
+    if OUT_OF_SIGHT in str(failure) and if_no_plan is _TURN_IT:
         advice = "Move it, or its goal, further from the shelf."
-    return TaskError(failure.reason, f"{failure}{more} {advice}")
+    return TaskError(failure.reason, f"{failure} {advice}")

@@ -163,7 +163,9 @@ class Mover:
     def recover(self) -> None:
         """After a move has failed, puts back whatever the hand holds, and parks the arm."""
         if self._transfer and self._station.hold:
-            place.put_back(self._station, self._stood.pose, self._transfer.pick.at)
+            placed = place.put_back(self._station, self._stood.pose, self._transfer.pick.at)
+            if self.move.purpose == "park" and placed.pose.distance_to(self._stood.pose) > BACK:
+                self._note_move(self._stood, placed, is_aside=True)  # It has yet to go back.
         elif self._transfer:
             candidate = self._transfer.candidate
             pick.clear_off(self._station, candidate.arm, candidate.grasp)

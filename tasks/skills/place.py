@@ -65,8 +65,8 @@ def put_down(
     return _leave(station, goal, tolerance)
 
 
-def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
-    """Puts the held object where it stood or, failing that, on a free spot."""
+def put_back(station: Station, stood: Pose, near: Array | None = None) -> Estimate:
+    """Puts the held object where it stood or, failing that, on a free spot. Gives it there."""
     station.note(f"puts the {station.held.in_tool.name} back")
 
     def spots(hold: Hold) -> list[Pose]:
@@ -78,12 +78,11 @@ def put_back(station: Station, stood: Pose, near: Array | None = None) -> None:
         return [goal_poses(station, thing, spot)[0] for spot in turned]
 
     if hand.is_set_down(station):
-        _leave(station, stood, None)
-        return
+        return _leave(station, stood, None)
+    held = station.held.in_tool
     with unless_impossible():
-        put_down(station, [stood, stood.shifted(Z * _RISEN)], near, None)
-    if station.hold:
-        put_down(station, spots, None, None)
+        return put_down(station, [stood, stood.shifted(Z * _RISEN)], near, None)
+    return put_down(station, spots, None, None) if station.hold else replace(held, pose=stood)
 
 
 def pivot(station: Station, lying: Pose, near: Array, plan: Pivot) -> None:

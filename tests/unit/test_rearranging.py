@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 """The order of the moves that tidy a table, and how a tidy table is judged."""
 
 from contextlib import closing
@@ -34,7 +36,8 @@ class AnyWay:
             except TaskError as error:
                 failure = error
             else:
-                return Transfer(None, None, goal if goals else None)
+                from_above = SimpleNamespace(tool=Pose.at((0, 0, 0), (0, np.pi, 0)))
+                return Transfer(None, from_above, goal if goals else None)
         raise failure
 
     def pivot(self, laying, lying, goals, others):
