@@ -34,7 +34,6 @@ NEIGHBOURHOOD = 0.2
 _SPOTS, _SPOT_BATCHES = 8, 4  # Poses that are offered to the planner at once, and how often.
 _MAX_REGRASPS, _STOPS = 2, 3  # Set-downs on the way at most, and yaws that are tried on each side.
 _ENDS = 8  # Goals that are tried, before it is sure that no grasp has room at any.
-_AWKWARD = -np.cos(np.radians(30))  # The z of an approach, above which an arm has few ways.
 # The covariance of a thing that the robot has just put down.
 _AS_PLACED = np.diag([0.002] * 3 + [np.radians(1)] * 3) ** 2
 _ADVICE = {
@@ -189,7 +188,7 @@ class MovePlanner:
         ends = self._reached_ends(thing, goals, others)
         if not (self.can(thing, [], others) and (end := next(ends, None))):
             return None
-        if end.transfer.pick.tool.rotation[2, 2] > _AWKWARD:
+        if end.transfer.is_slanted:
             return self._backwards(thing, chain([end], ends), goals, others, everything)
         dead_ends: list[Move] = []
         for poses in stops.on_each_side(self.table, thing, goals[0], everything):

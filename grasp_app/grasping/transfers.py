@@ -33,6 +33,7 @@ _TIGHT_COST = 2.0  # Of a placement with less room than that, since it may have 
 _BELOW = 0.1  # m under the fingertips, to which a thing that would be in the hand's way reaches.
 _GOALS_TRIED = 32  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
+_SLANTED = -np.cos(np.radians(30))  # The z of an approach.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
 
 
@@ -75,6 +76,11 @@ class Transfer:
         return [
             Box.around("", np.vstack([b.corners, (*b.pose.position[:2], floor)])) for b in boxes
         ]
+
+    @property
+    def is_slanted(self) -> bool:
+        """The hand comes from well aside, which an arm can do at few places."""
+        return any(each.tool.rotation[2, 2] > _SLANTED for each in self.approaches)
 
     @property
     def is_tight(self) -> bool:

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 """The order of the moves that tidy a table, and how a tidy table is judged."""
 
 from contextlib import closing
@@ -36,8 +34,7 @@ class AnyWay:
             except TaskError as error:
                 failure = error
             else:
-                from_above = SimpleNamespace(tool=Pose.at((0, 0, 0), (0, np.pi, 0)))
-                return Transfer(None, from_above, goal if goals else None)
+                return Transfer(None, None, goal if goals else None)
         raise failure
 
     def pivot(self, laying, lying, goals, others):
