@@ -223,7 +223,8 @@ class Handoff(Task):
                 < self.offered.known.radius + 0.06
             ):
                 meet.back_off(self.station, arm, self.taking.candidate.grasp)
-            if not self.watcher.is_fresh:  # The arm itself may be what hides it.
+            # The arm itself may hide the object, or be in the way of turning it.
+            if not self.watcher.is_fresh or self.failures[-1].reason is Reason.NO_GRASP:
                 self.station.controller.travel(self._scene(arm).adding(self.offered.box), arm.ready)
         if self.failures[-1].reason is Reason.NO_GRASP and self._requests:
             self._await_turn(self._requests.pop(0), self.failures.pop())  # It was no attempt.

@@ -79,6 +79,7 @@ def test_an_offer_with_no_free_grasp_is_taken_once_the_person_has_turned_it(setu
         pytest.param("baxter", "soup", 35017, id="the best view is from the person's side"),
         pytest.param("panda", "mustard", 34003, id="both of its ends are hidden"),
         pytest.param("panda", "mustard", 35008, id="their arm is above the picture"),
+        pytest.param("panda", "soup", 36007, id="the robot's hand is in the way of a turn"),
         pytest.param("panda", "cracker", 34015, id="the hand turns sharply to close in"),
         pytest.param("panda", "mustard", 34028, id="the load's shadow joins it"),
     ],
