@@ -26,6 +26,7 @@ _GENTLER, _LEANING = 0.5, -0.85
 _RIM = 0.007  # m by which a neighbour's top may be higher or lower, against the load's underside.
 _ON_RIM = 1.5  # Times the contact force, since the force drifts and there is no second press.
 _SLIDING = 0.03  # m/s at which a load may brush a neighbour, or turn in the fingers, harmlessly.
+_EASE_OFF = 0.006  # m: more than an arm gives way under a bump.
 _UNSURE = 0.001  # m by which a gap changes between two looks.
 _NUMB = 0.1  # s without a new reading that stops a press, since the force builds up quickly.
 
@@ -41,6 +42,7 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     if station.held.in_tool.known.lacks_print:  # No camera tells whether it has swung.
         swung = min(_touch_if_swung(station.held, tool), _height_over(station, scene, tool))
         stages = [(max(swung, feel_from), stages[0][1]), (feel_from, _SLIDING)]
+    hanging = station.executor.force(scene.arm.name)[2]
     has_touched = any(
         go_down(
             station,
@@ -53,6 +55,10 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     )
     if has_touched and controller.tool(scene.arm).distance_to(tool) > feel_from + _FEEL_FROM:
         raise TaskError(Reason.COLLISION, f"The {name} met something above its goal.")
+    if station.executor.force(scene.arm.name)[2] - hanging > 2 * motion.contact_force:
+        # It has come down hard, and feeling for the surface would add to that force.
+        here = scene.arm.kinematics.forward(controller.joints(scene.arm))
+        controller.straight(scene, here.shifted(Z * _EASE_OFF), _SLIDING)
     depth, is_at_table = _room_below(station, scene, tool)
     felt_at = _feel(station, scene, tool.shifted(-Z * depth))
     if felt_at is None and not is_at_table:
