@@ -93,7 +93,7 @@ class SilhouetteFinder:
         tall = [box for box in fixed if box.top - self._base_from_top.position[2] > _LOW]
         on_table = judged & (table_depth > 0)
         bare = np.where(on_table, chance < BARE, judged & is_as_before & ~is_known)
-        depths = {box: _depth_to(box.moved(camera_from_base), lens) for box in tall}
+        depths = _depths_to(tall, camera_from_base, lens)
         to_furniture = np.min([np.full_like(table_depth, np.inf), *depths.values()], axis=0)
         on_shelves = np.zeros_like(bare)
         for box, depth in depths.items():
@@ -166,7 +166,7 @@ class SilhouetteFinder:
         picture, base_from_camera, is_empty = self._first
         if is_empty and box not in self._looks:
             camera_from_base, lens = base_from_camera.inverse(), picture.wide.view.intrinsics
-            depths = {each: _depth_to(each.moved(camera_from_base), lens) for each in furniture}
+            depths = _depths_to(furniture, camera_from_base, lens)
             hidden = np.min(list(depths.values()), axis=0) < depths[box]
             self._looks[box] = ShelfLook(picture, box.moved(camera_from_base), hidden)
         return self._looks.get(box)
@@ -186,11 +186,13 @@ class SilhouetteFinder:
         return np.asarray(depth * (np.abs(spots) < half[:2]).all(axis=2), np.float32)
 
 
-def _depth_to(box: Box, lens: Intrinsics) -> Array:
-    """Gives each pixel's depth to a box in the camera's frame, or infinity."""
-    depth, shown = np.full((lens.height, lens.width), np.inf, np.float32), covered([box], lens)
-    depth[shown] = box.entries(pixel_rays(lens)[shown])
-    return depth
+def _depths_to(boxes: Sequence[Box], camera_from_base: Pose, lens: Intrinsics) -> dict[Box, Array]:
+    """Gives, for each box, every pixel's depth to it, or infinity."""
+    depths = {box: np.full((lens.height, lens.width), np.inf, np.float32) for box in boxes}
+    for box, depth in depths.items():
+        shown = covered([seen := box.moved(camera_from_base)], lens)
+        depth[shown] = seen.entries(pixel_rays(lens)[shown])
+    return depths
 
 
 def _on_boxes(relief: Relief, among: Array, boxes: Sequence[Box], base_from_top: Pose) -> Array:
