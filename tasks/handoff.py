@@ -10,7 +10,6 @@ from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import GRAVITY, Pose
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
-from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
@@ -83,7 +82,7 @@ class Handoff(Task):
     def plan(self) -> str:
         station, controller = self.station, self.station.controller
         self.watcher.keep_hands(True)
-        scenes = [self._scene(arm) for arm in controller.arms.values()]
+        scenes = [station.scene(arm) for arm in controller.arms.values()]
         hands = self.watcher.hands
         camera = station.base_from_camera
         self.taking = taking = controller.executor.compute(
@@ -109,7 +108,7 @@ class Handoff(Task):
     def reach(self) -> str:
         assert self.taking
         station, arm = self.station, self.taking.candidate.arm
-        scene = self._scene(arm).adding(self.offered.box.grown(0.015))
+        scene = station.scene(arm).adding(self.offered.box.grown(0.015))
         eye = station.base_from_camera.position
         in_sight = scene.adding(
             Box.between("camera's view", eye, self.offered.pose.position, _SIGHT_WIDTH)
@@ -225,7 +224,8 @@ class Handoff(Task):
                 meet.back_off(self.station, arm, self.taking.candidate.grasp)
             # The arm itself may hide the object, or be in the way of turning it.
             if not self.watcher.is_fresh or self.failures[-1].reason is Reason.NO_GRASP:
-                self.station.controller.travel(self._scene(arm).adding(self.offered.box), arm.ready)
+                scene = self.station.scene(arm).adding(self.offered.box)
+                self.station.controller.travel(scene, arm.ready)
         if self.failures[-1].reason is Reason.NO_GRASP and self._requests:
             self._await_turn(self._requests.pop(0), self.failures.pop())  # It was no attempt.
         self.give_up_if_spent()
@@ -241,9 +241,6 @@ class Handoff(Task):
 
         meet.wait_for(self.station, has_turned, no_grasp)
         self._tried = []
-
-    def _scene(self, arm: ArmModel) -> PlanningScene:
-        return self.station.scene(arm).adding(*self.watcher.out_of_view)
 
     def _offer(self) -> Estimate | None:
         zone, estimate = self.station.settings.tasks.handoff.zone, self.watcher.steady()

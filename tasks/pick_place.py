@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
-from grasp_app.grasping.goals import Goal, Onto, keeping_yaw, stood_up
+from grasp_app.grasping.goals import Goal, OnTable, Onto, keeping_yaw, stood_up
 from grasp_app.grasping.sequences import Move
+from grasp_app.grasping.support import can_roll
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.measured import UNKNOWN_THING
 from grasp_app.perception.estimates import Estimate
@@ -167,6 +168,9 @@ class PickPlace(Task):
             place.put_back(self.station, self.target.pose, self.transfer.pick.at)
         else:
             pick.clear_off(self.station, *self._arm_and_grasp)
+        has_rolled = failure.reason is Reason.MISPLACED and can_roll(self.target)
+        if has_rolled and isinstance(self.goal, OnTable):
+            self.goal = self.chosen  # Otherwise it would keep the spin that it has rolled to.
         is_blocked = failure.reason is Reason.GOAL_BLOCKED and not self._first_move
         is_blocked &= not isinstance(failure, GoalUnseenError)
         if is_blocked or len(self.failures) >= self.station.settings.tasks.attempts:

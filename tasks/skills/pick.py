@@ -13,6 +13,7 @@ from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_imp
 from grasp_app.geometry import Array, Pose, Y, Z
 from grasp_app.grasping.approaches import pre_grasp
 from grasp_app.grasping.candidates import Candidate
+from grasp_app.grasping.support import can_roll
 from grasp_app.grasping.transfers import QUICK, THOROUGH, Effort, Transfer, plan_transfer
 from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.perception.estimates import Estimate
@@ -332,6 +333,8 @@ def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | N
     back_to = None
     if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < _AROUND_OBJECT:
         back_to = pre_grasp(arm.kinematics.forward(controller.joints(arm)), grasp)
+        if can_roll(target):
+            lines.make_room_to_swerve(station, station.scene(arm, touching=target), back_to)
     low_space = lines.low_space_to(station, arm, arm.ready)
     lines.go_up(station, station.scene(arm, touching=target), low_space, back_to)
 

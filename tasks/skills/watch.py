@@ -75,8 +75,6 @@ class Watcher:
         """The person's hand is likely to be this many metres from the camera."""
         self.history: deque[Estimate] = deque(maxlen=60)
         self.hands: list[Box] = []
-        self.out_of_view: list[Box] = []
-        """The part of the person's arm that the camera does not see may be in these."""
         self._kept_hands: list[Box] = []
         self.touched_at = -np.inf
         """A hand was last seen on the object at this time."""
@@ -245,8 +243,8 @@ class Watcher:
     def _note_person(self, time: float, person: Person) -> None:
         station, self._search_for_person = self._station, None
         self.hands = [box.moved(self._base_from_camera) for box in person.hands]
-        self.out_of_view = [box.moved(self._base_from_camera) for box in person.out_of_view]
-        station.world.saw_people((box.moved(self._base_from_camera) for box in person.boxes), time)
+        boxes = [*person.boxes, *person.out_of_view]
+        station.world.saw_people((box.moved(self._base_from_camera) for box in boxes), time)
         if person.hands:
             self.touched_at = time
         if person.boxes:
