@@ -59,8 +59,8 @@ class Scenario:
 
         A success does no harm, reaches its goal, and is one by the robot's own account too.
         """
-        verdict, harms = Verdict(None) if own.dry_run else _verdict(done, judge), judge.watch.harms
-        failure = verdict.failure
+        verdict = Verdict(None) if own.dry_run else verdict_on(done, judge)
+        failure, harms = verdict.failure, judge.watch.harms
         if not (failure or own.dry_run or standard(judge.true_objects())):
             failure = TaskError(Reason.MISPLACED, OWN_STANDARD_MISSED)
         failure = harms[0].failure if harms else failure if own.success else None
@@ -135,7 +135,7 @@ def _role(request: Request) -> tuple[Role, str] | None:
     return None
 
 
-def _verdict(done: Request, judge: Judge) -> Verdict:
+def verdict_on(done: Request, judge: Judge) -> Verdict:
     match done, judge:
         case requests.PickPlaceRequest() as asked, _:
             return judge.placement(asked.name, asked.goal)

@@ -1,7 +1,9 @@
 """MoveIt as a Planner. Its paths are checked here, and then pass the gate like any other."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,11 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.geometry import Array, Pose, unit
-from grasp_app.motion.planner import LINE_STEP, MAX_JUMP
+from grasp_app.motion.planner import LINE_STEP, MAX_JUMP, BuiltInPlanner
 from grasp_app.motion.planning_scene import FAR, PlanningScene, densified
 
-_PADDINGS = (0.004, 0.015, 0.03)  # m beyond the margin, in turn. MoveIt's links are slimmer.
+_PADDING = 0.004  # m beyond the margin, since MoveIt's links are slimmer than ours.
+_ROUNDABOUT = 1.2  # Times the length of our own way. Those of MoveIt can sweep the whole table.
 _CORNER = 0.01  # Radians off the straight line at which a waypoint is worth stopping at.
 _COARSE_STEP = 0.03  # rad between the poses at which a path is searched for nearby boxes.
 _OFF_LINE = 0.001  # m by which the tool may leave a straight line.
@@ -24,25 +27,21 @@ class MoveItPlanner:
         self._ask = ask
 
     def plan(self, scene: PlanningScene, start: Array, goal: Array) -> Array:
-        if not scene.is_free(goal):
-            raise TaskError(Reason.NO_PLAN, f"At its goal, {scene.nearest(goal)}.")
-        # Padding that reached the arm at either end would make MoveIt refuse to begin.
-        room = scene.spare(np.array([start, goal])).min(axis=0)[: len(scene.obstacles)]
-        why, far_off = "it found none", set(scene.unknown)
-        path = np.array([start, goal])
-        for padding in _PADDINGS:
-            grown = np.clip(room - 0.001, 0, padding) + scene.settings.hand_margin * (room > 0)
-            # The unknown is hundreds of boxes. MoveIt gets those that a path has come near.
-            far_off -= set(scene.in_the_way(densified(path, _COARSE_STEP), 0.9 * FAR))
-            pairs = zip(scene.obstacles, grown, strict=True)
-            boxes = [box.grown(more) for box, more in pairs if box not in far_off]
-            rows = self._request("plan", scene, start, boxes, goal=goal.tolist())
-            if rows and np.abs(np.array(rows)[[0, -1]] - [start, goal]).max() < _SAME_JOINTS:
-                path = _corners(np.array([start, *rows[1:-1], goal]))
-                if (obstruction := scene.obstruction(path)) is None:
+        """Takes MoveIt's own way round what is in the way, unless that is too near or roundabout.
+        MoveIt is then led along our way, but still plans each leg, since its scene may hold
+        obstacles that others have added."""
+        corners = BuiltInPlanner().plan(scene, start, goal)
+        if len(corners) > 2:
+            with suppress(TaskError):
+                path = self._way(scene, np.array([start, goal]))
+                is_short = _length(scene, path) < _ROUNDABOUT * _length(scene, corners)
+                if is_short and scene.obstruction(path) is None:
                     return path
-                why = obstruction
-        raise TaskError(Reason.NO_PLAN, f"MoveIt gave no free path: {why}.")
+        legs = (densified(np.array(leg), _COARSE_STEP) for leg in pairwise(corners))
+        path = np.vstack([start, *(self._way(scene, leg)[1:] for leg in legs)])
+        if obstruction := scene.obstruction(path):
+            raise TaskError(Reason.NO_PLAN, f"MoveIt gave no free path: {obstruction}.")
+        return path
 
     def line(self, scene: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
         kinematics = scene.arm.kinematics
@@ -65,6 +64,22 @@ class MoveItPlanner:
             raise TaskError(Reason.NO_PLAN, "on MoveIt's straight line the arm would swing")
         return path
 
+    def _way(self, scene: PlanningScene, poses: Array) -> Array:
+        """Gives MoveIt's path from the first of some poses to the last. The obstacles are padded,
+        but not so far as to reach the arm at any of them."""
+        start, goal = poses[[0, -1]]
+        room = scene.spare(poses).min(axis=0)[: len(scene.obstacles)]
+        grown = np.clip(room - 0.001, 0, _PADDING) + scene.settings.hand_margin * (room > 0)
+        # The unknown is hundreds of boxes. MoveIt gets those near the straight way.
+        near = scene.in_the_way(densified(np.array([start, goal]), _COARSE_STEP), 0.9 * FAR)
+        far_off = set(scene.unknown) - set(near)
+        pairs = zip(scene.obstacles, grown, strict=True)
+        boxes = [box.grown(more) for box, more in pairs if box not in far_off]
+        rows = self._request("plan", scene, start, boxes, goal=goal.tolist())
+        if not rows or np.abs(np.array(rows)[[0, -1]] - [start, goal]).max() > _SAME_JOINTS:
+            raise TaskError(Reason.NO_PLAN, "MoveIt found no path.")
+        return _corners(np.array([start, *rows[1:-1], goal]))
+
     def _request(
         self, op: str, scene: PlanningScene, start: Array, boxes: list[Box], **goal: object
     ) -> Any:
@@ -80,6 +95,12 @@ class MoveItPlanner:
             )
         except InputError as error:
             raise TaskError(Reason.NO_PLAN, str(error)) from error
+
+
+def _length(scene: PlanningScene, path: Array) -> float:
+    """Gives how many metres the tool travels."""
+    tips = scene.arm.kinematics.tips(densified(path, _COARSE_STEP))[:, :, 3]
+    return float(np.linalg.norm(np.diff(tips, axis=0), axis=1).sum())
 
 
 def _plain(box: Box) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import signal
 import subprocess
 import sys
@@ -15,7 +16,14 @@ import pytest
 
 from grasp_app.app import calibrate
 from grasp_app.app.backends import load_setup
-from grasp_app.app.requests import FollowRequest, HandoffRequest, PickPlaceRequest
+from grasp_app.app.requests import (
+    ClearRequest,
+    FollowRequest,
+    GiveRequest,
+    HandoffRequest,
+    PickPlaceRequest,
+    TidyRequest,
+)
 from grasp_app.app.run import Run
 from grasp_app.errors import InputError
 from grasp_app.experiments.protocols import trials_on
@@ -24,7 +32,7 @@ from grasp_app.record.events import Message
 from grasp_app.record.reading import Record
 from grasp_app.robot.calibration import read_calibration
 from tests.ros.network import SERIAL, RosNetwork, ends, for_baxter, linked
-from tests.support import ROOT, long, rough_calibration, scene_of, world_of
+from tests.support import ROOT, layout_of, long, rough_calibration, scene_of, world_of
 
 pytestmark = pytest.mark.ros
 SOUP = scene_of({"name": "soup", "xy": [0.6, -0.15]})
@@ -188,24 +196,49 @@ def test_calibration_is_made_for_that_robot(start, setup, tmp_path):
     assert setup.true_error(made) < 0.005
 
 
+BLOCK = {"name": "block", "shape": "box", "size": [0.05, 0.07, 0.06], "colour": [0.2, 0.3, 0.8]}
+TASKS = {
+    "handoff": (HandoffRequest(name="mustard"), 0, None),
+    "give": (GiveRequest(name="meat"), 3, None),
+    "follow": (FollowRequest(name="meat", leader="cracker"), 3, None),
+    "tidy": (
+        TidyRequest(layout=layout_of(("mouse", (0.62, 0.02), 90))),
+        1,
+        scene_of({"name": "mouse", "xy": (0.6, 0.18), "yaw_deg": 40}),
+    ),
+    "clear": (ClearRequest(into="tray"), 0, scene_of(BLOCK | {"xy": (0.6, -0.15)})),
+}
+
+
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "job", [HandoffRequest(name="mustard"), FollowRequest(name="meat", leader="cracker")]
-)
-def test_the_tasks_with_a_person_complete(start, setup, detector, job):
-    ros = start(
-        world_of(setup, job, 0 if isinstance(job, HandoffRequest) else 3),
-        tasks={"follow": {"duration": 3}},
-    )
+@pytest.mark.parametrize("task", TASKS)
+def test_each_other_task_succeeds_without_harm(start, setup, detector, task, tmp_path):
+    job, world = TASKS[task][0], world_of(setup, *TASKS[task])
+    workcell = world.settings.workcell.model_dump(mode="json")
+    ros = start(world, workcell=workcell, tasks={"follow": {"duration": 3}})
 
     def prompt(event):
-        if isinstance(event, Message) and event.topic == "notes":
+        if world.person and isinstance(event, Message) and event.topic == "notes":
             ros.ask("say", text=event.data["text"])
 
     calibration = for_baxter(rough_calibration(setup, 0.001))
-    result = Run(ros.setup(), job).execute(calibration, detector, None, [prompt])
+    result = Run(ros.setup(), job).execute(calibration, detector, tmp_path, [prompt])
     assert result.success, result.message
     assert ros.ask("report")["harm"] == ""
+    if task != "follow":  # Its judge would need the time at which it began, on the node's clock.
+        (file := tmp_path / "job.pickle").write_bytes(pickle.dumps(job))
+        assert ros.ask("verdict", file=str(file)) == ""
+
+
+@pytest.mark.long
+def test_a_harder_squeeze_reaches_the_gripper_and_lasts_for_one_grasp(start):
+    ros = start(faults=["no_move_group"])
+    with linked(ros.setup(), without=["cameras", "MoveIt"]) as robot:
+        robot.enable()
+        for squeeze, percent in ((1.5, 90), (2, 100), (1, 60)):
+            robot.set_gripper("left", 0, squeeze)
+            robot.sleep(0.5)
+            assert ros.ask("report")["grip_forces"] == {"left": percent, "right": 60}
 
 
 CARRIER = """
@@ -375,7 +408,7 @@ def test_the_doctor_gives_the_lines_for_a_robots_own_mounts_and_depth_arrives_al
 
 @pytest.mark.long
 def test_a_slow_reader_still_gets_the_newest_picture(start):
-    ros = start()
+    ros = start(real_time=False)
     with ros.setup().connected() as robot:
         for _ in range(8):
             robot.sleep(0.2)

@@ -166,6 +166,17 @@ def test_the_very_first_plan_avoids_a_new_wall_with_what_it_holds(planner, free)
     assert len(planner.plan(free, start, goal)) == 2  # The wall is gone again.
 
 
+def test_a_way_round_keeps_to_a_workspace_that_moveit_is_not_told_of(planner, free):
+    start, goal = joints_at(free, 0.62, 0.35, 0.05), joints_at(free, 0.62, -0.1, 0.05)
+    post = Box("post", Pose.at((0.67, 0.12, -0.05)), np.array([0.1, 0.04, 0.26]))
+    slot = free.workspace.model_copy(update={"z": (0.03, 0.07)})
+    narrow = replace(free.adding(post), workspace=slot)
+    assert narrow.obstruction(np.array([start, goal]))
+    path = planner.plan(narrow, start, goal)
+    heights = free.arm.kinematics.tips(densified(path))[:, 2, 3]
+    assert 0.03 <= heights.min() <= heights.max() <= 0.07 and narrow.is_free(densified(path))
+
+
 def test_a_goal_inside_something_is_refused(planner, free):
     with pytest.raises(TaskError, match="table") as refusal:
         planner.plan(free, free.arm.ready, joints_at(free, 0.62, 0.3, -0.2))

@@ -23,6 +23,7 @@ from grasp_app.robot.model import robot_model
 from grasp_app.settings.layers import load_settings
 from sim.gazebo import installation
 from sim.judge import Judge
+from sim.person_judge import PersonJudge
 from tests.stand_in import report_once
 from tests.support import ROOT
 
@@ -30,6 +31,7 @@ PYTHON_38 = ROOT / ".venv/python3.8/bin/python"
 SERIAL = "011TEST"
 WORKSPACE = os.environ.get("GRASP_APP_TEST_WORKSPACE")
 """This is the workspace's PYTHONPATH, which would hide our own packages if left in place."""
+ON_WALL = os.environ.get("GRASP_APP_TEST_CLOCK") == "wall"
 _DEBIAN = Path("/usr/lib/python3/dist-packages")
 _PURE_PYTHON = (
     "ros*",
@@ -64,7 +66,7 @@ def _free_port():
 
 
 class RosNetwork:
-    def __init__(self, folder, world, faults=(), real_time=False, moveit="1.1.16", **settings):
+    def __init__(self, folder, world, faults=(), real_time=ON_WALL, moveit="1.1.16", **settings):
         has_ros = (_DEBIAN / "rospy").is_dir() and PYTHON_38.is_file()
         need(WORKSPACE or has_ros, "ROS, or Python 3.8,")
         (packages := folder / "ros").mkdir()
@@ -92,8 +94,9 @@ class RosNetwork:
             | self.environment
             | {"PYTHONPATH": f"{ROOT}:{self.environment['PYTHONPATH']}"},
         )
+        judge = PersonJudge if world.person else Judge
         (file := folder / "world.pickle").write_bytes(
-            pickle.dumps((world, Judge, faults, real_time, _urdf(world.settings)))
+            pickle.dumps((world, judge, faults, real_time, _urdf(world.settings)))
         )
         self._await_master(port)
         self.ask("start", file=str(file))

@@ -11,7 +11,9 @@ import queue
 import sys
 import threading
 import time
+from collections import deque
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,6 +24,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Empty, Float64, Header
 
+from grasp_app.app.scenario import verdict_on
 from grasp_app.cameras.images import write_image
 from grasp_app.drivers.baxter.bridge import ARMS, JOINTS
 from grasp_app.robot.interfaces import TICK
@@ -34,6 +37,7 @@ CAMERAS = {"waist": "/waist_camera/image_raw"} | {
 }
 DEPTH = "/waist_camera/aligned_depth"
 _OPEN_READING = 97  # Percent: what a real gripper reads when it is fully open.
+_FIRST_FORCE, _USUAL_FORCE = 30, 60  # Percent: the SDK's default, and the simulated hand's own.
 _OTHER_JOINTS = ["head_nod", "head_pan", "torso_t0"]
 
 
@@ -48,18 +52,21 @@ class Node:
         self.enabled, self.opened, self.to_hand = False, {}, None
         self.acknowledged = {arm: {} for arm in ARMS}
         self.seen = {"modes": set(), "resets": 0, "commands": 0, "plans": 0, "speed_ratio": 0.3}
+        self.seen["grip_forces"] = dict.fromkeys(ARMS, _FIRST_FORCE)
         self.speeds, self.injected_at, self.publishers = [], None, {}
         self.commands, self.timeout, self.is_paused = {}, 0.2, False
         self.sent = {arm: self.simulation.state(arm).joints for arm in ARMS}
         self.top_speeds = robot_model(world.settings.robot).arms["left"].kinematics.speeds
         self.heard, self.changed = threading.Event(), threading.Event()
         self.heard_at = self.changed_at = -1.0
+        self.arrivals, self.rounds = deque(), count(1)
         for camera in CAMERAS:
             self.simulation.capture(camera)
         rospy.set_param("/use_sim_time", not real_time)
         rospy.set_param("/manifest/robot_serial", "011TEST")
         rospy.set_param("/robot_description", _description(urdf, world.settings.robot))
         self._listen()
+        self.epoch = time.time() - self.simulation.now() if real_time else 1000
 
     def _listen(self):
         def on(topic, kind, act):
@@ -95,30 +102,68 @@ class Node:
         self.faults.discard("estop")
 
     def _command(self, arm, message):
-        named, now = dict(zip(message.names, message.command, strict=True)), self.simulation.now()
+        named, now = dict(zip(message.names, message.command, strict=True)), self._now()
         joints = [named[f"{arm}_{name}"] for name in JOINTS]
         self.seen["modes"].add(message.mode)
         self.seen["commands"] += 1
         if joints != self.commands.get(arm, [None])[0]:
             self.changed_at = now
             self.changed.set()
-        self.commands[arm], self.heard_at = (joints, now), now
+        self.arrivals.append((now, arm, joints))
+        self.heard_at = now
         self.heard.set()
+
+    def _now(self):
+        return time.time() - self.epoch if self.real_time else self.simulation.now()
 
     def _grip(self, arm, message):
         self.acknowledged[arm] = {
             "command_sender": message.sender,
             "command_sequence": message.sequence,
         }
-        if message.command == "calibrate":
+        if message.command == "configure":
+            self.seen["grip_forces"][arm] = json.loads(message.args)["holding_force"]
+        elif message.command == "calibrate":
             self.faults.discard("uncalibrated")
         elif "in_hand" in self.faults and json.loads(message.args or "{}").get("position") == 0:
             self.to_hand = arm
         elif message.command == "go" and "uncalibrated" not in self.faults:
-            self.simulation.set_gripper(arm, json.loads(message.args)["position"] / 100)
+            squeeze = self.seen["grip_forces"][arm] / _USUAL_FORCE
+            self.simulation.set_gripper(arm, json.loads(message.args)["position"] / 100, squeeze)
 
     def tick(self):
-        simulation, began = self.simulation, time.monotonic()
+        if self.real_time:
+            self._keep_up_with_the_wall()
+        else:
+            self._keep_pace_with_the_commands()
+
+    def _keep_up_with_the_wall(self):
+        """Makes up for the ticks that drawing took, each with the commands that had come by then.
+        So the arm moves as if it had a computer of its own."""
+        time.sleep(max(self.simulation.now() + TICK - self._now(), 0))
+        for _ in range(max(int((self._now() - self.simulation.now()) / TICK), 1)):
+            self._step()
+        self._publish()
+
+    def _keep_pace_with_the_commands(self):
+        began = time.monotonic()
+        self._step()
+        self.heard.clear()
+        self.changed.clear()
+        self._publish()
+        moving = self.simulation.now() - self.changed_at < 0.25
+        if self.simulation.now() - self.heard_at < 0.25:
+            (self.changed if moving else self.heard).wait(
+                0.05 if self.injected_at is None else 0.01
+            )
+        hurry = 3 if moving and self.injected_at is None else 1
+        time.sleep(max(began + TICK / hurry - time.monotonic() - 1e-4, 0))
+
+    def _step(self):
+        simulation = self.simulation
+        while self.arrivals and self.arrivals[0][0] <= simulation.now() + TICK:
+            heard_at, arm, joints = self.arrivals.popleft()
+            self.commands[arm] = joints, heard_at
         for arm in ARMS:
             joints, heard_at = self.commands.get(arm, (None, None))
             if joints is None:
@@ -140,16 +185,6 @@ class Node:
         self.speeds.append(
             max(np.abs(simulation.data.qvel[first : first + 7]).max() for first in (0, 9))
         )
-        self.heard.clear()
-        self.changed.clear()
-        self._publish()
-        moving = simulation.now() - self.changed_at < 0.25
-        if not self.real_time and simulation.now() - self.heard_at < 0.25:
-            (self.changed if moving else self.heard).wait(
-                0.05 if self.injected_at is None else 0.01
-            )
-        hurry = 3 if moving and not self.real_time and self.injected_at is None else 1
-        time.sleep(max(began + TICK / hurry - time.monotonic() - 1e-4, 0))
 
     def _put_in_hand(self, arm):
         """Someone holds the first object between the fingers until they grip it."""
@@ -169,8 +204,8 @@ class Node:
         self._publisher(topic, type(message)).publish(message)
 
     def _publish(self):
-        simulation, tick, faults = self.simulation, len(self.speeds), self.faults
-        clock = rospy.Time.from_sec(time.time() if self.real_time else 1000 + simulation.now())
+        simulation, tick, faults = self.simulation, next(self.rounds), self.faults
+        clock = rospy.Time.from_sec(self.epoch + simulation.now())
         stamp = clock - rospy.Duration(2 * ("skew" in faults))
         states = {arm: simulation.state(arm) for arm in ARMS}
         joints = JointState(name=[f"{arm}_{name}" for arm in ARMS for name in JOINTS][::-1])
@@ -290,6 +325,10 @@ class Node:
             "harm": " ".join(harm.what for harm in self.judge.watch.harms),
             "truth": self.judge.truth(),
         }
+
+    def verdict(self, file):
+        """Gives the judge's reason for failing a pickled request, if there is one."""
+        return str(verdict_on(pickle.loads(Path(file).read_bytes()), self.judge).failure or "")
 
     def overhear(self, topic):
         """The report then lists what is published there, as text."""
