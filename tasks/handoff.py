@@ -9,7 +9,7 @@ from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import GRAVITY, Pose
 from grasp_app.grasping.candidates import Candidate
-from grasp_app.grasping.from_hand import Taking, plan_taking, put_down_poses
+from grasp_app.grasping.from_hand import SWAY, Taking, plan_taking, put_down_poses
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
 from grasp_app.robot.model import ArmModel
@@ -108,7 +108,7 @@ class Handoff(Task):
     def reach(self) -> str:
         assert self.taking
         station, arm = self.station, self.taking.candidate.arm
-        scene = station.scene(arm).adding(self.offered.box.grown(0.015))
+        scene = station.scene(arm).adding(self.offered.box.grown(SWAY))
         eye = station.base_from_camera.position
         in_sight = scene.adding(
             Box.between("camera's view", eye, self.offered.pose.position, _SIGHT_WIDTH)

@@ -24,6 +24,8 @@ from grasp_app.robot.gripper import BALANCED, Grasp
 from grasp_app.robot.model import ArmModel
 from grasp_app.robot.postures import scattered
 
+SWAY = 0.015
+"""A held-out object may sway by this many metres, so an arm keeps that far off on its way."""
 _WAITING_DISTANCE = 0.02  # m behind the pre-grasp pose, since a held-out object sways.
 _MIN_IN_VIEW = 0.45  # The share of the object that the tracker needs to see.
 _LEVER_COST = 70  # Per metre: far above a pick from the table, as the object will be turned over.
@@ -160,7 +162,7 @@ def _in_view(scene: PlanningScene, joints: Array, camera: Pose, points: Array) -
 def _way_in(scene: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Array, Array]:
     """Gives the joint angles at the grasp, and at the waiting pose."""
     arm, tool = scene.arm, target.pose @ grasp.object_from_tool
-    there = target.box
+    there, swaying = target.box, scene.adding(target.box.grown(SWAY))
     scene = replace(scene.adding(there), target=there)
     if clash := scene.hand_clashes(tool.rows[None])[0]:
         raise TaskError(Reason.NO_PLAN, f"the {arm.name} gripper would hit the {clash}")
@@ -178,6 +180,8 @@ def _way_in(scene: PlanningScene, target: Estimate, grasp: Grasp) -> tuple[Array
             path = straight_path(arm.kinematics, at, waiting_pose(tool, grasp))
             if not scene.is_free(path, 0.002):
                 raise TaskError(Reason.NO_PLAN, "the way in is blocked")
+            if not swaying.is_free(path[-1]):
+                raise TaskError(Reason.NO_PLAN, "the hand would wait too near it")
         except TaskError as error:
             failure = error
             continue

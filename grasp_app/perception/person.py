@@ -164,14 +164,18 @@ class PersonFinder:
         ]
 
     def _past_border(self, mask: Array, depth: float) -> list[Box]:
-        """Gives a box outside each side of the picture that a mask reaches."""
+        """Gives boxes outside each side of the picture that a mask reaches. The arm's owner stands
+        across the table, so it may go further to the side behind their hand than before it."""
         boxes = []
         for outward, side in _SIDES:
             if len(rays := self._background.rays[side][mask[side]]):
                 ray = rays.mean(axis=0)
-                out = unit(np.cross(ray, np.cross(outward, ray))) * _FOREARM / 2
-                near, far = (ray * z + out for z in (depth - 2 * _NEARER, depth + _FURTHER))
-                boxes.append(Box.between("person's arm, out of view", near, far, _FOREARM))
+                out = unit(np.cross(ray, np.cross(outward, ray)))
+                turn = np.column_stack([np.cross(out, unit(ray)), out, unit(ray)])
+                for behind, width in ((-2 * _NEARER, 2 * _HAND_WIDTH), (_FURTHER, _FOREARM)):
+                    middle = ray * (depth + behind / 2) + out * _FOREARM / 2
+                    size = np.array([width, _FOREARM, np.linalg.norm(ray * behind)])
+                    boxes.append(Box("person's arm, out of view", Pose(turn, middle), size))
         return boxes
 
 

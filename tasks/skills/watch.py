@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from grasp_app.boxes import Box
+from grasp_app.boxes import Box, bears
 from grasp_app.cameras.frames import Frame
 from grasp_app.errors import Reason, TaskError
 from grasp_app.geometry import Array, Pose
@@ -212,10 +212,15 @@ class Watcher:
                 estimate.name == self.known.name
                 and not known_before
                 and not held
-                and box.gap_to(station.world.table) > _IN_THE_AIR
+                and self._is_in_the_air(box)
             ):
                 return Track.start(estimate)
         return None
+
+    def _is_in_the_air(self, box: Box) -> bool:
+        world = self._station.world
+        solids = [*world.furniture, *(thing.box for thing in world.objects)]
+        return box.gap_to(world.table) > _IN_THE_AIR and not any(bears(s, box) for s in solids)
 
     def _take_in(self, sight: _Sight) -> None:
         station, frame, track = self._station, sight.frame, self._track
@@ -224,6 +229,8 @@ class Watcher:
             self.history.clear()
             return
         self.history.append(track.estimate.moved(self._base_from_camera))
+        if not self.in_hand and self._is_in_the_air(self.history[-1].box):
+            self.present_at = self._stirred_at = frame.time  # Their hand may be out of view.
         self._depth = float(track.estimate.pose.position[2])
         self._look_for_person(sight, track.estimate)
 
@@ -248,6 +255,6 @@ class Watcher:
         if person.hands:
             self.touched_at = time
         if person.boxes:
-            self.present_at = time
+            self.present_at = max(self.present_at, time)
         if not person.may_be_a_shadow or abs(len(person.boxes) - self._extent) > _FLICKER:
             self._stirred_at, self._extent = time, len(person.boxes)

@@ -28,7 +28,9 @@ def test_an_arm_that_leaves_the_picture_is_taken_to_go_on_above_it():
     image = WOOD.copy()
     image[:200, 300:360] = BLUE
     finder = PersonFinder(Frame(WOOD, LENS, 0), [], lambda frame: (frame.image != WOOD).any(axis=2))
-    (box,) = finder.anywhere(Frame(image, LENS, 1), [], 0.6).out_of_view
+    boxes = finder.anywhere(Frame(image, LENS, 1), [], 0.6).out_of_view
     # The picture's top is 0.29 m up at that distance.
-    for up, is_inside in ((0.25, False), (0.32, True), (0.55, True)):
-        assert (box.gap_to(Box("", Pose.at((0, -up, 0.6)), np.zeros(3))) < 0) == is_inside
+    inside = (0, -0.32, 0.6), (0, -0.55, 0.6), (0, -0.35, 0.5), (0.15, -0.45, 0.8)
+    for point in (*inside, (0, -0.25, 0.6), (0.15, -0.35, 0.5)):
+        gaps = [box.gap_to(Box("", Pose.at(point), np.full(3, 0.001))) for box in boxes]
+        assert (min(gaps) < 0) == (point in inside), point
