@@ -76,17 +76,19 @@ class Backbone:
             _open_kernels() if int8 and has_dot_products() else _open_graph(int8, self._threads)
         )
 
-    def __call__(self, image: Array) -> Array:
+    def __call__(self, image: Array, is_alone: bool = False) -> Array:
         """Gives the (rows, columns, CHANNELS) features of an 8-bit RGB image whose sides are
-        multiples of PATCH."""
+        multiples of PATCH. A large image, or one that `is_alone` in being worked on, takes every
+        thread."""
         rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
         squares = image.reshape(rows, PATCH, columns, PATCH * 3).swapaxes(1, 2)
         patches = np.ascontiguousarray(squares).reshape(rows * columns, -1)
-        return self._tokens(patches, _positions(rows, columns))[1:].reshape(rows, columns, CHANNELS)
+        parts = self._threads if is_alone or len(patches) >= _SHARED_FROM else 1
+        tokens = self._tokens(patches, _positions(rows, columns), parts)
+        return tokens[1:].reshape(rows, columns, CHANNELS)
 
-    def _tokens(self, patches: Array, positions: Array) -> Array:
+    def _tokens(self, patches: Array, positions: Array, parts: int) -> Array:
         if isinstance(self._network, IntegerLayers):
-            parts = self._threads if len(patches) >= _SHARED_FROM else 1
             return self._network(patches, positions, self._pool.map if parts > 1 else map, parts)
         pixels = (patches - np.tile(_MEAN, PATCH**2)) / np.tile(_STD, PATCH**2)
         # A row of zeros stands where the class token goes.

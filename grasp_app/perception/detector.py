@@ -19,7 +19,7 @@ from grasp_app.perception.checking import checked, verdict
 from grasp_app.perception.constraints import fit_depth, is_seen_through
 from grasp_app.perception.estimates import Estimate, Rejection, with_size_error
 from grasp_app.perception.heads import STRIDE, Head, cells_to_pixels, open_head
-from grasp_app.perception.kind_judging import judge_kind
+from grasp_app.perception.kind_judging import Ways, judge_kind
 from grasp_app.perception.paper_head import PaperHead
 from grasp_app.perception.proposals import Sighting, group_cells, outline
 from grasp_app.perception.refiner import COARSE, FINE, MIDDLE, SEARCH, refine
@@ -111,6 +111,8 @@ class Detector:
         self._backbone = shared_backbone()
         self._min_score = min_score
         self._pool = ThreadPoolExecutor(thread_count())
+        self._for_more_looks = ThreadPoolExecutor(thread_count())
+        """The threads of the first pool wait for these."""
         self._search = ViewSearch(headless, self._pool)
 
     def detect(
@@ -137,7 +139,7 @@ class Detector:
             for find in self._near_finds(picture, finds)
             if only in (None, find.head.known.name)
         ]
-        verdicts += chain(*self._pool.map(partial(self._judge, picture, camera_from_table), near))
+        verdicts += self._judge_all(picture, camera_from_table, near)
         if whole := [e for e, _ in verdicts if e.known.spec.kind and e.score > MIN_SCORE]:
             finds = [f for f in finds if not (f.head.known.spec.kind and _lies_on(f, whole))]
         # A faint find on a strong one comes second: most are of a thing that another head is sure
@@ -153,9 +155,7 @@ class Detector:
                 for find in wave
                 if not _lies_on(find, [e for e in sure if e.name != find.head.known.name])
             ]
-            verdicts += chain(
-                *self._pool.map(partial(self._judge, picture, camera_from_table), some)
-            )
+            verdicts += self._judge_all(picture, camera_from_table, some)
         verdicts += self._search.verdicts(picture, only, _certain(verdicts))
         estimates: list[Estimate] = []
         rejections: list[Rejection] = []
@@ -202,7 +202,8 @@ class Detector:
             return []
         image, seen = picture.cut(view := View.wide(picture.frame.intrinsics, _NEAR_PATCHES))
         heads = [head for head in self._heads if head.known.spec.kind]
-        found = self._finds_in(WideImage(view, EncodedImage(image), seen), heads)
+        encoded = EncodedImage(image, self._backbone(image, is_alone=True))
+        found = self._finds_in(WideImage(view, encoded, seen), heads)
         return [find for find in found if find.patches > _NEAR * _NEAR_PATCHES]
 
     def _finds_in(self, wide: WideImage, heads: list[Head]) -> list[Find]:
@@ -245,26 +246,36 @@ class Detector:
         groups = group_cells(maps.mask, maps.to_centre)
         return Sighting(head, view, maps, max(groups, key=centrality), mirrored) if groups else None
 
+    def _judge_all(self, picture: Picture, table: Pose | None, finds: list[Find]) -> list[Verdict]:
+        """Takes all the first looks before any fitting, whose shorter steps then fill the threads
+        evenly. Kinds come first, since they take longest."""
+        finds = sorted(finds, key=lambda find: not find.head.known.spec.kind)
+        looks = self._pool.map(lambda find: self.look_closer(picture, find.head, find.rays), finds)
+        heads = (find.head for find in finds)
+        return list(chain(*self._pool.map(partial(self._judge, picture, table), heads, looks)))
+
     def _judge(
-        self, picture: Picture, table: Pose | None, find: Find, beside: Estimate | None = None
-    ) -> list[Verdict]:
-        """Gives the best pose of a find, and of a second instance that was merged with it."""
-        sighting = self.look_closer(picture, find.head, find.rays, beside)
+        self, picture: Picture, table: Pose | None, head: Head, sighting: Sighting | None,
+        beside: Estimate | None = None,
+    ) -> list[Verdict]:  # fmt: skip
+        """Gives the best pose of a sighting, and of a second instance that was merged with it."""
         if sighting is None:
             return []
+        look = partial(self.look_closer, picture, head)
+
+        def more_looks(rays: Array, ways: Ways) -> Iterable[Sighting | None]:
+            return self._for_more_looks.map(lambda way: look(rays, beside, *way), ways)
+
         if sighting.known.spec.kind:
-            look = partial(self.look_closer, picture, find.head, beside=beside)
-            tried = judge_kind(picture, table, sighting, look)
+            tried = judge_kind(picture, table, sighting, more_looks)
         else:
             tried = checked(picture, sighting, sighting.clear_first(_PROPOSALS))
         best = max(tried, key=lambda each: each[0].score, default=None)
         if best is None or beside or best[0].score <= self._min_score:
             return [best] if best else []
         rest = sighting.unexplained(best[0].known, best[0].pose)
-        others = (
-            [] if rest is None else self._judge(picture, table, replace(find, rays=rest), best[0])
-        )
-        return [best, *others]
+        second = None if rest is None else look(rest, best[0])
+        return [best, *self._judge(picture, table, head, second, best[0])]
 
 
 def _certain(verdicts: Iterable[Verdict]) -> list[Estimate]:

@@ -4,13 +4,13 @@ A kind has no print to be checked by. It gets several looks instead, and its hea
 else stands on desks, so the head's certainty counts beside the fit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass
 from itertools import product
 
 import numpy as np
 
-from grasp_app.geometry import Pose
+from grasp_app.geometry import Array, Pose
 from grasp_app.perception.estimates import Estimate
 from grasp_app.perception.instances import fit_instance, handle_is_hidden, is_on_handle
 from grasp_app.perception.numerics import sigmoid
@@ -21,8 +21,7 @@ from grasp_app.perception.views import Picture
 
 _PROPOSALS = 3  # Poses fitted for each find at most, which bounds the time.
 _MORE_LOOKS = [(True, 0.0)], list(product((False, True), (-0.35, 0.35)))
-"""Mirrored or not, and rolled by these radians: a second look, and four more if two poses are then
-still in the running."""
+"""A second look, and four more if two poses are then still in the running."""
 _WORTH_A_LOOK = 0.4  # The certainty, in log odds, below which a find gets no more looks.
 _FEWEST_PIXELS = 37  # From end to end. With fewer, a fingertip passes for a mouse.
 _IN_PICTURE = 0.7  # Of its outline. With less, the end of a chair's arm passes for a mouse.
@@ -42,8 +41,10 @@ _COMPLAINTS = (
 _LEAST_HANDLE = 0.04  # Of a mug's cells. The head puts up to 0.033 on a handle that is not there.
 _WITHOUT_HANDLE = 0.4  # A factor on the score, which leaves it too low to be reported.
 
-Look = Callable[..., Sighting | None]
-"""Takes another close look about some rays, perhaps `mirrored` or with a `roll`."""
+Ways = Sequence[tuple[bool, float]]
+"""For each of some looks, whether it is mirrored, and by how many radians it is rolled."""
+Looks = Callable[[Array, Ways], Iterable[Sighting | None]]
+"""Takes more close looks about some rays."""
 
 
 @dataclass(frozen=True)
@@ -80,18 +81,17 @@ class KindEvidence:
         return f"{_COMPLAINTS[worst]} (score {self.score:.2f}, and {needed:g} is needed)"
 
 
-def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Look) -> list[Verdict]:
+def judge_kind(picture: Picture, table: Pose | None, first: Sighting, look: Looks) -> list[Verdict]:
     """Fits an instance from each proposal, until one convinces."""
     sightings, certainties = [first], [first.certainty]
     proposals = first.proposals(_PROPOSALS) if first.certainty > _WORTH_A_LOOK else []
     if proposals and _length_in_pixels(picture, first, proposals[0]) < _FEWEST_PIXELS:
         return []
-    for looks in _MORE_LOOKS:
+    for ways in _MORE_LOOKS:
         if len(proposals) < min(len(sightings), 2) or np.mean(certainties) < _WORTH_A_LOOK:
             break
         hull = proposals[0].apply(first.known.mesh.hull)
-        for mirrored, roll in looks:
-            more = look(hull, mirrored=mirrored, roll=roll)
+        for more in look(hull, ways):
             certainties.append(more.certainty if more else _NOT_SEEN)
             if more:
                 sightings.append(more)
