@@ -25,6 +25,7 @@ _FINGER, _PALM_LENGTH, _HAND_WIDTH = 0.026, 0.11, 0.10  # m, of a large hand.
 _NEAR = 0.06  # m around an object within which something new may be a hand that holds it.
 _CELL = 8  # Pixels across each of the boxes that stand for the rest of the person.
 _FOREARM = 0.35  # m from the wrist to past the elbow.
+_LEAST_REST = 0.2  # The share of a forearm that is allowed for, however much of it is in view.
 _SIDES = (-Y, np.s_[:3]), (Y, np.s_[-3:]), (-X, np.s_[:, :3]), (X, np.s_[:, -3:])
 _NEARER, _FURTHER = 0.06, 0.45
 """The metres in front of the hand and behind it where its arm may be. The owner stands across the
@@ -165,17 +166,26 @@ class PersonFinder:
 
     def _past_border(self, mask: Array, depth: float) -> list[Box]:
         """Gives boxes outside each side of the picture that a mask reaches. The arm's owner stands
-        across the table, so it may go further to the side behind their hand than before it."""
-        boxes = []
+        across the table, so only the rest of their forearm can be nearer than their hand."""
+        boxes, rays = [], self._background.rays
+        patches: Array = cv2.connectedComponents(mask.view("u1"))[1]
         for outward, side in _SIDES:
-            if len(rays := self._background.rays[side][mask[side]]):
-                ray = rays.mean(axis=0)
-                out = unit(np.cross(ray, np.cross(outward, ray)))
-                turn = np.column_stack([np.cross(out, unit(ray)), out, unit(ray)])
-                for behind, width in ((-2 * _NEARER, 2 * _HAND_WIDTH), (_FURTHER, _FOREARM)):
-                    middle = ray * (depth + behind / 2) + out * _FOREARM / 2
-                    size = np.array([width, _FOREARM, np.linalg.norm(ray * behind)])
-                    boxes.append(Box("person's arm, out of view", Pose(turn, middle), size))
+            if not mask[side].any():
+                continue
+            ray = rays[side][mask[side]].mean(axis=0)
+            arm = rays[np.isin(patches, patches[side][mask[side]])]
+            in_view = np.linalg.norm(arm - ray, axis=1).max() * depth
+            rest = np.clip(1 - (in_view - _WRIST) / _FOREARM, _LEAST_REST, 1)
+            away = ray * (0, 1, 1)  # Across the table, and not to one side with the ray.
+            out = unit(np.cross(away, np.cross(outward, away)))
+            turn = np.column_stack([np.cross(out, unit(away)), out, unit(away)])
+            for width, length, behind in (
+                (2 * _HAND_WIDTH, rest * _FOREARM, -2 * rest * _NEARER),
+                (_FOREARM, _FOREARM, _FURTHER),
+            ):
+                middle = ray * depth + away * behind / 2 + out * length / 2
+                size = np.array([width, length, np.linalg.norm(away * behind)])
+                boxes.append(Box("person's arm, out of view", Pose(turn, middle), size))
         return boxes
 
 
