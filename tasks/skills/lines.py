@@ -3,21 +3,18 @@
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
-
 from grasp_app.boxes import Box
 from grasp_app.errors import REFUSALS, TaskError
 from grasp_app.geometry import Array, Pose, Z
 from grasp_app.grasping.approaches import way_out, way_up
 from grasp_app.motion.executor import Until
 from grasp_app.motion.planner import straight_path
-from grasp_app.motion.planning_scene import PlanningScene, densified
+from grasp_app.motion.planning_scene import PlanningScene
 from grasp_app.robot.model import ArmModel
 from tasks.skills import hand
 from tasks.station import Station
 
 _RISES = (0.05, 0.1, 0.15, 0.2)  # m. No load hangs lower than the last.
-_SWERVE = 0.005  # m by which a compliant arm strays sideways as it turns from down to up.
 
 
 def go_down(
@@ -66,16 +63,6 @@ def back_off(station: Station, scene: PlanningScene, tool: Pose, speed: float) -
                 raise
         else:
             return
-
-
-def make_room_to_swerve(station: Station, scene: PlanningScene, back_to: Pose) -> None:
-    """Opens the fingers further, if the way back to a pose leaves room for that. A lying can often
-    comes to rest against a finger, which would bat it away as the hand sets off."""
-    arm = scene.arm
-    wider = min(scene.opening + 2 * _SWERVE / np.ptp(arm.gripper.gaps), 1.0)
-    path = straight_path(arm.kinematics, station.controller.joints(arm), back_to)
-    if replace(scene, opening=wider).is_free(densified(path)):
-        hand.open_to(station, arm, wider)
 
 
 def aside(station: Station, arm: ArmModel) -> Array:

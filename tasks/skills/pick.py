@@ -52,6 +52,9 @@ _SURELY_PASSES = 0.0065  # m beside each finger: the error of a pose, and of a m
 _EDGE = 0.008  # m by which an object's top may be higher or lower.
 _ARM_ERROR = 0.005  # m by which the wrist camera may put an object off the surface under it.
 _AROUND_OBJECT = 0.02  # m from an object, within which the hand backs off before it rises.
+_PAST_A_CAN, _CREEP = 0.03, 0.025
+"""A hand leaves a lying can so many metres at so many m/s. The can often rests against a finger,
+and an arm that sets off quickly swerves enough to bat it away."""
 
 
 class MovedError(TaskError):
@@ -332,9 +335,10 @@ def withdraw(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate | N
         hand.open_to(station, arm, snug)
     back_to = None
     if target and min(box.gap_to(target.box) for box in controller.boxes(arm)) < _AROUND_OBJECT:
-        back_to = pre_grasp(arm.kinematics.forward(controller.joints(arm)), grasp)
+        back_to = pre_grasp(tool := arm.kinematics.forward(controller.joints(arm)), grasp)
         if can_roll(target):
-            lines.make_room_to_swerve(station, station.scene(arm, touching=target), back_to)
+            scene = station.scene(arm, touching=target)
+            lines.back_off(station, scene, tool @ Pose.at(-Z * _PAST_A_CAN), _CREEP)
     low_space = lines.low_space_to(station, arm, arm.ready)
     lines.go_up(station, station.scene(arm, touching=target), low_space, back_to)
 
