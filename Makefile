@@ -29,9 +29,11 @@ test-long: .venv/.dev .venv/.ready ros gazebo .venv/python3.8
 
 # The ROS tests, with the SDK and MoveIt of the workspace that this shell has sourced. They get a
 # network of their own, since MoveIt listens on every address, and no real robot must hear them.
+# With CLOCK=wall, the simulated robot does not wait for a busy machine.
 test-workspace: .venv/.dev .venv/.ready
 	@[ -n "$$ROS_PACKAGE_PATH" ] || { echo "Source your ROS workspace first."; exit 2; }
-	GRASP_APP_TEST_WORKSPACE="$$PYTHONPATH" env -u PYTHONPATH unshare --map-root-user --net \
+	GRASP_APP_TEST_CLOCK=$(CLOCK) GRASP_APP_TEST_WORKSPACE="$$PYTHONPATH" \
+	  env -u PYTHONPATH unshare --map-root-user --net \
 	  sh -c 'ip link set lo up && $(BIN)/pytest -q -m ros'
 
 gazebo: .venv/.installed

@@ -1,5 +1,7 @@
 """Crowds, things lying down, shelves and kits, judged by where everything truly ends."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,14 @@ def test_a_neighbour_is_parked_and_put_back(run_on):
 def test_a_dry_run_in_a_crowd_moves_nothing(run_on):
     result = run_on(CROWD, *PICK, "soup", "--dry-run")
     assert result["success"] and max(shifts(result)) < 0.001
+
+
+@pytest.mark.long
+def test_a_lying_can_that_rests_against_a_finger_is_not_batted_away(cli, tmp_path):
+    only = "--rig", 37, "--object", "lying_soup", "--every", 71
+    cli("trials", "--protocol", "dope", *only, "--out", tmp_path)
+    (file,) = tmp_path.glob("*/result.json")
+    assert json.loads(file.read_text())["harm"] == []
 
 
 @pytest.mark.long

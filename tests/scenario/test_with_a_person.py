@@ -6,6 +6,7 @@ import pytest
 from grasp_app.app.requests import FollowRequest, GiveRequest, HandoffRequest
 from grasp_app.app.run import Run
 from grasp_app.app.simulated import SimulatedSetup
+from grasp_app.experiments.protocols import trials_on
 from grasp_app.motion.recorded_path import read_path
 from grasp_app.objects.catalogue import upright
 from grasp_app.robot.model import robot_model
@@ -168,6 +169,15 @@ def test_following_stops_on_losing_the_leader_resumes_smoothly_and_saves_its_pat
     )
     again = perform(FollowRequest(name="meat", leader="cracker", saved=smooth))
     assert again.success, again.message
+
+
+@pytest.mark.long
+def test_a_leader_that_leaves_after_the_hand_that_holds_it_is_waited_for(detector):
+    setup = SimulatedSetup(load_settings(), rig_number=35)
+    trial = trials_on("follow", 35, setup.settings)[24]
+    run = Run(setup, trial.request, trial.seed, trial.scene(setup.settings))
+    result = run.execute(setup.default_calibration(), detector)
+    assert result.success, result.message
 
 
 def test_a_path_that_the_first_release_saved_is_followed(perform):
