@@ -179,12 +179,14 @@ class PersonFinder:
             away = ray * (0, 1, 1)  # Across the table, and not to one side with the ray.
             out = unit(np.cross(away, np.cross(outward, away)))
             turn = np.column_stack([np.cross(out, unit(away)), out, unit(away)])
-            for width, length, behind in (
-                (2 * _HAND_WIDTH, rest * _FOREARM, -2 * rest * _NEARER),
-                (_FOREARM, _FOREARM, _FURTHER),
+            # Beside the picture, the width is a height, and an arm rises only on its way back.
+            narrow, at_hand = (_HAND_WIDTH, _FOREARM / 2) if outward[0] else (2 * _HAND_WIDTH, 0)
+            for width, length, start, end in (
+                (narrow, rest * _FOREARM, -2 * rest * _NEARER, at_hand),
+                (_FOREARM, _FOREARM, at_hand, _FURTHER),
             ):
-                middle = ray * depth + away * behind / 2 + out * length / 2
-                size = np.array([width, length, np.linalg.norm(away * behind)])
+                middle = ray * depth + away * (start + end) / 2 + out * length / 2
+                size = np.array([width, length, np.linalg.norm(away) * (end - start)])
                 boxes.append(Box("person's arm, out of view", Pose(turn, middle), size))
         return boxes
 

@@ -42,7 +42,6 @@ _FAN = np.radians(np.arange(0, 360, 24))  # The turns that are then tried, each 
 _SWINGS = np.radians([0, *(sign * angle for angle in range(15, 106, 15) for sign in (1, -1))])
 _STEEP = -0.5  # The z of a line of sight that is steep enough for a height to fix its length.
 _SLIPPED = np.radians(8)  # A smaller swing may be the cameras' error.
-_FAR_SWING = np.radians(20)  # Of a balanced object, this is believed only from a convincing fit.
 
 
 def detect(
@@ -131,7 +130,8 @@ def in_hand(station: Station, least: float = 0.0) -> None:
     swings = (pads @ Pose.at((0, 0, 0), Y * angle) @ pads.inverse() for angle in _SWINGS)
     guesses = [replace(hold.in_tool.moved(swing), covariance=SLIP).moved(tool) for swing in swings]
     found = _from_wrist(station, hold.arm, guesses) or _from_waist_in_hand(station, guesses[0])
-    is_unlikely = found and hangs_straight and found.pose.angle_to(guesses[0].pose) > _FAR_SWING
+    # Nothing turns a balanced object, but shadows on it mislead a fit, and a little more each time.
+    is_unlikely = found and hangs_straight and found.pose.angle_to(guesses[0].pose) > _SLIPPED
     if found is None or (is_unlikely and found.score < _CONVINCING):
         station.world.lost_sight_in_hand()
     elif not hold.is_seen or _furthest_shift(guesses[0], found) >= least:

@@ -39,7 +39,8 @@ def down_to_surface(station: Station, scene: PlanningScene, tool: Pose) -> float
     feel_from = _highest_touch(station.held, tool)
     is_snug = _past_near_rims(station, scene, tool, feel_from)
     stages = [(feel_from, _SLIDING if is_snug else 1.5 * motion.approach_speed)]
-    if station.held.in_tool.known.lacks_print:  # No camera tells whether it has swung.
+    if station.held.in_tool.known.lacks_print or name in station.world.slippery:
+        # No camera tells for sure how far it has swung.
         swung = min(_touch_if_swung(station.held, tool), _height_over(station, scene, tool))
         stages = [(max(swung, feel_from), stages[0][1]), (feel_from, _SLIDING)]
     hanging = station.executor.force(scene.arm.name)[2]
