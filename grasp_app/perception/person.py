@@ -176,13 +176,14 @@ class PersonFinder:
             arm = rays[np.isin(patches, patches[side][mask[side]])]
             in_view = np.linalg.norm(arm - ray, axis=1).max() * depth
             rest = np.clip(1 - (in_view - _WRIST) / _FOREARM, _LEAST_REST, 1)
+            nearer = 2 * _NEARER * rest**3  # What is in view has already led towards its owner.
             away = ray * (0, 1, 1)  # Across the table, and not to one side with the ray.
             out = unit(np.cross(away, np.cross(outward, away)))
             turn = np.column_stack([np.cross(out, unit(away)), out, unit(away)])
             # Beside the picture, the width is a height, and an arm rises only on its way back.
             narrow, at_hand = (_HAND_WIDTH, _FOREARM / 2) if outward[0] else (2 * _HAND_WIDTH, 0)
             for width, length, start, end in (
-                (narrow, rest * _FOREARM, -2 * rest * _NEARER, at_hand),
+                (narrow, rest * _FOREARM, -nearer, at_hand),
                 (_FOREARM, _FOREARM, at_hand, _FURTHER),
             ):
                 middle = ray * depth + away * (start + end) / 2 + out * length / 2
