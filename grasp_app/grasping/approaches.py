@@ -22,7 +22,8 @@ _HEADROOM = 0.02  # m above the travel height, so that a corrected grasp still c
 _MIN_RISE = 0.02  # m, even for a hand that is high already, to get clear of the surface.
 _REACH_TO_SPARE = 0.025  # m by which the wrist camera may raise a grasp.
 _NEAR_SINGULAR = 0.07  # The Jacobian's least singular value. An arm with less is all but straight.
-_SLANTED = np.sin(np.radians(20))  # A hand that is nearer to upright has no way back.
+_SLANTED = np.radians(28)  # From upright. A hand that leans more looks past its object from above.
+_LEANS_BACK = np.sin(np.radians(20))  # A hand that is nearer to upright has no way back.
 _WAYS_BACK = np.arange(0, 0.4, 0.02)  # m that a hand may go back, to come out from under a board.
 _COLUMN = np.arange(0, 0.35, 0.025)  # m above a hand, at which it is checked against boards.
 _PAST_THE_EDGE = 0.08  # m. What stands unseen on a board may reach this far over its edge.
@@ -62,6 +63,11 @@ class ApproachPlan:
         return list(dict.fromkeys(chain(*near)))
 
 
+def is_slanted(tool: Pose) -> bool:
+    """Says whether a hand at this pose comes from the side, and not from above."""
+    return bool(-tool.rotation[2, 2] < np.cos(_SLANTED))
+
+
 def pre_grasp(base_from_tool: Pose, grasp: Grasp) -> Pose:
     return base_from_tool @ Pose.at(-Z * (grasp.depth + STANDOFF))
 
@@ -72,7 +78,7 @@ def way_out(scene: PlanningScene, base_from_tool: Pose) -> list[Pose]:
     back = -base_from_tool.rotation[:, 2] * (1, 1, 0)
     over = (box for box in scene.furniture if box.bottom > base_from_tool.position[2])
     roofs = [box.grown(_PAST_THE_EDGE * (1 - Z)) for box in over]
-    if not roofs or np.linalg.norm(back) < _SLANTED:
+    if not roofs or np.linalg.norm(back) < _LEANS_BACK:
         return []
     under, lifted = replace(scene, obstacles=roofs), base_from_tool.shifted(Z * _MIN_RISE)
     for distance in _WAYS_BACK:

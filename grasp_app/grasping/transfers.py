@@ -12,7 +12,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose
-from grasp_app.grasping.approaches import AMPLE_SPARE, ApproachPlan, plan_approach
+from grasp_app.grasping.approaches import AMPLE_SPARE, ApproachPlan, is_slanted, plan_approach
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.shortlist import Option, Shortlist
 from grasp_app.grasping.templates import GraspSource, template_grasps
@@ -33,7 +33,6 @@ _TIGHT_COST = 2.0  # Of a placement with less room than that, since it may have 
 _BELOW = 0.1  # m under the fingertips, to which a thing that would be in the hand's way reaches.
 _GOALS_TRIED = 32  # With each grasp.
 _REPORTED = 12  # Of the grasps that the hand has no room for. There may be a thousand.
-_SLANTED = -np.cos(np.radians(30))  # The z of an approach.
 _NEAR_LEVEL = -np.cos(np.radians(40))  # The z of an approach, beyond which the arm looks different.
 
 
@@ -80,7 +79,7 @@ class Transfer:
     @property
     def is_slanted(self) -> bool:
         """The hand comes from well aside, which an arm can do at few places."""
-        return any(each.tool.rotation[2, 2] > _SLANTED for each in self.approaches)
+        return any(is_slanted(each.tool) for each in self.approaches)
 
     @property
     def is_tight(self) -> bool:

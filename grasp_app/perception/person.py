@@ -165,8 +165,7 @@ class PersonFinder:
         ]
 
     def _past_border(self, mask: Array, depth: float) -> list[Box]:
-        """Gives boxes outside each side of the picture that a mask reaches. The arm's owner stands
-        across the table, so only the rest of their forearm can be nearer than their hand."""
+        """Gives boxes outside each side of the picture that a mask reaches."""
         boxes, rays = [], self._background.rays
         patches: Array = cv2.connectedComponents(mask.view("u1"))[1]
         for outward, side in _SIDES:
@@ -175,21 +174,31 @@ class PersonFinder:
             ray = rays[side][mask[side]].mean(axis=0)
             arm = rays[np.isin(patches, patches[side][mask[side]])]
             in_view = np.linalg.norm(arm - ray, axis=1).max() * depth
-            rest = np.clip(1 - (in_view - _WRIST) / _FOREARM, _LEAST_REST, 1)
-            nearer = 2 * _NEARER * rest**3  # What is in view has already led towards its owner.
-            away = ray * (0, 1, 1)  # Across the table, and not to one side with the ray.
-            out = unit(np.cross(away, np.cross(outward, away)))
-            turn = np.column_stack([np.cross(out, unit(away)), out, unit(away)])
-            # Beside the picture, the width is a height, and an arm rises only on its way back.
-            narrow, at_hand = (_HAND_WIDTH, _FOREARM / 2) if outward[0] else (2 * _HAND_WIDTH, 0)
-            for width, length, start, end in (
-                (narrow, rest * _FOREARM, -nearer, at_hand),
-                (_FOREARM, _FOREARM, at_hand, _FURTHER),
-            ):
-                middle = ray * depth + away * (start + end) / 2 + out * length / 2
-                size = np.array([width, length, np.linalg.norm(away) * (end - start)])
-                boxes.append(Box("person's arm, out of view", Pose(turn, middle), size))
+            boxes += _arm_out_of_view(ray, outward, depth, in_view)
         return boxes
+
+
+def _arm_out_of_view(ray: Array, outward: Array, depth: float, in_view: float) -> list[Box]:
+    """Gives boxes for an arm that leaves the picture at a ray, after `in_view` metres from a hand
+    at this depth. Its owner stands across the table, so only the rest of the forearm can be nearer
+    than the hand: the first box holds that, and the second what lies behind it."""
+    rest = np.clip(1 - (in_view - _WRIST) / _FOREARM, _LEAST_REST, 1)
+    nearer = 2 * _NEARER * rest**3  # What is in view has already led towards its owner.
+    away = ray * (0, 1, 1)  # Across the table, and not to one side with the ray.
+    out = unit(np.cross(away, np.cross(outward, away)))
+    turn = np.column_stack([np.cross(out, unit(away)), out, unit(away)])
+
+    def box(width: float, length: float, start: float, end: float) -> Box:
+        middle = ray * depth + away * (start + end) / 2 + out * length / 2
+        size = np.array([width, length, np.linalg.norm(away) * (end - start)])
+        return Box("person's arm, out of view", Pose(turn, middle), size)
+
+    # Beside the picture, the width is a height, and an arm rises only on its way back.
+    narrow, at_hand = (_HAND_WIDTH, _FOREARM / 2) if outward[0] else (2 * _HAND_WIDTH, 0)
+    return [
+        box(narrow, rest * _FOREARM, -nearer, at_hand),
+        box(_FOREARM, _FOREARM, at_hand, _FURTHER),
+    ]
 
 
 def _without_islands(mask: Array, is_tinted: Array) -> Array:

@@ -81,6 +81,7 @@ class WorldState:
     disturbed_at: float = field(default=-np.inf, init=False)
     """Something other than the robot last stopped moving over the table at this time."""
     expects_person: bool = field(default=False, init=False)
+    """Someone is meant to be in view, so the arms go gently and do not stop for them."""
     has_bystander: bool = field(default=False, init=False)
     """Someone waits for their turn, just outside the camera's view."""
     version: int = field(default=0, init=False)

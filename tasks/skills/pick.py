@@ -11,7 +11,7 @@ import numpy as np
 from grasp_app.boxes import bears
 from grasp_app.errors import IMPOSSIBLE, REFUSALS, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Array, Pose, Y, Z
-from grasp_app.grasping.approaches import pre_grasp
+from grasp_app.grasping.approaches import is_slanted, pre_grasp
 from grasp_app.grasping.candidates import Candidate
 from grasp_app.grasping.support import can_roll
 from grasp_app.grasping.transfers import QUICK, THOROUGH, Effort, Transfer, plan_transfer
@@ -45,7 +45,6 @@ __all__ = [
 
 MISSES = Reason.GRASP_MISSED, Reason.DROPPED, Reason.TARGET_LOST
 """After a pick has failed for one of these reasons, another try may work."""
-_SLANTED = -np.cos(np.radians(28))  # The z of an approach that looks past its object from above.
 _BUMP = 12.0  # N: a fingertip has landed on the object. The force drifts by half of that.
 _LEEWAY = 0.005  # m by which a grasp may slide along the object, or be shallower.
 _SURELY_PASSES = 0.0065  # m beside each finger: the error of a pose, and of a measured width.
@@ -193,7 +192,7 @@ def align(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> Es
     Gives the object as the wrist camera finds it. Raises MovedError if someone has moved it.
     """
     planned, by_wrist = target, None
-    if (target.pose @ grasp.object_from_tool).rotation[2, 2] > _SLANTED:
+    if is_slanted(target.pose @ grasp.object_from_tool):
         _go_before(station, arm, grasp, target)
     for _ in range(2):
         target, has_moved = look.check_on(station, target, planned)
