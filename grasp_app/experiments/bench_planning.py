@@ -1,7 +1,7 @@
 """The planning part of `bench`."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -51,7 +51,7 @@ def measure_planning(
         "plan_speedup": round(paper_ms / plan, 1),
         "crowded_plan_ms": round(float(np.median(crowds)), 1),
         "crowded_plan_worst_ms": round(max(crowds), 1),
-        "peers": _peers(one_arm),
+        "peers": compare_planners(one_arm),
     }
 
 
@@ -88,18 +88,25 @@ def _crowd(
     ]
 
 
-def _peers(settings: Settings) -> dict[str, dict[str, float]]:
-    """Times each planner on the same problems. A path counts however near it passes a thing."""
-    seconds: dict[str, list[float]] = defaultdict(list)
-    solved: Counter[str] = Counter()
+def compare_planners(settings: Settings) -> dict[str, dict[str, float]]:
+    """Times each planner on the same problems. Any path counts as `solved`, and one that the
+    safety gate would find free as `safe` too."""
+    rows: dict[str, list[tuple[float, bool, bool]]] = defaultdict(list)
     for scene, start, goal in islice(_detours(settings), _DETOURS):
         for name, solve in solvers(scene).items():
             began = time.perf_counter()
-            solved[name] += solve(start, goal) is not None
-            seconds[name].append(time.perf_counter() - began)
+            path = solve(start, goal)
+            took = 1000 * (time.perf_counter() - began)
+            is_safe = path is not None and scene.obstruction(path) is None
+            rows[name].append((took, path is not None, is_safe))
+    columns = {name: np.transpose(own) for name, own in rows.items()}
     return {
-        name: {"plan_ms": round(1000 * float(np.median(own)), 2), "solved": solved[name] / _DETOURS}
-        for name, own in seconds.items()
+        name: {
+            "plan_ms": round(float(np.median(times)), 2),
+            "solved": float(solved.mean()),
+            "safe": float(safe.mean()),
+        }
+        for name, (times, solved, safe) in columns.items()
     }
 
 

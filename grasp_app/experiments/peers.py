@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from itertools import combinations
 
 import numpy as np
@@ -21,9 +21,10 @@ _PATIENCE = 5.0  # s for a peer to solve one problem.
 
 def solvers(scene: PlanningScene) -> dict[str, Solver]:
     """Gives ours, and each peer that is installed. Setting one up is not part of its time."""
-    return {"ours": _ours(scene)} | (
-        {"roboplan": _roboplan(scene)} if find_spec("roboplan") else {}
-    )
+    peers = ("roboplan", "roboplan-rrt", _roboplan), ("vamp", "vamp-planner", _vamp)
+    return {"ours": _ours(scene)} | {
+        name: set_up(scene) for name, package, set_up in peers if any(distributions(name=package))
+    }
 
 
 def _ours(scene: PlanningScene) -> Solver:
@@ -53,6 +54,28 @@ def _roboplan(scene: PlanningScene) -> Solver:
             path = planner.plan(*(core.JointConfiguration(names, each) for each in (start, goal)))
             return np.array(shortcutter.shortcut(path).positions)
         return None
+
+    return solve
+
+
+def _vamp(scene: PlanningScene) -> Solver:
+    """Gives its RRT-Connect and its simplifier, at their defaults. Its robots are compiled in, so
+    the arm is its own Panda, made of spheres."""
+    import vamp
+
+    panda, search, settings, simplifying = vamp.configure_robot_and_planner_with_kwargs(
+        "panda", "rrtc"
+    )
+    world, draws = vamp.Environment(), panda.halton()
+    for box in _solids(scene):
+        turn = euler.mat2euler(box.pose.rotation)
+        world.add_cuboid(vamp.Cuboid(box.pose.position, turn, box.size / 2))
+
+    def solve(start: Array, goal: Array) -> Array | None:
+        found = search(start.tolist(), goal.tolist(), world, settings, draws)
+        if not found.solved:
+            return None
+        return np.array(panda.simplify(found.path, world, simplifying, draws).path.numpy(), float)
 
     return solve
 
