@@ -160,8 +160,9 @@ class Handoff(Task):
             raise TaskError(
                 Reason.STOPPED, f"The {arm.name} gripper's readings are wrong."
             ) from error
-        # The fingers have stopped at the object's width, so they pinch nobody. It must not swing.
-        station.executor.set_gripper(arm.name, 0.0, arm.gripper.spec.most_squeeze)
+        # Fingers that stop at the planned width pinch nobody. The object must not swing.
+        if station.held.grasp.width == grasp.width:
+            station.executor.set_gripper(arm.name, 0.0, arm.gripper.spec.most_squeeze)
         return "await_release"
 
     @state("put_down", timeout=np.inf, on_error="back_off")

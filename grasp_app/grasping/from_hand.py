@@ -31,6 +31,7 @@ _MIN_IN_VIEW = 0.45  # The share of the object that the tracker needs to see.
 _LEVER_COST = 70  # Per metre: far above a pick from the table, as the object will be turned over.
 _SAFE_TWIST = 0.9  # The share of the pads' usual hold that a weight may take. They squeeze harder.
 _TRIED_COST = 8  # Puts a grasp that has failed behind all others.
+_WINDING_COST = 0.4  # Per radian from the ready pose. A wound-up arm may find no way back.
 _ALIKE = np.cos(np.radians(20))  # Two approaches within this angle count as the same.
 _AMPLE_GAP = 0.04  # m from the person's hand, beyond which further is no better.
 _FINALISTS = 6  # So many workable grasps are compared by their gap to the hand.
@@ -115,13 +116,9 @@ def plan_taking(
             report(candidate, str(error))
             continue
         gap = min(box.gap_to(hand) for box in boxes for hand in hands)
-        finalists.append(
-            Taking(
-                candidate,
-                waiting,
-                0.6 * candidate.merit + 2 * min(gap / _AMPLE_GAP, 1) + 2 * in_view,
-            )
-        )
+        merit = 0.6 * candidate.merit + 2 * min(gap / _AMPLE_GAP, 1) + 2 * in_view
+        winding = float(np.linalg.norm(waiting - candidate.arm.ready))
+        finalists.append(Taking(candidate, waiting, merit - _WINDING_COST * winding))
         if len(finalists) == _FINALISTS:
             break
     if not finalists:

@@ -11,7 +11,7 @@ import numpy as np
 from grasp_app.boxes import Box
 from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.geometry import Array, Pose, unit
-from grasp_app.motion.planner import LINE_STEP, MAX_JUMP, BuiltInPlanner
+from grasp_app.motion.planner import LINE_STEP, MAX_JUMP, BuiltInPlanner, with_room_to_spare
 from grasp_app.motion.planning_scene import FAR, PlanningScene, densified
 
 _PADDING = 0.004  # m beyond the margin, since MoveIt's links are slimmer than ours.
@@ -35,7 +35,7 @@ class MoveItPlanner:
             with suppress(TaskError):
                 path = self._way(scene, np.array([start, goal]))
                 is_short = _length(scene, path) < _ROUNDABOUT * _length(scene, corners)
-                if is_short and scene.obstruction(path) is None:
+                if is_short and with_room_to_spare(scene, goal).obstruction(path) is None:
                     return path
         legs = (densified(np.array(leg), _COARSE_STEP) for leg in pairwise(corners))
         path = np.vstack([start, *(self._way(scene, leg)[1:] for leg in legs)])

@@ -33,8 +33,7 @@ class BuiltInPlanner:
     def plan(self, scene: PlanningScene, start: Array, goal: Array) -> Array:
         if not scene.is_free(goal):
             raise TaskError(Reason.NO_PLAN, f"At its goal, {scene.nearest(goal)}.")
-        # The gate checks other points of the path, so one that is only just free could be refused.
-        scene = wider if (wider := scene.widened(_BETWEEN_POINTS)).is_free(goal) else scene
+        scene = with_room_to_spare(scene, goal)
         direct = np.array([start, goal])
         if scene.obstruction(direct) is None:
             return direct
@@ -48,6 +47,13 @@ class BuiltInPlanner:
 
     def line(self, scene: PlanningScene, start: Array, base_from_tool: Pose) -> Array:
         return straight_path(scene.arm.kinematics, start, base_from_tool)
+
+
+def with_room_to_spare(scene: PlanningScene, goal: Array) -> PlanningScene:
+    """Widens the margins a little, if the goal allows. The gate checks other points of a path than
+    a planner does, and so could refuse one that is only just free."""
+    wider = scene.widened(_BETWEEN_POINTS)
+    return wider if wider.is_free(goal) else scene
 
 
 def _search(scene: PlanningScene, start: Array, goal: Array, attempt: int) -> Array | None:

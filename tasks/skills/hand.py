@@ -102,6 +102,20 @@ def close_on_measured(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp | 
     return felt if is_nearly_shut or _closes_on(station, arm, felt) else None
 
 
+def close_on_offered(
+    station: Station, arm: ArmModel, grasp: Grasp, thickest: float
+) -> Grasp | None:
+    """Closes on what a person holds out, and gives the grasp with the width that the fingers find.
+    The person lets go of what they feel gripped, so any width up to its `thickest` must do."""
+    if close_on(station, arm, grasp):
+        return grasp
+    state = station.readings.state(arm.name)
+    width = arm.gripper.gap(state.opening)
+    if not (state.gripping and grasp.width < width < thickest):
+        return None
+    return replace(grasp, width=width, passage=max(grasp.passage, width))
+
+
 def _closes_on(station: Station, arm: ArmModel, grasp: Grasp) -> bool:
     """Is as `close_on`, but gives False where the fingers never report that they have stopped."""
     try:

@@ -285,12 +285,7 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     station.emit(Observation(station.now(), arm.name, station.picture(arm.name), []))
     if target.name in station.world.slippery:
         grasp = replace(grasp, squeeze=arm.gripper.spec.most_squeeze)
-    if target.known.is_sized_by_sight:
-        felt = hand.close_on_measured(station, arm, grasp)
-        has_it, grasp = felt is not None, felt or grasp
-    else:
-        has_it = hand.close_on(station, arm, grasp)
-    if not has_it:
+    if not (felt := _close_on(station, arm, grasp, target)):
         station.world.grasp_missed(arm, wanted)
         gap = arm.gripper.gap(station.readings.state(arm.name).opening) * 1000
         if target in station.objects:  # What a person holds out is not on the table.
@@ -305,8 +300,18 @@ def close(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> No
     in_tool = target.touched().moved(tool.inverse())
     step = in_tool.pose.step_to(grasp.object_from_tool.inverse()) * np.concatenate([Y, 1 - Y])
     in_tool = replace(in_tool, pose=in_tool.pose.nudged(step), covariance=finding.SLIP)
-    hold = Hold(arm, grasp, in_tool, tool if target in station.objects else None)
+    hold = Hold(arm, felt, in_tool, tool if target in station.objects else None)
     station.world.grasped(target, hold, station.now())
+
+
+def _close_on(station: Station, arm: ArmModel, grasp: Grasp, target: Estimate) -> Grasp | None:
+    """Gives the grasp with the width that the fingers find, or None if they lack the object."""
+    if target.known.is_sized_by_sight:
+        return hand.close_on_measured(station, arm, grasp)
+    if target in station.objects:
+        return grasp if hand.close_on(station, arm, grasp) else None
+    across = target.known.mesh.rough_hull @ grasp.object_from_tool.rotation[:, 1]
+    return hand.close_on_offered(station, arm, grasp, float(np.ptp(across)))
 
 
 def lift(station: Station, hold: Hold, goal: Pose | None = None) -> None:

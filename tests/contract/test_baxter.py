@@ -410,6 +410,7 @@ def test_the_doctor_gives_the_lines_for_a_robots_own_mounts_and_depth_arrives_al
 def test_a_slow_reader_still_gets_the_newest_picture(start):
     ros = start(real_time=False)
     with ros.setup().connected() as robot:
+        robot.capture("waist")  # The topic may have been dropped while MoveIt started.
         for _ in range(8):
             robot.sleep(0.2)
             ros.ask("pause", is_paused=True)

@@ -83,6 +83,8 @@ def test_an_offer_with_no_free_grasp_is_taken_once_the_person_has_turned_it(setu
         pytest.param("panda", "soup", 36007, id="the robot's hand is in the way of a turn"),
         pytest.param("panda", "cracker", 34015, id="the hand turns sharply to close in"),
         pytest.param("panda", "mustard", 34028, id="the load's shadow joins it"),
+        pytest.param("panda", "mustard", 50013, id="the fingers close on a thicker part"),
+        pytest.param("panda", "cracker", 50005, id="the arm has wound itself up to take it"),
     ],
 )
 def test_an_awkward_offer_is_taken(detector, robot, name, seed):
