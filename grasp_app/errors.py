@@ -52,6 +52,10 @@ class TaskError(GraspAppError):
         super().__init__(message)
         self.reason = reason
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Lets a worker process send it back whole."""
+        return type(self), (self.reason, str(self))
+
 
 @contextmanager
 def unless_impossible() -> Iterator[None]:

@@ -71,7 +71,8 @@ class Handoff(Task):
             f"hold the {self.name} still over the table by one end, with your hand in view"
         )
         nobody = TaskError(
-            Reason.NOT_DETECTED, f"Nobody held a {self.name} still in the handoff zone."
+            Reason.NOT_DETECTED,
+            f"Nobody held a {self.name} still in the handoff zone, with their hand in view.",
         )
         self.offered = meet.wait_for(
             self.station, self._offer, self.failures[-1] if self.failures else nobody

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from grasp_app.app.workers import in_parallel
-from grasp_app.errors import InputError
+from grasp_app.errors import InputError, Reason, TaskError
 from grasp_app.experiments.protocols import trials_on
 from tests.support import world_of
 
@@ -33,6 +33,16 @@ def test_a_workers_death_loses_nothing(tmp_path):
 def test_workers_that_always_die_are_given_up_on():
     with pytest.raises(InputError, match="keep dying"):
         list(in_parallel(os._exit, [1], 1))
+
+
+def refuse(message):
+    raise TaskError(Reason.BAD_CALIBRATION, message)
+
+
+def test_a_workers_own_failure_arrives_with_its_cause():
+    with pytest.raises(TaskError, match="the board moved") as raised:
+        list(in_parallel(refuse, ["the board moved"], 1))
+    assert raised.value.reason is Reason.BAD_CALIBRATION
 
 
 def test_the_papers_protocol_has_12_grasps_of_each_object_amid_unknown_clutter(settings):
