@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
-from grasp_app.grasping.goals import Goal, OnTable, Onto, keeping_yaw, stood_up
-from grasp_app.grasping.sequences import Move
+from grasp_app.grasping.goals import Goal, OnTable, Onto, keeping_stance, stood_up
+from grasp_app.grasping.sequences import Move, way_of
 from grasp_app.grasping.support import can_roll
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.measured import UNKNOWN_THING
@@ -197,10 +197,10 @@ class PickPlace(Task):
         for target, goal in choices if len(choices) > 1 else ():
             with unless_impossible():
                 move = self._mover.straight(target, self._poses(target, goal))
-                self._choose(target, goal, move)
+                self._choose(target, goal, [move])
                 return [move]
         moves = self._mover.plan(choices[0][0], self._poses(*choices[0]))
-        self._choose(*choices[0], moves[0])
+        self._choose(*choices[0], moves)
         return moves
 
     def _poses(self, target: Estimate, goal: Goal) -> list[Pose]:
@@ -209,10 +209,11 @@ class PickPlace(Task):
         )
         return self.goals
 
-    def _choose(self, target: Estimate, goal: Goal, first: Move) -> None:
-        """Keeps to this copy and this goal in all later plans. Its yaw is fixed only once the
+    def _choose(self, target: Estimate, goal: Goal, moves: Sequence[Move]) -> None:
+        """Keeps to this copy and this goal in all later plans. Its stance is fixed only once the
         object itself is to move, since it is seen best with its neighbours gone."""
-        goal = keeping_yaw(goal, target.pose) if first.thing is target else goal
+        if moves[0].thing is target:
+            goal = keeping_stance(goal, way_of(target, moves))
         self.target, self.goal, self._near = target, goal, target.pose.position.tolist()
 
     def _free_spots(self, target: Estimate) -> list[Goal]:

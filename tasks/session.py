@@ -10,8 +10,8 @@ from grasp_app.boxes import Box
 from grasp_app.errors import IMPOSSIBLE, InputError, Reason, TaskError, unknown_name
 from grasp_app.geometry import Array, Pose
 from grasp_app.grasping.candidates import candidates
-from grasp_app.grasping.goals import Goal, are_numbers, goal_from, keeping_yaw, stood_up
-from grasp_app.grasping.sequences import Move
+from grasp_app.grasping.goals import Goal, are_numbers, goal_from, keeping_stance, stood_up
+from grasp_app.grasping.sequences import Move, way_of
 from grasp_app.grasping.transfers import Transfer
 from grasp_app.objects.catalogue import find_object
 from grasp_app.perception.estimates import Estimate
@@ -243,7 +243,7 @@ class Session(Station):
         chosen = last.transfer.candidate
         tool = last.thing.pose @ chosen.grasp.object_from_tool
         option = GraspOption(chosen.arm.name, tool, chosen.grasp.width, chosen.merit)
-        goal = goal and keeping_yaw(goal, target.pose)
+        goal = goal and keeping_stance(goal, way_of(target, [*first, last]))
         return Plan(target, option, goal, last.transfer, tuple(first))
 
     def _make_way(self, plan: Plan) -> Plan:

@@ -17,6 +17,8 @@ from grasp_app.settings.workcell import Workcell
 Side = Literal["bottom", "top", "front", "back", "left", "right"]
 DOWN: dict[Side, Array] = {"bottom": Y, "top": -Y, "front": Z, "back": -Z, "left": -X, "right": X}
 """This direction of an object's frame points down when it rests on that side."""
+SAME_SIDE = np.cos(np.radians(30))
+"""Two poses rest on the same side if the cosine between their ups is more than this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,11 +70,26 @@ def stood_up(goal: Goal) -> Goal:
     return replace(goal, rests_on="bottom")
 
 
-def keeping_yaw(goal: Goal, start: Pose) -> Goal:
-    """Gives a goal that states the yaw which the object is to keep, since a regrasp may turn it."""
-    if isinstance(goal, OnTable) and goal.yaw is None and not goal.rests_on:
+def keeping_stance(goal: Goal, way: Sequence[Pose]) -> Goal:
+    """Gives a goal that states the yaw and the side which the object is to keep, since a regrasp
+    may change them. `way` has its pose now, and after each planned move."""
+    if isinstance(goal, Pose) or goal.rests_on:
+        return goal
+    start = way[0]
+    if any(not on_same_side(start, stop) for stop in way[1:-1]):
+        return way[-1] if isinstance(goal, OnTable) else replace(goal, rests_on=side_under(start))
+    if isinstance(goal, OnTable) and goal.yaw is None:
         return replace(goal, yaw=heading(start))
     return goal
+
+
+def side_under(pose: Pose) -> Side:
+    """Gives the side of an object that is nearest to facing down."""
+    return max(DOWN, key=lambda side: float(-pose.rotation[2] @ DOWN[side]))
+
+
+def on_same_side(one: Pose, other: Pose) -> bool:
+    return bool(one.rotation[2] @ other.rotation[2] > SAME_SIDE)
 
 
 def lying_on(down: ArrayLike) -> Pose:

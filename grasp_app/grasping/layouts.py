@@ -14,7 +14,7 @@ from grasp_app.errors import InputError, unknown_name
 from grasp_app.files.documents import Section, read_yaml, refuse_newer, validate, write_yaml
 from grasp_app.files.folders import CONFIG
 from grasp_app.geometry import Pose, Z
-from grasp_app.grasping.goals import DOWN, Into, OnSurface, OnTable, Side, lying_on
+from grasp_app.grasping.goals import DOWN, Into, OnSurface, OnTable, Side, lying_on, side_under
 from grasp_app.grasping.placements import is_within, on_table
 from grasp_app.objects.catalogue import KnownObject, find_object, heading, standing_hull
 from grasp_app.perception.estimates import Estimate
@@ -57,8 +57,7 @@ class Home(Section):
     @classmethod
     def of(cls, thing: Estimate, workcell: Workcell, base_from_table: Pose) -> Self:
         """Makes the home at which an object stands now."""
-        down = -thing.pose.rotation[2]
-        side = max(DOWN, key=lambda side: float(DOWN[side] @ down))
+        side = side_under(thing.pose)
         for surface in workcell.surfaces:
             if is_within(OnSurface(surface), thing.box, workcell, base_from_table):
                 return cls(name=thing.name, onto=surface, rests_on=side)

@@ -17,6 +17,7 @@ from grasp_app.errors import IMPOSSIBLE, Reason, TaskError, unless_impossible
 from grasp_app.geometry import Pose
 from grasp_app.grasping import stops
 from grasp_app.grasping.candidates import FingersError
+from grasp_app.grasping.goals import SAME_SIDE, on_same_side
 from grasp_app.grasping.imagined import Arms
 from grasp_app.grasping.pivots import Pivot
 from grasp_app.grasping.placements import YAWS
@@ -80,9 +81,14 @@ class Move:
         }
         return (
             f"the {name} {what[self.purpose]} ({x:.3f}, {y:.3f}): by ({dx:+.0f}, {dy:+.0f}) mm and "
-            f"{turn if stops.on_same_side(start, self.goal) else 'on to another side'}, "
+            f"{turn if on_same_side(start, self.goal) else 'on to another side'}, "
             f"{self.transfer.candidate.arm.name} arm"
         )
+
+
+def way_of(thing: Estimate, moves: Sequence[Move]) -> list[Pose]:
+    """Gives an object's pose now, and after each of the moves that get it to its goal."""
+    return [thing.pose, *(move.goal for move in moves if move.purpose in ("regrasp", "home"))]
 
 
 class MovePlanner:
@@ -211,9 +217,7 @@ class MovePlanner:
     ) -> list[Move] | None:
         """Turns a standing can on to its other end, by way of a pivot."""
         if not (
-            goals
-            and is_round(thing)
-            and thing.pose.rotation[2] @ goals[0].rotation[2] < -stops.SAME_SIDE
+            goals and is_round(thing) and thing.pose.rotation[2] @ goals[0].rotation[2] < -SAME_SIDE
         ):
             return None
         for stop, end in stops.for_turning_over(self.table, thing, others):

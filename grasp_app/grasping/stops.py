@@ -8,22 +8,16 @@ import numpy as np
 
 from grasp_app.boxes import Box
 from grasp_app.geometry import Array, Pose, Z, rotation_about
-from grasp_app.grasping.goals import lying_on
+from grasp_app.grasping.goals import lying_on, on_same_side
 from grasp_app.grasping.spots import Table
 from grasp_app.grasping.support import can_roll
 from grasp_app.objects.catalogue import heading
 from grasp_app.perception.estimates import Estimate
 
-SAME_SIDE = np.cos(np.radians(30))
-"""Two poses rest on the same side if the cosine between their ups is more than this."""
 _ELBOW_ROOM = 0.05  # m more than usual about a stop, so that a hand can come there at a slant.
 _YAWS = np.radians([0, 90, -90, 180, 45, -135, -45, 135])
 _ASKEW = np.radians([0, 20, -20])  # From facing an arm just as the goal does.
 _NEAREST, _APART = 50, 0.1  # Of so many spots about the middle, those so many metres apart.
-
-
-def on_same_side(one: Pose, other: Pose) -> bool:
-    return bool(one.rotation[2] @ other.rotation[2] > SAME_SIDE)
 
 
 def turned(pose: Pose, yaw: float) -> Pose:
