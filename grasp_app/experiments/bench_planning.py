@@ -93,7 +93,7 @@ def compare_planners(settings: Settings) -> dict[str, dict[str, float]]:
     safety gate would find free as `safe` too."""
     rows: dict[str, list[tuple[float, bool, bool]]] = defaultdict(list)
     for scene, start, goal in islice(_detours(settings), _DETOURS):
-        for name, solve in solvers(scene).items():
+        for name, solve in solvers(scene, settings.robot.name).items():
             began = time.perf_counter()
             path = solve(start, goal)
             took = 1000 * (time.perf_counter() - began)

@@ -19,12 +19,14 @@ Solver = Callable[[Array, Array], Array | None]
 _PATIENCE = 5.0  # s for a peer to solve one problem.
 
 
-def solvers(scene: PlanningScene) -> dict[str, Solver]:
+def solvers(scene: PlanningScene, robot: str) -> dict[str, Solver]:
     """Gives ours, and each peer that is installed. Setting one up is not part of its time."""
-    peers = ("roboplan", "roboplan-rrt", _roboplan), ("vamp", "vamp-planner", _vamp)
-    return {"ours": _ours(scene)} | {
-        name: set_up(scene) for name, package, set_up in peers if any(distributions(name=package))
-    }
+    installed = {"ours": _ours(scene)}
+    if any(distributions(name="roboplan-rrt")):
+        installed["roboplan"] = _roboplan(scene)
+    if any(distributions(name="vamp-planner")):
+        installed["vamp"] = _vamp(scene, robot)
+    return installed
 
 
 def _ours(scene: PlanningScene) -> Solver:
@@ -58,15 +60,13 @@ def _roboplan(scene: PlanningScene) -> Solver:
     return solve
 
 
-def _vamp(scene: PlanningScene) -> Solver:
+def _vamp(scene: PlanningScene, robot: str) -> Solver:
     """Gives its RRT-Connect and its simplifier, at their defaults. Its robots are compiled in, so
-    the arm is its own Panda, made of spheres."""
+    it plans for its own model of that name, made of spheres."""
     import vamp
 
-    panda, search, settings, simplifying = vamp.configure_robot_and_planner_with_kwargs(
-        "panda", "rrtc"
-    )
-    world, draws = vamp.Environment(), panda.halton()
+    arm, search, settings, simplifying = vamp.configure_robot_and_planner_with_kwargs(robot, "rrtc")
+    world, draws = vamp.Environment(), arm.halton()
     for box in _solids(scene):
         turn = euler.mat2euler(box.pose.rotation)
         world.add_cuboid(vamp.Cuboid(box.pose.position, turn, box.size / 2))
@@ -75,7 +75,7 @@ def _vamp(scene: PlanningScene) -> Solver:
         found = search(start.tolist(), goal.tolist(), world, settings, draws)
         if not found.solved:
             return None
-        return np.array(panda.simplify(found.path, world, simplifying, draws).path.numpy(), float)
+        return np.array(arm.simplify(found.path, world, simplifying, draws).path.numpy(), float)
 
     return solve
 
