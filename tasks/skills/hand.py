@@ -93,7 +93,7 @@ def close_on_measured(station: Station, arm: ArmModel, grasp: Grasp) -> Grasp | 
         return grasp
     opening = station.readings.state(arm.name).opening
     width = arm.gripper.gap(opening)
-    felt = replace(grasp, width=width, passage=max(grasp.passage, width))
+    felt = _with_width(grasp, width)
     has_closed = opening < grasp.opening - _OPENING_SLACK
     if not _THINNEST * grasp.width < width < grasp.width + (_WIDER if has_closed else _WIDTH_SLACK):
         return None
@@ -111,8 +111,10 @@ def close_on_offered(
         return grasp
     state = station.readings.state(arm.name)
     width = arm.gripper.gap(state.opening)
-    if not (state.gripping and grasp.width < width < thickest):
-        return None
+    return _with_width(grasp, width) if state.gripping and grasp.width < width < thickest else None
+
+
+def _with_width(grasp: Grasp, width: float) -> Grasp:
     return replace(grasp, width=width, passage=max(grasp.passage, width))
 
 
